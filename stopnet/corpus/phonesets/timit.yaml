@@ -1,0 +1,3 @@
+base: arpabet
+closures: {labial: pcl, alveolar: tcl, velar: kcl}
+voiced_closures: {labial: bcl, alveolar: dcl, velar: gcl}

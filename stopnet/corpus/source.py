@@ -1,0 +1,49 @@
+"""A corpus by its settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from stopnet.corpus.aligned import Layout, read_textgrid_corpus
+from stopnet.corpus.phones import PhoneSet, guess_phones, load_phones
+from stopnet.corpus.timit import read_sample, read_timit
+from stopnet.corpus.utterance import Utterance
+from stopnet.errors import require
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`title` names the corpus beside every figure that is measured on it."""
+
+    title: str
+    utterances: list[Utterance]
+    phones: PhoneSet
+
+    @property
+    def speakers(self) -> list[str]:
+        return sorted({utterance.speaker for utterance in self.utterances})
+
+
+@dataclass(frozen=True)
+class Source(Layout):
+    """`hint` tells a user who gave no `root` what to supply."""
+
+    name: str = "sample"
+    root: str | None = None
+    include_sa: bool = False
+    phones: str | None = None
+    hint: str = ""
+
+    def read(self) -> Corpus:
+        require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
+        if self.name == "sample":
+            require(self.root is None, "corpus.root needs corpus=timit or corpus=textgrid.")
+            return Corpus("the 16-speaker TIMIT sample", read_sample(self.include_sa), load_phones("timit"))
+        require(self.root, f"corpus={self.name} needs corpus.root=DIR. {self.hint}".strip())
+        root = Path(self.root or "").expanduser()
+        if self.name == "timit":
+            utterances, phones = read_timit(root, self.include_sa), load_phones("timit")
+        else:
+            utterances = read_textgrid_corpus(root, self)
+            phones = load_phones(self.phones) if self.phones else guess_phones(utterances)
+        count = len({utterance.speaker for utterance in utterances})
+        return Corpus(f"{root.resolve().name} ({count} speakers)", utterances, phones)

@@ -1,0 +1,98 @@
+"""The stops that an utterance's labels describe."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.utterance import MS, Interval, Utterance
+
+_ADJACENT = 5 * MS
+_MARK_REACH = 50 * MS
+
+
+class Landmarks(NamedTuple):
+    """Samples at 16 kHz, or None where unknown. A prevoiced stop's voicing onset precedes its burst."""
+
+    burst: int | None = None
+    voicing_onset: int | None = None
+    voicing_offset: int | None = None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A closure and its release, from `start` to `end`. `landmarks` holds only what the labels or marks say."""
+
+    utterance: Utterance
+    start: int
+    end: int
+    phone: str = ""
+    place: str = ""
+    voiced: bool = False
+    previous: Interval | None = None
+    following: Interval | None = None
+    word: str = ""
+    landmarks: Landmarks = Landmarks()
+
+
+def word_at(utterance: Utterance, time: int) -> str:
+    index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1
+    return utterance.words[index].label if index >= 0 and time < utterance.words[index].end else ""
+
+
+def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
+    """Every stop, released or not. The closure of an affricate is not one."""
+    labels, separate = utterance.phones, phones.has_closures
+    kinds = [phones[interval.label] for interval in labels]
+
+    def neighbour(index: int, edge: int) -> Interval | None:
+        inside = 0 <= index < len(labels)
+        return labels[index] if inside and min(abs(time - edge) for time in labels[index][:2]) <= _ADJACENT else None
+
+    stops = []
+    for last, (interval, phone) in enumerate(zip(labels, kinds, strict=True)):
+        first = last
+        if phone.kind == "closure":
+            after = kinds[last + 1] if last + 1 < len(labels) else phone
+            if after == phone._replace(kind="stop") or (after.kind == "affricate" and phone.place == "alveolar"):
+                continue
+            landmarks = Landmarks(voicing_offset=interval.start)
+        elif phone.kind == "stop":
+            closed = last > 0 and kinds[last - 1] == phone._replace(kind="closure")
+            first -= closed
+            offset = labels[first].start if closed else None
+            landmarks = Landmarks(interval.start, interval.end, offset) if separate else Landmarks()
+        else:
+            continue
+        start, end = labels[first].start, interval.end
+        context = neighbour(first - 1, start), neighbour(last + 1, end)
+        word = word_at(utterance, (interval.start + end) // 2)
+        stops.append(Stop(utterance, start, end, interval.label, phone.place, phone.voiced, *context, word, landmarks))
+    return stops
+
+
+def mark_landmarks(mark: Interval) -> Landmarks:
+    """An interval runs from burst to voicing onset, or the other way if its label starts with `neg` or `-`."""
+    if mark.label.lower().startswith(("neg", "-")):
+        return Landmarks(mark.end, mark.start)
+    return Landmarks(mark.start, mark.end)
+
+
+def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
+    """Give each mark to the stop that it lies in, or is nearest. A stop's points are its burst and voicing onset."""
+    assigned: list[list[Interval]] = [[] for _ in stops]
+    starts = [stop.start for stop in stops]
+    for mark in marks:
+        time = mark_landmarks(mark).burst or 0
+        index = bisect_right(starts, time)
+        near = [(max(stops[i].start - time, time - stops[i].end, 0), i) for i in (index - 1, index) if 0 <= i < len(stops)]
+        if near and min(near)[0] <= _MARK_REACH:
+            assigned[min(near)[1]].append(mark)
+    found = []
+    for own in assigned:
+        own.sort(key=lambda mark: mark.label.lower() in ("closure", "burst") and mark.end > mark.start)
+        if own and own[0].end > own[0].start:
+            found.append(mark_landmarks(own[0]))
+        else:
+            found.append(Landmarks(*(point.start for point in own[:2])))
+    return found

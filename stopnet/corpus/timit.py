@@ -1,0 +1,81 @@
+"""TIMIT as the LDC ships it, and the bundled sample."""
+
+from pathlib import Path
+
+from stopnet.corpus.audio import SUFFIXES, probe
+from stopnet.corpus.discovery import check_length, stem, walk, with_suffix
+from stopnet.corpus.utterance import Interval, Utterance, speaker_key
+from stopnet.errors import StopnetError, require
+from stopnet.files import read_text
+from stopnet.progress import track
+
+SAMPLE = Path(__file__).parent / "sample"
+
+_DEVELOPMENT = """
+faks0 fdac1 fjem0 mgwt0 mjar0 mmdb1 mmdm2 mpdf0 fcmh0 fkms0 mbdg0 mbwm0 mcsh0 fadg0 fdms0 fedw0 mgjf0 mglb0 mrtk0 mtaa0
+mtdt0 mthc0 mwjg0 fnmr0 frew0 fsem0 mbns0 mmjr0 mdls0 mdlf0 mdvc0 mers0 fmah0 fdrw0 mrcs0 mrjm4 fcal1 mmwh0 fjsj0 majc0
+mjsw0 mreb0 fgjd0 fjmg0 mroa0 mteb0 mjfc0 mrjr0 fmml0 mrws1
+"""
+_CORE = """
+mdab0 mwbt0 felc0 mtas1 mwew0 fpas0 mjmp0 mlnt0 fpkt0 mlll0 mtls0 fjlm0 mbpm0 mklt0 fnlp0 mcmj0 mjdh0 fmgd0 mgrt0 mnjm0
+fdhc0 mjln0 mpam0 fmld0
+"""
+DEVELOPMENT, CORE = _DEVELOPMENT.split(), _CORE.split()  # Halberstadt's 50, and TIMIT's core test set
+
+
+def read_labels(path: Path, ordered: bool = True) -> tuple[Interval, ...]:
+    """A `.phn` or `.wrd` file: lines of `start end label`, in samples at 16 kHz. Words may overlap; phones may not."""
+    intervals: list[Interval] = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            start, end, label = line.split(maxsplit=2)
+            interval = Interval(int(start), int(end), label.strip())
+        except ValueError:
+            raise StopnetError(f"{path}, line {number}: expected 'start end label', found {line[:60]!r}.") from None
+        if ordered and not (intervals[-1].end if intervals else 0) <= interval.start <= interval.end:
+            raise StopnetError(f"{path}, line {number}: times run backwards in {line[:60]!r}.")
+        intervals.append(interval)
+    require(intervals or not ordered, f"{path}: holds no labels.")
+    return tuple(intervals)
+
+
+def read_transcribed(audio: Path, files: list[Path], speaker: str, channel: int | None = None) -> Utterance:
+    """A recording with the `.phn`, and perhaps the `.wrd`, among `files`."""
+    labels, words = with_suffix(files, ".phn")[0], with_suffix(files, ".wrd")
+    phones = read_labels(labels)
+    check_length(labels, phones, probe(audio)[0])
+    return Utterance(speaker, audio, phones, read_labels(words[0], ordered=False) if words else (), channel)
+
+
+def _split(audio: Path, speaker: str) -> str | None:
+    """The part of the corpus, from the speaker's folder's parent or grandparent: `TRAIN/DR1/FVMH0`."""
+    for folder in audio.absolute().parents[1:3]:
+        if folder.name.lower() == "train":
+            return "train"
+        if folder.name.lower() == "test":
+            return "development" if speaker in DEVELOPMENT else "core" if speaker in CORE else "test"
+    return None
+
+
+def read_timit(root: Path, include_sa: bool = False) -> list[Utterance]:
+    """Every sentence under `root`, once, in the order of speaker and name."""
+    found: dict[tuple[str, str], Utterance] = {}
+    for files in track(list(walk(root)), "Reading labels"):
+        labels, audio = with_suffix(files, ".phn"), with_suffix(files, *SUFFIXES)
+        name, speaker = stem(files[0]), speaker_key(files[0].absolute().parent.name)
+        if not labels or (name in ("sa1", "sa2") and not include_sa):
+            continue
+        require(audio, f"{labels[0]}: no audio lies beside it.")
+        read = read_transcribed(audio[0], files, speaker)
+        utterance = Utterance(speaker, read.path, read.phones, read.words, split=_split(audio[0], speaker))
+        first = found.setdefault((speaker, name), utterance)
+        require(first.split == utterance.split, f"Speaker {speaker} is in two splits: {first.path} and {audio[0]}.")
+    require(found, f"{root}: no TIMIT sentences (audio with a .phn file beside it) were found.")
+    return [found[key] for key in sorted(found)]
+
+
+def read_sample(include_sa: bool = False) -> list[Utterance]:
+    require(SAMPLE.is_dir(), "This stopnet was built without the TIMIT sample. Use corpus=timit or corpus=textgrid.")
+    return read_timit(SAMPLE, include_sa)

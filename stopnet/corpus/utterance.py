@@ -1,0 +1,37 @@
+"""The records that every corpus reader returns. Times are integer samples at 16 kHz."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+SAMPLE_RATE = 16000
+MS = SAMPLE_RATE // 1000
+
+
+class Interval(NamedTuple):
+    start: int
+    end: int
+    label: str
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """One speaker's labels for one recording.
+
+    `channel` counts from 1, and None mixes them all. `split` is `train`, `development`, `core` or `test` where the
+    corpus has a standard split. `marks` are the user's own VOT intervals or landmark points.
+    """
+
+    speaker: str
+    path: Path
+    phones: tuple[Interval, ...]
+    words: tuple[Interval, ...] = ()
+    channel: int | None = None
+    split: str | None = None
+    marks: tuple[Interval, ...] = ()
+
+
+def speaker_key(speaker: str) -> str:
+    """What two names share if they may be one person: `dr1-fvmh0` and `FVMH0` are the same TIMIT speaker."""
+    return re.sub(r"^dr\d[-_]", "", speaker.casefold())

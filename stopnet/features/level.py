@@ -1,0 +1,30 @@
+"""Levels of speech that follow the recording locally, so that gain, distant noise and chunking change nothing."""
+
+import torch
+from torch import Tensor, nn
+
+REACH = 8000  # samples on each side of a segment that set its level
+RULES = ("speech", "peak")
+
+
+def normalise(context: Tensor, rule: str = "speech") -> Tensor:
+    """Remove the mean of `context` `(batch, samples)` and divide it by its level.
+
+    `speech` is `sqrt(Σp² / Σp)` over the powers p of 25 ms frames: an RMS that pauses do not lower. `peak` is the
+    largest magnitude, as in the paper's Marathi set-up.
+    """
+    context = context.double()
+    centred = context - context.mean(1, keepdim=True)
+    if rule == "peak":
+        level = centred.abs().amax(1)
+    else:
+        power = centred.unfold(1, 400, 400).square().mean(2)
+        level = (power.square().sum(1) / power.sum(1).clamp(min=1e-30)).sqrt()
+    return (centred / level.clamp(min=1e-7)[:, None]).float()
+
+
+def running_level(power: Tensor, mask: Tensor, reach: int) -> Tensor:
+    """`Σp² / Σp` over `reach` frames on each side. `power` and `mask` are `(batch, frames)`."""
+    power = torch.where(mask, power * 1e6, 0.0)  # scaled so that a quiet recording's squares stay within float32
+    sums = nn.functional.avg_pool1d(torch.stack([power.square(), power], dim=1), 2 * reach + 1, 1, reach)
+    return (sums[:, 0] / (sums[:, 1] + 1e-12) + 1e-4) / 1e6

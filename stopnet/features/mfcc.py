@@ -1,0 +1,70 @@
+"""MFCCs with derivatives, and context windows."""
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.errors import require
+from stopnet.features.bases import cosines
+from stopnet.features.level import running_level
+from stopnet.features.logmel import LogMel, fixed, frame_counts, frame_mask
+
+
+def neighbours(features: Tensor, counts: Tensor, reach: int) -> Tensor:
+    """`(batch, frames, size)` to `(batch, frames, 2 * reach + 1, size)`, repeating each utterance's end frames."""
+    frames = features.shape[1]
+    index = torch.arange(frames, device=features.device)[:, None] + torch.arange(-reach, reach + 1, device=counts.device)
+    index = torch.minimum(index[None], counts[:, None, None] - 1).clamp(min=0)
+    rows = torch.arange(features.shape[0], device=features.device)[:, None, None]
+    return features[rows, index]
+
+
+def deltas(features: Tensor, counts: Tensor) -> Tensor:
+    """The regression slope over five frames, as in HTK."""
+    weights = torch.arange(-2, 3, device=features.device, dtype=features.dtype) / 10
+    return (neighbours(features, counts, 2) * weights[:, None]).sum(2)
+
+
+class MFCC(nn.Module):
+    """12 cepstra and log energy, then their first and second derivatives: 39 numbers a frame.
+
+    Energy is relative to the level of the speech within `level_reach` frames, so gain changes nothing.
+    """
+
+    def __init__(self, window: int = 400, hop: int = 160, mels: int = 26, level_reach: int = 100) -> None:
+        super().__init__()
+        require(mels >= 13 and level_reach >= 0, "MFCCs need 13 mel filters or more.")
+        self.logmel = LogMel(window, hop, 1 << (window - 1).bit_length(), mels)
+        self.cosines = fixed(cosines(torch.tensor([float(mels)], dtype=torch.float64), mels, 13)[0, :, 1:])
+        self.window, self.hop, self.level_reach, self.size = window, hop, level_reach, 39
+        self.margin = (level_reach + 6) * hop
+        self.sets = {"mfcc": self.size}
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, frames, 39)`. Padded frames are zero."""
+        counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
+        energies = self.logmel.energies(waveforms)
+        frames = waveforms.unfold(1, self.window, self.hop)
+        power = (frames - frames.mean(2, keepdim=True)).square().mean(2)
+        mask = frame_mask(counts, power.shape[1])
+        level = running_level(power, mask, self.level_reach)
+        cepstra = torch.log(energies / level[:, :, None] + 1e-10) @ self.cosines.to(energies)
+        static = torch.cat([cepstra, torch.log(power / level + 1e-10)[:, :, None]], dim=2)
+        velocity = deltas(static, counts)
+        return torch.where(mask[:, :, None], torch.cat([static, velocity, deltas(velocity, counts)], dim=2), 0.0)
+
+
+class Context(nn.Module):
+    """A frame front end with `reach` frames of each side stacked on every frame: the paper's `+WIN` is 3."""
+
+    def __init__(self, frames: nn.Module, reach: int = 3) -> None:
+        super().__init__()
+        require(0 <= reach <= 50, "context must be from 0 to 50 frames.")
+        self.frames, self.reach = frames, reach
+        self.window, self.hop = getattr(frames, "window"), getattr(frames, "hop")  # noqa: B009
+        self.margin = getattr(frames, "margin") + reach * self.hop  # noqa: B009
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        """`(batch, samples)` and `(batch,)` to `(batch, frames, (2 * reach + 1) * size)`. Padded frames are zero."""
+        counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
+        stacked = neighbours(self.frames(waveforms, lengths), counts, self.reach).flatten(2)
+        return torch.where(frame_mask(counts, stacked.shape[1])[:, :, None], stacked, 0.0)

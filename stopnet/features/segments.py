@@ -1,0 +1,51 @@
+"""Padded waveforms, and running a front end over many of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Segments(NamedTuple):
+    """`waveforms` `(batch, samples)` at 16 kHz, padded on the right, and their `lengths` `(batch,)`."""
+
+    waveforms: Tensor
+    lengths: Tensor
+
+    @classmethod
+    def pad(cls, clips: Sequence[Tensor]) -> "Segments":
+        waveforms = nn.utils.rnn.pad_sequence(list(clips), batch_first=True)
+        return cls(waveforms, torch.tensor([clip.shape[0] for clip in clips]))
+
+    def to(self, device: torch.device) -> "Segments":
+        return Segments(self.waveforms.to(device), self.lengths.to(device))
+
+
+def batch_samples(device: torch.device) -> int:
+    """Samples in a batch: few enough for a CPU's cache, or a share of a card's memory that suits any front end."""
+    return torch.cuda.get_device_properties(device).total_memory // 4096 if device.type == "cuda" else 1 << 19
+
+
+def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
+    """Rows of similar length, longest first, with that length."""
+    ordered, order = lengths.sort(descending=True, stable=True)
+    start = 0
+    while start < len(order):
+        longest = int(ordered[start])
+        rows = order[start : start + max(budget // longest, 1)]
+        yield rows, longest
+        start += len(rows)
+
+
+@torch.no_grad()
+def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> Tensor:
+    """`(segments, features)` on `device`, computed in length-sorted batches so that little work goes on padding."""
+    batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
+    waveforms, lengths = segments.to(device)
+    order = torch.cat([rows for rows, _ in batches]).to(device)
+    parts = [
+        front_end(waveforms[:, :longest].index_select(0, rows), lengths[rows])
+        for rows, (_, longest) in zip(order.split([len(rows) for rows, _ in batches]), batches, strict=True)
+    ]
+    return torch.cat(parts)[order.argsort()]

@@ -1,0 +1,58 @@
+"""Reading text, and writing outputs so that a kill never leaves half a file."""
+
+import codecs
+import csv
+import json
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from stopnet.errors import StopnetError
+
+# The paper's value names look like formulas but cannot run, and scripts need them unchanged.
+SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8, or the UTF-16 with a byte-order mark that Praat writes."""
+    data = path.read_bytes()
+    try:
+        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeError:
+        raise StopnetError(f"{path}: not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, header))
+        writer.writerows([_inert(cell) if type(cell) is str else cell for cell in row] for row in rows)
+
+
+def _inert(text: str) -> str:
+    runs = len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@") and text not in SIGNED_VALUES
+    return "'" + text if runs else text

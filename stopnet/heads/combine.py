@@ -1,0 +1,31 @@
+"""Heads made of other heads."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Parallel(nn.Module):
+    """A head for each task, with their scores side by side."""
+
+    def __init__(self, parts: list[nn.Module]) -> None:
+        super().__init__()
+        self.settings = {"parts": parts}
+        self.parts = nn.ModuleList(parts)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([part(features) for part in self.parts], dim=-1)
+
+
+class Product(nn.Module):
+    """The product rule over GMMs: their log-likelihoods add, and the prior that they share counts once."""
+
+    surplus: Tensor
+
+    def __init__(self, parts: list[nn.Module]) -> None:
+        super().__init__()
+        self.settings = {"parts": parts}
+        self.parts = nn.ModuleList(parts)
+        self.register_buffer("surplus", (len(parts) - 1) * parts[0].get_buffer("log_prior"))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.stack([part(features) for part in self.parts]).sum(0) - self.surplus

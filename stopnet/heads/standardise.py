@@ -1,0 +1,23 @@
+"""The input scaling that a head carries with it."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Standardise(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, features: Tensor) -> Tensor:
+        """Learn from training rows `(rows, size)`, and return them standardised. A constant column becomes zero."""
+        deviation, self.mean = torch.std_mean(features, dim=0, correction=0)
+        self.scale = torch.where(deviation > 1e-6, 1 / deviation, 0.0)
+        return self(features)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.addcmul(-self.mean * self.scale, features, self.scale)

@@ -1,0 +1,94 @@
+"""A one-against-one kernel SVM for several tasks at once."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.errors import require
+from stopnet.heads.standardise import Standardise
+
+
+def lift(points: Tensor, kernel: str, gamma: float, left: bool) -> Tensor:
+    """Append two columns, so that one product of left and right points gives the kernel's whole argument.
+
+    That is `-gamma |x - y|² log2(e)` for `rbf`, and `gamma x·y + 1` for `polynomial`.
+    """
+    one = torch.ones_like(points[..., :1])
+    if kernel == "polynomial":
+        return torch.cat([points * gamma if left else points, one, 0 * one], dim=-1)
+    half_norm = -0.5 * points.square().sum(-1, keepdim=True)
+    if left:
+        return torch.cat([points, half_norm, one], dim=-1) * (2 * gamma / math.log(2.0))
+    return torch.cat([points, one, half_norm], dim=-1)
+
+
+def activate(products: Tensor, kernel: str, degree: int) -> Tensor:
+    """Turn products of lifted points into kernel values, in place."""
+    return products.pow_(degree) if kernel == "polynomial" else products.exp2_()
+
+
+def class_pairs(sizes: list[int]) -> list[tuple[int, int, int]]:
+    """`(task, positive class, negative class)` of each binary problem, in LIBSVM's order."""
+    return [(task, *pair) for task, size in enumerate(sizes) for pair in itertools.combinations(range(size), 2)]
+
+
+class SVM(nn.Module):
+    """Tasks of `sizes` classes, each with its own `gammas` entry, over one shared set of `vectors` support vectors.
+
+    A class scores its worst margin against any rival. So a class that wins every vote is the only one above zero,
+    and the scores stay continuous.
+    """
+
+    pairs: Tensor
+    rivals: Tensor
+    signs: Tensor
+    groups: Tensor
+
+    def __init__(
+        self, inputs: int, vectors: int, sizes: list[int], gammas: list[float], kernel: str = "rbf", degree: int = 3
+    ) -> None:
+        super().__init__()
+        require(kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {kernel!r}.")
+        self.settings = {"inputs": inputs, "vectors": vectors, "sizes": sizes, "gammas": gammas}
+        self.settings |= {"kernel": kernel, "degree": degree}
+        self.kernel, self.degree, self.widths = kernel, degree, sorted({float(gamma) for gamma in gammas})
+        pairs = class_pairs(sizes)
+        self.standardise = Standardise(inputs)
+        self.vectors = nn.Parameter(torch.randn(vectors, inputs))
+        self.coefficients = nn.Parameter(torch.zeros(vectors, len(pairs)))
+        self.bias = nn.Parameter(torch.zeros(len(pairs)))
+        contests = [
+            [(at, 1 if own == first else -1) for at, (t, first, second) in enumerate(pairs) if t == task and own in (first, second)]
+            for task, size in enumerate(sizes)
+            for own in range(size)
+        ]
+        padded = torch.tensor([(row * max(sizes))[: max(sizes) - 1] for row in contests])
+        self.register_buffer("pairs", torch.tensor(pairs), persistent=False)
+        self.register_buffer("rivals", padded[..., 0].contiguous(), persistent=False)
+        self.register_buffer("signs", padded[..., 1].float(), persistent=False)
+        groups = torch.tensor([self.widths.index(gammas[task]) for task, _, _ in pairs])
+        self.register_buffer("groups", groups, persistent=False)
+
+    def decisions(self, features: Tensor) -> Tensor:
+        """`(..., inputs)` to each binary problem's decision value, `(..., pairs)`."""
+        points = self.standardise(features)
+        total = self.bias
+        for group, gamma in enumerate(self.widths):
+            left = lift(points, self.kernel, gamma, True)
+            for start in range(0, self.vectors.shape[0], 2048):  # tiles, so that memory does not grow with the model
+                right = lift(self.vectors[start : start + 2048], self.kernel, gamma, False)
+                tile = activate(left @ right.T, self.kernel, self.degree)
+                total = total + (tile @ self.coefficients[start : start + 2048]) * (self.groups == group)
+        return total
+
+    def sides(self, targets: Tensor) -> Tensor:
+        """Class indices `(rows, tasks)` to `(rows, pairs)`: +1 or -1, or 0 where a row is in neither class."""
+        own = targets[:, self.pairs[:, 0]]
+        return (own == self.pairs[:, 1]).float() - (own == self.pairs[:, 2]).float()
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`(..., inputs)` to `(..., sum(sizes))`."""
+        margins = self.decisions(features).index_select(-1, self.rivals.flatten())
+        return (margins.unflatten(-1, self.rivals.shape) * self.signs).amin(-1)

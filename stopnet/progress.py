@@ -1,0 +1,40 @@
+"""Progress and notices, on standard error."""
+
+import time
+from collections.abc import Iterable, Iterator, Sized
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+T = TypeVar("T")
+LOG_SECONDS = 10
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+_bars = Progress(
+    *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
+)
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Show a bar on a terminal, or a line every few seconds in a log. Calls may nest."""
+    total = len(items) if isinstance(items, Sized) else total
+    task = _bars.add_task(description, total=total)
+    if console.is_terminal:
+        _bars.start()
+    logged = time.monotonic()
+    try:
+        for done, item in enumerate(items, 1):
+            yield item
+            _bars.advance(task)
+            if not console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
+                say(f"{description}: {done}" + (f"/{total}" if total else ""))
+                logged = time.monotonic()
+    finally:
+        _bars.remove_task(task)
+        if not _bars.tasks and _bars.live.is_started:
+            _bars.stop()

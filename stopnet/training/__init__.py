@@ -1,0 +1,1 @@
+"""Ways to fit a head: EM, the dual hinge solver, and Lightning."""
