@@ -122,9 +122,12 @@ class Audio:
         weights = _mix(path, channels, channel)
         blocks = (block @ weights if channels > 1 else block[:, 0] * weights for block in _decoded(path))
         self._spool = tempfile.SpooledTemporaryFile(max_size=4 * 600 * SAMPLE_RATE)  # noqa: SIM115
+        total = 0.0
         for block in blocks if self.rate == SAMPLE_RATE else _resampled(blocks, self.rate):
             self._spool.write(block.tobytes())
+            total += float(block.sum(dtype=np.float64))
         self.length = self._spool.tell() // 4
+        self.offset = total / self.length
 
     def __del__(self) -> None:
         if hasattr(self, "_spool"):
@@ -138,6 +141,10 @@ class Audio:
         if start < 0 or end > self.length:
             samples = samples.take(np.arange(start, end) - first, mode="clip")
         return torch.from_numpy(samples[: end - start])
+
+    def centred(self, start: int, end: int) -> Tensor:
+        """As `read`, less the recording's DC offset."""
+        return self.read(start, end) - self.offset
 
 
 def read_audio(path: Path, channel: int | None = None) -> Tensor:

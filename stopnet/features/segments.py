@@ -1,10 +1,12 @@
 """Padded waveforms, and running a front end over many of them."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+CHUNK = 20 * 16000
 
 
 class Segments(NamedTuple):
@@ -49,3 +51,17 @@ def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> T
         for rows, (_, longest) in zip(order.split([len(rows) for rows, _ in batches]), batches, strict=True)
     ]
     return torch.cat(parts)[order.argsort()]
+
+
+@torch.no_grad()
+def scan(module: Any, read: Callable[[int, int], Tensor], length: int, device: torch.device) -> Iterator[Tensor]:
+    """Run a frame-wise module over a recording of any `length`, yielding `(frames, size)` a chunk at a time.
+
+    `read(start, end)` gives samples. Each chunk is read with the module's `margin`, which covers all that a frame
+    depends on, so the frames are those of one pass over the whole recording.
+    """
+    for start in range(0, length - module.window + 1, CHUNK):
+        first = max(start - module.margin, 0)
+        waveform = read(first, min(start + CHUNK + module.margin + module.window, length)).to(device)
+        frames = module(waveform[None], torch.full((1,), len(waveform), device=device))[0]
+        yield frames[(start - first) // module.hop :][: CHUNK // module.hop]

@@ -60,7 +60,7 @@ class SVM(nn.Module):
         self.coefficients = nn.Parameter(torch.zeros(vectors, len(pairs)))
         self.bias = nn.Parameter(torch.zeros(len(pairs)))
         contests = [
-            [(at, 1 if own == first else -1) for at, (t, first, second) in enumerate(pairs) if t == task and own in (first, second)]
+            [(at, 1 if own == pair[1] else -1) for at, pair in enumerate(pairs) if pair[0] == task and own in pair[1:]]
             for task, size in enumerate(sizes)
             for own in range(size)
         ]
@@ -70,6 +70,11 @@ class SVM(nn.Module):
         self.register_buffer("signs", padded[..., 1].float(), persistent=False)
         groups = torch.tensor([self.widths.index(gammas[task]) for task, _, _ in pairs])
         self.register_buffer("groups", groups, persistent=False)
+
+    def keep(self, vectors: Tensor, coefficients: Tensor) -> None:
+        """Take standardised `vectors` `(vectors, inputs)` and their `coefficients` `(vectors, pairs)`."""
+        self.vectors, self.coefficients = nn.Parameter(vectors), nn.Parameter(coefficients)
+        self.settings["vectors"] = len(vectors)
 
     def decisions(self, features: Tensor) -> Tensor:
         """`(..., inputs)` to each binary problem's decision value, `(..., pairs)`."""

@@ -1,0 +1,19 @@
+"""All seven SVMs on 500,000 frames with context: the run that Scharenborg, Wan & Moore could not finish."""
+
+import json
+import time
+
+import speech
+
+from stopnet.training.recipe import Runtime
+from stopnet.training.svm import SVMRecipe
+
+if __name__ == "__main__":
+    runtime, corpus = Runtime(), speech.corpus()
+    train, test = speech.frames(corpus, runtime.device)
+    started, used = time.perf_counter(), time.process_time()
+    fit = SVMRecipe(frames=500_000).fit(train, train[:0], runtime)
+    result = {"seconds": time.perf_counter() - started, "processor_seconds": time.process_time() - used}
+    print(json.dumps({"corpus": corpus.title, **result, "peak_megabytes": speech.peak_megabytes(), **fit.notes}), flush=True)
+    accuracies = dict(zip(test.labels, speech.accuracies(test.score(fit.heads["svm"]), test), strict=True))
+    print(json.dumps({"test_frames": len(test), "peak_megabytes": speech.peak_megabytes(), "accuracy": accuracies}))

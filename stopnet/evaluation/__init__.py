@@ -1,0 +1,1 @@
+"""Speaker splits, metrics and significance."""

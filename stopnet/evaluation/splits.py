@@ -1,0 +1,86 @@
+"""Folds that never score a speaker whom training heard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from stopnet.errors import require
+
+VALIDATION_UTTERANCES = 100
+
+
+class Fold(NamedTuple):
+    """Masks over the rows. Without `validation` rows, a head chooses its settings on inner folds of `train`."""
+
+    name: str
+    train: Tensor
+    test: Tensor
+    validation: Tensor
+
+
+def number(names: Sequence[str]) -> Tensor:
+    """Each name's rank among the distinct names."""
+    ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
+    return torch.tensor([ranks[name] for name in names], dtype=torch.long)
+
+
+def deal(owners: Tensor, groups: int, seed: int) -> Tensor:
+    """Deal the distinct `owners` `(rows,)` at random into at most `groups` groups, and return each row's."""
+    distinct, index = owners.unique(return_inverse=True)
+    order = torch.randperm(len(distinct), generator=torch.Generator().manual_seed(seed))
+    return (order % groups).to(owners.device)[index]
+
+
+def hold_out(speakers: Tensor, utterances: Tensor, seed: int) -> Tensor:
+    """A mask of whole speakers for validation: a tenth of them, or enough for about 100 utterances if that is fewer."""
+    count = len(speakers.unique())
+    require(count > 1, "Validation needs at least two training speakers.")
+    share = min(0.1, VALIDATION_UTTERANCES / len(utterances.unique()))
+    return deal(speakers, count, seed) < max(round(share * count), 1)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`name` is `standard`, `speakers` or `speakers_words`. With no `folds`, each speaker is held out alone.
+
+    On the standard split, the development speakers are used to `tune`, or to `score` as part of the test set.
+    """
+
+    name: str = "speakers"
+    folds: int | None = None
+    development: str = "tune"
+
+    def __post_init__(self) -> None:
+        require(self.name in ("standard", "speakers", "speakers_words"), f"There is no protocol {self.name!r}.")
+        require(self.folds is None or self.folds >= 2, "protocol.folds must be at least 2.")
+        require(self.development in ("tune", "score"), "protocol.development must be tune or score.")
+
+    def split(
+        self, speakers: Sequence[str], parts: Sequence[str | None], seed: int, words: Sequence[str] = ()
+    ) -> list[Fold]:
+        """Folds over rows that have these `speakers`, `parts` of a standard split, and `words`."""
+        owners = number(speakers)
+        if self.name == "standard":
+            return [self._standard(parts)]
+        count = len(set(speakers))
+        require(count >= 3, f"Cross-validation needs at least 3 speakers, but found {count}.")
+        groups = owners if count <= (self.folds or count) else deal(owners, self.folds or count, seed)
+        nobody = torch.zeros(len(owners), dtype=torch.bool)
+        if self.name == "speakers":
+            return [Fold(str(group), groups != group, groups == group, nobody) for group in groups.unique().tolist()]
+        require(len(set(words)) > 1, "protocol=speakers_words needs tokens with word labels.")
+        lexical = deal(number([word.casefold() for word in words]), self.folds or count, seed)
+        cells = torch.stack([groups, lexical], dim=1).unique(dim=0).tolist()
+        return [Fold(f"{a}.{b}", (groups != a) & (lexical != b), (groups == a) & (lexical == b), nobody) for a, b in cells]
+
+    def _standard(self, parts: Sequence[str | None]) -> Fold:
+        train, development = (torch.tensor([part == name for part in parts]) for name in ("train", "development"))
+        test = torch.tensor([part in ("core", "test") for part in parts])
+        if self.development == "score":
+            test, development = test | development, torch.zeros_like(development)
+        advice = "Use protocol=speakers to cross-validate instead."
+        require(train.any() and test.any(), f"The standard split needs speakers in TRAIN and TEST folders. {advice}")
+        return Fold("test", train, test, development)

@@ -1,0 +1,1 @@
+"""A front end and its heads as one module: building, saving, loading and export."""

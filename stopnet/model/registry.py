@@ -1,0 +1,52 @@
+"""Modules as JSON: `{"type": name, **arguments}`. Configs and saved models can build these, and nothing else."""
+
+import inspect
+from typing import Any
+
+from torch import nn
+
+from stopnet import features, heads
+from stopnet.errors import StopnetError, require
+
+Spec = dict[str, Any]
+
+MODULES: dict[str, type[nn.Module]] = {
+    "surfaces": features.SurfaceFeatures,
+    "mfcc": features.MFCC,
+    "gmm": heads.GMM,
+    "mlp": heads.MLP,
+    "svm": heads.SVM,
+    "parallel": heads.Parallel,
+    "product": heads.Product,
+}
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_nested(item) for item in value]
+    return build(value) if isinstance(value, dict) else value
+
+
+def build(spec: Spec) -> Any:
+    """The module keeps all its arguments, defaults too, so that a later change of default alters no saved model."""
+    name = spec.get("type")
+    require(name in MODULES, f"There is no module of type {name!r}. The types are {', '.join(MODULES)}.")
+    kind = MODULES[str(name)]
+    try:
+        bound = inspect.signature(kind).bind(**{key: _nested(value) for key, value in spec.items() if key != "type"})
+        bound.apply_defaults()
+        module: Any = kind(**bound.arguments)
+    except TypeError as error:
+        raise StopnetError(f"Bad settings for {name}: {error}.") from None
+    module.settings = bound.arguments | getattr(module, "settings", {})
+    return module
+
+
+def describe(value: Any) -> Any:
+    """The spec of a head, or of a module that `build` made."""
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if not isinstance(value, nn.Module):
+        return value
+    name = next(name for name, kind in MODULES.items() if type(value) is kind)
+    return {"type": name} | {key: describe(item) for key, item in vars(value)["settings"].items()}

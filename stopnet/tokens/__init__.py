@@ -1,0 +1,1 @@
+"""Choosing stops and frames, and cutting their audio."""

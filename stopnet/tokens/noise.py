@@ -1,0 +1,27 @@
+"""White noise at a stated ratio to the speech, for measuring robustness."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stopnet.corpus.audio import Audio
+
+_PERIOD = 1 << 18
+
+
+@dataclass(frozen=True)
+class Noise:
+    """`snr` is in dB, against the mean power of the whole recording."""
+
+    snr: float
+    seed: int = 0
+
+    def over(self, audio: Audio) -> Callable[[int, int], Tensor]:
+        """A reader of the noisy recording. Reading a span twice gives the same noise."""
+        spans = [(start, min(start + _PERIOD, audio.length)) for start in range(0, audio.length, _PERIOD)]
+        power = sum(float(audio.centred(*span).square().sum()) for span in spans) / audio.length
+        generator = torch.Generator().manual_seed(self.seed + audio.length)
+        noise = torch.randn(_PERIOD, generator=generator) * (power / 10 ** (self.snr / 10)) ** 0.5
+        return lambda start, end: audio.centred(start, end) + noise[torch.arange(start, end) % _PERIOD]
