@@ -14,6 +14,9 @@ if __name__ == "__main__":
     started, used = time.perf_counter(), time.process_time()
     fit = SVMRecipe(frames=500_000).fit(train, train[:0], runtime)
     result = {"seconds": time.perf_counter() - started, "processor_seconds": time.process_time() - used}
-    print(json.dumps({"corpus": corpus.title, **result, "peak_megabytes": speech.peak_megabytes(), **fit.notes}), flush=True)
+    print(
+        json.dumps({"corpus": corpus.title, **result, "peak_megabytes": speech.peak_megabytes(), **fit.notes}),
+        flush=True,
+    )
     accuracies = dict(zip(test.labels, speech.accuracies(test.score(fit.heads["svm"]), test), strict=True))
     print(json.dumps({"test_frames": len(test), "peak_megabytes": speech.peak_megabytes(), "accuracy": accuracies}))

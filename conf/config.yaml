@@ -1,0 +1,71 @@
+defaults:
+  - _self_
+  - corpus: sample
+  - protocol: auto
+  - features: surfaces
+  - head: gmm
+  - landmarks: auto
+  - trainer: default
+  - experiment: timit_cv
+  - override hydra/job_logging: none
+
+name: ???
+title: ${name}
+kind: stops
+seed: 0
+system: null           # renames the head's default system
+baselines: false       # also score guesses made without audio
+shuffle_labels: false  # a control: every system should fall to chance
+save_model: true
+
+corpus:
+  root: null
+  include_sa: false
+  phones: null           # timit, arpabet, ipa, xsampa or a YAML file; guessed by default
+  tier: null
+  marks: null
+  speaker_pattern: null
+  channel: null
+  hint: ""
+
+protocol:
+  folds: 20              # with this many speakers or fewer, or with null, each is held out alone
+  development: tune      # or score
+
+tokens:
+  context: cv            # cv, vc, any or diphthongs
+  interval: cv-full-b60
+  voiced: false
+  classes: place         # or identity
+  level: speech          # or peak
+  train_on_all: false
+
+landmarks:
+  detector: null         # a timit_landmarks run
+  folds: 4
+  rules: {rise: 10, quiet: 0.04}
+
+frames:
+  table: null            # your own CSV of phones and features
+  stop_closure: false
+  forgive: 0             # frames; the paper proposes 2
+  continuous: false
+  sizes: [2000, 10000, 50000, 100000]
+
+bundle:
+  extra: null
+  output: null
+  effort: 1.0
+
+hydra:
+  run:
+    dir: outputs/${name}/${now:%Y-%m-%d_%H-%M-%S}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
+  job:
+    name: stopnet
+  help:
+    app_name: stopnet train
+  callbacks:
+    sweep:
+      _target_: stopnet.commands.train.Sweep

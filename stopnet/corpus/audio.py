@@ -1,10 +1,11 @@
 """Audio of any rate, depth and channel count, read as mono at 16 kHz."""
 
 import functools
+import itertools
 import math
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,13 +14,15 @@ import soundfile
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 from stopnet.errors import StopnetError, require
+from stopnet.progress import track
 
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".bwf"),
     *(".voc", ".sf", ".ogg", ".oga", ".opus", ".mp3"),
 )
+Reader = Callable[[int, int], Tensor]  # from a start and an end to those samples
 RATES = range(4000, 768001)
 _BLOCK_SECONDS = 20
 _ZERO_CROSSINGS = 32  # of the resampling filter: flat to about 7.3 kHz
@@ -133,21 +136,31 @@ class Audio:
         if hasattr(self, "_spool"):
             self._spool.close()
 
-    def read(self, start: int, end: int) -> Tensor:
-        """Samples `[start, end)`. Beyond either end of the recording, its first or last sample is held."""
-        first, last = min(max(start, 0), self.length - 1), max(min(end, self.length), 1)
-        self._spool.seek(4 * first)
-        samples = np.frombuffer(bytearray(self._spool.read(4 * max(last - first, 1))), np.float32)
-        if start < 0 or end > self.length:
-            samples = samples.take(np.arange(start, end) - first, mode="clip")
-        return torch.from_numpy(samples[: end - start])
+    def read(self, start: int, end: int, offset: float = 0.0) -> Tensor:
+        """Samples `[start, end)` less `offset`, and zeros beyond either end of the recording."""
+        samples = np.zeros(end - start, np.float32)
+        first = max(start, 0)
+        inside = samples[first - start : max(min(end, self.length), first) - start]
+        self._spool.seek(4 * min(first, self.length))
+        self._spool.readinto(inside.data)
+        inside -= offset
+        return torch.from_numpy(samples)
 
     def centred(self, start: int, end: int) -> Tensor:
         """As `read`, less the recording's DC offset."""
-        return self.read(start, end) - self.offset
+        return self.read(start, end, self.offset)
 
 
 def read_audio(path: Path, channel: int | None = None) -> Tensor:
     """A whole recording, `(samples,)` float32 at 16 kHz."""
     audio = Audio(path, channel)
     return audio.read(0, audio.length)
+
+
+def by_recording(utterances: Sequence[Utterance], description: str) -> Iterator[tuple[Audio, slice]]:
+    """Decode a recording once for each run of `utterances` that share it, and say where that run lies."""
+    runs = [(key, len(list(run))) for key, run in itertools.groupby((each.path, each.channel) for each in utterances)]
+    start = 0
+    for key, count in track(runs, description):
+        yield Audio(*key), slice(start, start + count)
+        start += count

@@ -26,8 +26,13 @@ _KINDS = {
     "flaps": "flap",
     "silences": "silence",
 }
-_STOPS = {"classes": ("stop", False), "voiced": ("stop", True)}
-_CLOSURES = {"closures": ("closure", False), "voiced_closures": ("closure", True)}
+_PLACED = {  # kind, voiced, and for training only
+    "classes": ("stop", False, False),
+    "voiced": ("stop", True, False),
+    "training_only": ("stop", False, True),
+    "closures": ("closure", False, False),
+    "voiced_closures": ("closure", True, False),
+}
 
 
 class Phone(NamedTuple):
@@ -36,6 +41,7 @@ class Phone(NamedTuple):
     kind: str
     place: str = ""
     voiced: bool = False
+    training_only: bool = False
 
 
 UNKNOWN = Phone("unknown")
@@ -89,7 +95,7 @@ def _read(path: Path) -> PhoneSet:
         content = yaml.load(read_text(path), yaml.BaseLoader)  # every scalar stays text: `no` and `2` are phones
     except yaml.YAMLError as error:
         raise StopnetError(f"{path}: not valid YAML: {error}") from None
-    keys = ["base", "ignore", "any_case", *_STOPS, *_CLOSURES, *_KINDS]
+    keys = ["base", "ignore", "any_case", *_PLACED, *_KINDS]
     require(isinstance(content, dict), f"{path}: expected keys such as 'classes' and 'vowels'.")
     require(set(content) <= set(keys), f"{path}: unknown key in {sorted(content)}. The keys are {', '.join(keys)}.")
     require(content.get("base", "ipa") in ALPHABETS, f"{path}: 'base' must be one of {', '.join(ALPHABETS)}.")
@@ -107,10 +113,10 @@ def _read(path: Path) -> PhoneSet:
     except (re.error, TypeError):
         raise StopnetError(f"{path}: 'ignore' must be a regular expression.") from None
     entries = [(Phone(kind), _labels(path, key, content.get(key, []))) for key, kind in _KINDS.items()]
-    for key, (kind, voiced) in (_STOPS | _CLOSURES).items():
+    for key, (kind, *flags) in _PLACED.items():
         places = content.get(key, {})
         require(isinstance(places, dict), f"{path}: {key!r} must map each class to its labels.")
-        entries += [(Phone(kind, place, voiced), _labels(path, place, labels)) for place, labels in places.items()]
+        entries += [(Phone(kind, place, *flags), _labels(path, place, labels)) for place, labels in places.items()]
     own: dict[str, Phone] = {}
     for phone, labels in entries:
         for label in labels:

@@ -1,6 +1,8 @@
 """A corpus by its settings."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stopnet.corpus.aligned import Layout, read_textgrid_corpus
@@ -21,6 +23,14 @@ class Corpus:
     @property
     def speakers(self) -> list[str]:
         return sorted({utterance.speaker for utterance in self.utterances})
+
+    @property
+    def identity(self) -> object:
+        """The audio, the labels and their meaning, for a cache's key."""
+        return [(each.path, each.channel, each.speaker, repr(each.phones)) for each in self.utterances], self.phones
+
+    def only(self, keep: Iterable[bool]) -> "Corpus":
+        return replace(self, utterances=list(itertools.compress(self.utterances, keep)))
 
 
 @dataclass(frozen=True)

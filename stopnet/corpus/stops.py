@@ -12,11 +12,16 @@ _MARK_REACH = 50 * MS
 
 
 class Landmarks(NamedTuple):
-    """Samples at 16 kHz, or None where unknown. A prevoiced stop's voicing onset precedes its burst."""
+    """Samples at 16 kHz, or None where unknown. A prevoiced stop's voicing onset precedes its burst.
+
+    The steady state that starts is the following vowel's, and the one that ends is the previous vowel's.
+    """
 
     burst: int | None = None
     voicing_onset: int | None = None
     voicing_offset: int | None = None
+    steady_start: int | None = None
+    steady_end: int | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,9 @@ def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Lan
     for mark in marks:
         time = mark_landmarks(mark).burst or 0
         index = bisect_right(starts, time)
-        near = [(max(stops[i].start - time, time - stops[i].end, 0), i) for i in (index - 1, index) if 0 <= i < len(stops)]
+        near = [
+            (max(stops[i].start - time, time - stops[i].end, 0), i) for i in (index - 1, index) if 0 <= i < len(stops)
+        ]
         if near and min(near)[0] <= _MARK_REACH:
             assigned[min(near)[1]].append(mark)
     found = []

@@ -58,6 +58,11 @@ class Protocol:
         require(self.folds is None or self.folds >= 2, "protocol.folds must be at least 2.")
         require(self.development in ("tune", "score"), "protocol.development must be tune or score.")
 
+    @property
+    def summary(self) -> str:
+        held_out = {"speakers": "speakers held out", "speakers_words": "speakers and words held out"}
+        return held_out.get(self.name, "on the standard split")
+
     def split(
         self, speakers: Sequence[str], parts: Sequence[str | None], seed: int, words: Sequence[str] = ()
     ) -> list[Fold]:
@@ -74,7 +79,9 @@ class Protocol:
         require(len(set(words)) > 1, "protocol=speakers_words needs tokens with word labels.")
         lexical = deal(number([word.casefold() for word in words]), self.folds or count, seed)
         cells = torch.stack([groups, lexical], dim=1).unique(dim=0).tolist()
-        return [Fold(f"{a}.{b}", (groups != a) & (lexical != b), (groups == a) & (lexical == b), nobody) for a, b in cells]
+        return [
+            Fold(f"{a}.{b}", (groups != a) & (lexical != b), (groups == a) & (lexical == b), nobody) for a, b in cells
+        ]
 
     def _standard(self, parts: Sequence[str | None]) -> Fold:
         train, development = (torch.tensor([part == name for part in parts]) for name in ("train", "development"))

@@ -3,24 +3,31 @@
 import torch
 from torch import Tensor, nn
 
-REACH = 8000  # samples on each side of a segment that set its level
+REACH = 8000  # samples on each side of a segment's centre that set its level
 RULES = ("speech", "peak")
 
 
-def normalise(context: Tensor, rule: str = "speech") -> Tensor:
-    """Remove the mean of `context` `(batch, samples)` and divide it by its level.
+def normalise(context: Tensor, rule: str = "speech", skip: int = 0) -> Tensor:
+    """Remove the mean of `context` `(batch, samples)` and divide it by its level, both measured `skip` from its ends.
 
     `speech` is `sqrt(Σp² / Σp)` over the powers p of 25 ms frames: an RMS that pauses do not lower. `peak` is the
     largest magnitude, as in the paper's Marathi set-up.
     """
     context = context.double()
-    centred = context - context.mean(1, keepdim=True)
+    middle = slice(skip, context.shape[1] - skip)
+    centred = context - context[:, middle].mean(1, keepdim=True)
     if rule == "peak":
-        level = centred.abs().amax(1)
+        level = centred[:, middle].abs().amax(1)
     else:
-        power = centred.unfold(1, 400, 400).square().mean(2)
+        power = centred[:, middle].unfold(1, 400, 400).square().mean(2)
         level = (power.square().sum(1) / power.sum(1).clamp(min=1e-30)).sqrt()
     return (centred / level.clamp(min=1e-7)[:, None]).float()
+
+
+def frame_power(waveforms: Tensor, window: int, hop: int) -> Tensor:
+    """`(batch, samples)` to each frame's variance, `(batch, frames)`."""
+    frames = waveforms.unfold(1, window, hop)
+    return (frames - frames.mean(2, keepdim=True)).square().mean(2)
 
 
 def running_level(power: Tensor, mask: Tensor, reach: int) -> Tensor:

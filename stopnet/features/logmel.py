@@ -62,13 +62,17 @@ class LogMel(nn.Module):
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)
         self.register_buffer("taper", nn.functional.pad(taper, (0, fft - window)), persistent=False)
 
-    def energies(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to mel energies `(batch, frames, mels)`."""
+    def power(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to the power spectrum `(batch, frames, bins)`, up to the last filter's end."""
         delayed = nn.functional.pad(waveforms[:, :-1], (1, 0))
         signal = nn.functional.pad(torch.sub(waveforms, delayed, alpha=self.emphasis), (0, self.fft - self.window))
         spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
         squares = torch.view_as_real(spectrum)[:, :, : self.filters.shape[0]].square()
-        return (squares[..., 0] + squares[..., 1]) @ self.filters.abs().to(signal)
+        return squares[..., 0] + squares[..., 1]
+
+    def energies(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to mel energies `(batch, frames, mels)`."""
+        return self.power(waveforms) @ self.filters.abs().to(waveforms)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to `(batch, mels, frames)`. Padded frames are zero."""

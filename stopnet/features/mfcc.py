@@ -1,18 +1,21 @@
 """MFCCs with derivatives, and context windows."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
 from stopnet.features.bases import cosines
-from stopnet.features.level import running_level
+from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, fixed, frame_counts, frame_mask
 
 
 def neighbours(features: Tensor, counts: Tensor, reach: int) -> Tensor:
     """`(batch, frames, size)` to `(batch, frames, 2 * reach + 1, size)`, repeating each utterance's end frames."""
     frames = features.shape[1]
-    index = torch.arange(frames, device=features.device)[:, None] + torch.arange(-reach, reach + 1, device=counts.device)
+    offsets = torch.arange(-reach, reach + 1, device=features.device)
+    index = torch.arange(frames, device=features.device)[:, None] + offsets
     index = torch.minimum(index[None], counts[:, None, None] - 1).clamp(min=0)
     rows = torch.arange(features.shape[0], device=features.device)[:, None, None]
     return features[rows, index]
@@ -43,8 +46,7 @@ class MFCC(nn.Module):
         """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, frames, 39)`. Padded frames are zero."""
         counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
         energies = self.logmel.energies(waveforms)
-        frames = waveforms.unfold(1, self.window, self.hop)
-        power = (frames - frames.mean(2, keepdim=True)).square().mean(2)
+        power = frame_power(waveforms, self.window, self.hop)
         mask = frame_mask(counts, power.shape[1])
         level = running_level(power, mask, self.level_reach)
         cepstra = torch.log(energies / level[:, :, None] + 1e-10) @ self.cosines.to(energies)
@@ -56,12 +58,13 @@ class MFCC(nn.Module):
 class Context(nn.Module):
     """A frame front end with `reach` frames of each side stacked on every frame: the paper's `+WIN` is 3."""
 
-    def __init__(self, frames: nn.Module, reach: int = 3) -> None:
+    def __init__(self, frames: Any, reach: int = 3) -> None:
         super().__init__()
         require(0 <= reach <= 50, "context must be from 0 to 50 frames.")
         self.frames, self.reach = frames, reach
-        self.window, self.hop = getattr(frames, "window"), getattr(frames, "hop")  # noqa: B009
-        self.margin = getattr(frames, "margin") + reach * self.hop  # noqa: B009
+        self.window, self.hop = frames.window, frames.hop
+        self.margin = frames.margin + reach * self.hop
+        self.sets = {name: (2 * reach + 1) * size for name, size in frames.sets.items()}
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to `(batch, frames, (2 * reach + 1) * size)`. Padded frames are zero."""

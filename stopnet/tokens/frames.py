@@ -16,7 +16,7 @@ from stopnet.evaluation.splits import number
 from stopnet.features.segments import scan
 from stopnet.model.registry import describe
 from stopnet.progress import track
-from stopnet.tokens.noise import Noise
+from stopnet.corpus.noise import Noise
 from stopnet.training.examples import Examples
 
 
@@ -54,7 +54,9 @@ def label_frames(corpus: Corpus, table: FeatureTable, front_end: Any, features: 
     speakers = number([utterance.speaker for utterance in corpus.utterances])[owners]
     rows = (targets >= 0).any(1).nonzero()[:, 0]
     require(len(rows), "No frame has a phone that the feature table scores.")
-    return Frames(corpus, table, Examples(features, targets, table.labels, speakers, owners, rows), torch.cat(times), phones)
+    return Frames(
+        corpus, table, Examples(features, targets, table.labels, speakers, owners, rows), torch.cat(times), phones
+    )
 
 
 def read_frames(corpus: Corpus, table: FeatureTable, front_end: Any, device: torch.device) -> Frames:

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.evaluation.splits import deal, hold_out
+from stopnet.features.segments import Segments, extract
 
 PREDICTION_ROWS = 1024
+MARGIN = 800
+
+
+class Clips(NamedTuple):
+    """For training end to end: each row's segment with `MARGIN` more samples on both sides, and its front end."""
+
+    segments: Segments
+    front_end: nn.Module
+
+    def exact(self, rows: Tensor) -> Segments:
+        return Segments(self.segments.waveforms[rows, MARGIN:], self.segments.lengths[rows] - 2 * MARGIN)
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Examples:
     rows: Tensor
     sets: dict[str, int] = field(default_factory=dict)
     reach: int = 0
+    clips: Clips | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,7 +67,8 @@ class Examples:
         return self.targets[self.rows]
 
     def to(self, device: torch.device) -> "Examples":
-        return replace(self, **{name: value.to(device) for name, value in vars(self).items() if type(value) is Tensor})
+        moved: dict[str, Any] = {name: value.to(device) for name, value in vars(self).items() if type(value) is Tensor}
+        return replace(self, **moved, clips=self.clips and self.clips._replace(segments=self.clips.segments.to(device)))
 
     def inputs(self) -> Tensor:
         """`(rows, size)`. An utterance's end frames repeat."""
@@ -84,7 +99,9 @@ class Examples:
         return self[~held], self[held]
 
     @torch.no_grad()
-    def score(self, head: nn.Module) -> Tensor:
-        """A head's class scores, `(rows, sum(classes))`."""
+    def score(self, head: nn.Module, front_end: nn.Module | None = None) -> Tensor:
+        """A head's class scores, `(rows, sum(classes))`: on the features, or on what `front_end` makes of the clips."""
+        if front_end is not None and self.clips is not None:
+            return head(extract(front_end, self.clips.exact(self.rows), self.device))
         step = PREDICTION_ROWS * (32 if self.features.is_cuda else 1)
         return torch.cat([head(self[start : start + step].inputs()) for start in range(0, max(len(self), 1), step)])

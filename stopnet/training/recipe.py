@@ -36,11 +36,15 @@ class Runtime:
 
 
 class Fit(NamedTuple):
-    """Fitted heads by system name, the default one, and what the fit chose or found, for the report."""
+    """Fitted heads by system name, the default one, and what the fit chose or found, for the report.
+
+    A `front_end` was learned together with the default head, and serves that head alone.
+    """
 
     heads: dict[str, nn.Module]
     default: str
     notes: dict[str, Any]
+    front_end: nn.Module | None = None
 
 
 class Recipe(Protocol):
@@ -50,14 +54,18 @@ class Recipe(Protocol):
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW under a cosine decay. Training stops when validation has not improved for `patience` epochs."""
+    """AdamW under a cosine decay. Training stops when validation has not improved for `patience` epochs.
+
+    With no `patience`, every epoch runs and no speaker is spent on validation.
+    """
 
     epochs: int = 20
     batch: int = 256
     rate: float = 1e-3
     decay: float = 0.01
-    patience: int = 5
+    patience: int | None = 5
 
     def __post_init__(self) -> None:
-        require(self.epochs >= 0 and self.batch >= 1 and self.patience >= 1, "epochs, batch and patience must be > 0.")
+        require(self.epochs >= 0 and self.batch >= 1, "A schedule needs a positive batch, and 0 epochs or more.")
+        require(self.patience is None or self.patience >= 1, "patience must be at least 1, or null.")
         require(self.rate > 0 and self.decay >= 0, "rate must be positive, and decay cannot be negative.")

@@ -48,7 +48,9 @@ class SVMRecipe:
         return [float(self.by_feature.get(task, {}).get(key, default)) for task in tasks]
 
     def _kernel(self, gamma: float, points: Tensor) -> Kernel:
-        pays = has_fast_bfloat16(points.device) and len(points) >= BFLOAT16_ROWS and self.tolerance >= BFLOAT16_TOLERANCE
+        pays = (
+            has_fast_bfloat16(points.device) and len(points) >= BFLOAT16_ROWS and self.tolerance >= BFLOAT16_TOLERANCE
+        )
         reduced = BFloat16RBF(self.kernel, gamma)
         if (self.precision == "bfloat16" or (self.precision == "auto" and pays)) and reduced.suits(points):
             return reduced

@@ -1,12 +1,10 @@
 """White noise at a stated ratio to the speech, for measuring robustness."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
-from stopnet.corpus.audio import Audio
+from stopnet.corpus.audio import Audio, Reader
 
 _PERIOD = 1 << 18
 
@@ -18,7 +16,7 @@ class Noise:
     snr: float
     seed: int = 0
 
-    def over(self, audio: Audio) -> Callable[[int, int], Tensor]:
+    def over(self, audio: Audio) -> Reader:
         """A reader of the noisy recording. Reading a span twice gives the same noise."""
         spans = [(start, min(start + _PERIOD, audio.length)) for start in range(0, audio.length, _PERIOD)]
         power = sum(float(audio.centred(*span).square().sum()) for span in spans) / audio.length

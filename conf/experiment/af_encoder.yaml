@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /features: encoder_frames
+  - override /head: mlp
+
+name: af_encoder
+title: Articulatory features from a pretrained encoder
+kind: frames
+system: encoder
+protocol: {folds: 4, development: score}

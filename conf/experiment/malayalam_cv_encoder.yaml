@@ -1,0 +1,16 @@
+# @package _global_
+defaults:
+  - override /corpus: textgrid
+  - override /protocol: speakers_words
+  - override /features: encoder
+  - override /head: linear
+
+name: malayalam_cv_encoder
+title: Four places of Malayalam geminates from a pretrained encoder
+system: encoder
+tokens: {interval: clip-100-150, train_on_all: true}
+baselines: true
+corpus:
+  phones: malayalam
+  hint: Supply a folder for each speaker, holding Malayalam audio and TextGrids with a phone tier in IPA.
+protocol: {folds: 5}

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /head: end_to_end
+
+name: timit_cv_learned
+title: Place of /p t k/ with a learned filter bank and bases

@@ -1,0 +1,4 @@
+# @package _global_
+name: timit_landmarks
+title: Landmark detection
+kind: landmarks

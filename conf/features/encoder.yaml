@@ -1,0 +1,4 @@
+type: encoder_clip
+name: facebook/wav2vec2-base-960h  # or a folder
+layer: 3
+pools: 3

@@ -1,0 +1,5 @@
+# For the interval release-30-30.
+type: joined
+parts:
+  - {type: patches}
+  - {type: duration, padding: 1260}

@@ -1,0 +1,3 @@
+defaults: [surfaces, _self_]
+window: 102
+hop: 16

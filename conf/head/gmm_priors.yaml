@@ -1,0 +1,2 @@
+defaults: [gmm, _self_]
+priors: true

@@ -1,0 +1,10 @@
+type: svm
+kernel: rbf     # or polynomial
+degree: 3
+C: 2.0
+gamma: null     # one over the number of inputs
+by_feature: {}  # +head.by_feature.place.C=5
+frames: 100000  # at most
+tolerance: 0.05 # on the relative duality gap
+max_passes: 100
+precision: auto # float32 or bfloat16

@@ -1,0 +1,1 @@
+name: auto  # standard for corpus=timit, and speakers for any other

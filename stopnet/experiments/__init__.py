@@ -1,0 +1,1 @@
+"""One short pipeline for each kind of experiment."""

@@ -1,0 +1,20 @@
+"""Each kind of experiment by name."""
+
+from stopnet.errors import require
+from stopnet.experiments import bundle, frame_studies, frames, landmarks, stop_studies, stops
+from stopnet.experiments.outcome import Outcome
+from stopnet.experiments.settings import Settings
+
+PIPELINES = {
+    "stops": stops.run,
+    "frames": frames.run,
+    "landmarks": landmarks.run,
+    "stop_studies": stop_studies.run,
+    "frame_studies": frame_studies.run,
+    "bundle": bundle.run,
+}
+
+
+def run(settings: Settings) -> Outcome:
+    require(settings.kind in PIPELINES, f"kind must be one of {', '.join(PIPELINES)}.")
+    return PIPELINES[settings.kind](settings, settings.corpus.read())

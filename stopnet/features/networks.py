@@ -1,0 +1,125 @@
+"""Small convolutional front ends, trained end to end: for frames, for clips around a burst, and for landmarks.
+
+They hear 60 to 7,200 Hz, a band that resampling leaves alone.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.features.level import frame_power, running_level
+from stopnet.features.logmel import LogMel, frame_counts, frame_mask
+
+LEVEL_REACH = 120  # frames of 10 ms
+
+
+class Bands(nn.Module):
+    """Log-mel energies relative to white noise of power `level`, with a floor 55 dB below that."""
+
+    white: Tensor
+
+    def __init__(self, window: int, hop: int, fft: int, mels: int, high: float = 7200.0) -> None:
+        super().__init__()
+        self.logmel = mel = LogMel(window, hop, fft, mels, 60.0, high)
+        angles = torch.arange(len(mel.filters), dtype=torch.float64) * (2 * math.pi / fft)
+        response = (1 + mel.emphasis**2 - 2 * mel.emphasis * angles.cos()) * mel.taper.square().sum()
+        self.register_buffer("white", (response @ mel.filters).float(), persistent=False)
+
+    def forward(self, waveforms: Tensor, level: Tensor) -> Tensor:
+        """`(batch, samples)` and `(batch, frames)` to `(batch, frames, mels)`, roughly within ±2."""
+        return torch.log(self.logmel.energies(waveforms) / (level[:, :, None] * self.white) + 3e-6) / 4 + 1.5
+
+
+class Convolutions(nn.Module):
+    """Residual dilated convolutions over time. They hear `1 + sum(dilations)` frames on each side."""
+
+    def __init__(self, inputs: int, width: int, dilations: list[int], dropout: float = 0.0) -> None:
+        super().__init__()
+        self.entry = nn.Conv2d(inputs, width, (1, 3), padding=(0, 1))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation), bias=False),
+                nn.BatchNorm2d(width),
+                nn.ReLU(inplace=True),
+                nn.Dropout2d(dropout),
+            )
+            for dilation in dilations
+        )
+
+    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
+        """`(batch, frames, inputs)` and `(batch, frames)` to `(batch, frames, width)`, zero where padded."""
+        states = self.entry((frames * mask[:, :, None])[:, None].permute(0, 3, 1, 2))  # channels last: fastest on a CPU
+        keep = mask[:, None, None].to(states.dtype)
+        states = states * keep
+        for block in self.blocks:
+            states = torch.addcmul(states, block(states), keep)
+        return states[:, :, 0].transpose(1, 2)
+
+
+class FrameNetwork(nn.Module):
+    """`(batch, samples)` and `(batch,)` to `(batch, frames, width)`, on frames of 25 ms every 10 ms."""
+
+    def __init__(self, width: int = 160, depth: int = 8, dropout: float = 0.1) -> None:
+        super().__init__()
+        dilations = [2 ** (layer % 4) for layer in range(depth)]
+        self.window, self.hop, self.level_reach, self.sets = 400, 160, LEVEL_REACH, {"network": width}
+        self.margin = (LEVEL_REACH + sum(dilations) + 4) * self.hop
+        self.bands, self.convolutions = Bands(400, 160, 512, 48), Convolutions(48, width, dilations, dropout)
+
+    def level(self, waveforms: Tensor, mask: Tensor) -> Tensor:
+        return running_level(frame_power(waveforms, self.window, self.hop), mask, self.level_reach)
+
+    def mask(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
+        return frame_mask(counts, (waveforms.shape[1] - self.window) // self.hop + 1)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        mask = self.mask(waveforms, lengths)
+        return self.convolutions(self.bands(waveforms, self.level(waveforms, mask)), mask).relu()
+
+
+class ClipNetwork(nn.Module):
+    """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, width)`, pooled by attention."""
+
+    def __init__(self, width: int = 128, depth: int = 6, dropout: float = 0.1) -> None:
+        super().__init__()
+        self.window, self.hop, self.shortest, self.sets = 240, 80, 480, {"network": width}
+        self.bands = Bands(240, 80, 512, 48)
+        self.convolutions = Convolutions(49, width, [2 ** (layer % 3) for layer in range(depth)], dropout)
+        self.attention = nn.Linear(width, 1)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        bands = self.bands(waveforms, torch.ones_like(waveforms[:, :1]))
+        mask = frame_mask(frame_counts(lengths.to(bands.device), self.window, self.hop), bands.shape[1])
+        time = torch.ones_like(bands[:, :, :1]).cumsum(1) / 10 - 1.5  # tells the stop from its neighbours
+        states = self.convolutions(torch.cat([bands, time], dim=2), mask).relu()
+        return (states * self.attention(states).masked_fill(~mask[:, :, None], -1e4).softmax(1)).sum(1)
+
+
+class LandmarkNetwork(nn.Module):
+    """`(batch, samples)` and `(batch,)` to `(batch, milliseconds, fine)`. Frame k is centred on sample `16 k`.
+
+    A stream of 10 ms frames hears the syllable, and guides a narrow stream of 1 ms frames that does the timing.
+    """
+
+    def __init__(self, coarse: int = 96, fine: int = 32, depth: int = 6) -> None:
+        super().__init__()
+        self.coarse, self.bridge = FrameNetwork(coarse, depth), nn.Linear(coarse, fine)
+        self.short, self.long = Bands(64, 16, 128, 14), Bands(192, 16, 256, 6, 1200.0)
+        self.early, self.late = Convolutions(20, fine, [2]), Convolutions(fine, fine, [2, 4, 8])
+        self.window, self.hop, self.margin, self.sets = 1, 16, self.coarse.margin + 960, {"network": fine}
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        lengths, frames = lengths.to(waveforms.device), (waveforms.shape[1] - 1) // 16 + 1
+        padded = nn.functional.pad(waveforms * frame_mask(lengths, waveforms.shape[1]), (200, 360))
+        coarse_mask = self.coarse.mask(padded, lengths + 560)
+        level = self.coarse.level(padded, coarse_mask)
+        guide = self.bridge(self.coarse.convolutions(self.coarse.bands(padded, level), coarse_mask).relu())
+        steps = torch.arange(10, device=guide.device, dtype=guide.dtype)[:, None] / 10
+        guide = (guide[:, :-1, None] * (1 - steps) + guide[:, 1:, None] * steps).flatten(1, 2)[:, :frames]
+        level = level[:, :, None].expand(-1, -1, 10).flatten(1)[:, :frames]
+        span = 16 * (frames - 1)
+        bands = [self.short(padded[:, 168 : 232 + span], level), self.long(padded[:, 104 : 296 + span], level)]
+        mask = frame_mask(frame_counts(lengths, self.window, self.hop), frames)
+        return self.late((self.early(torch.cat(bands, dim=2), mask) + guide).relu(), mask)

@@ -1,0 +1,100 @@
+"""Training the landmark detector."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.cache import cached
+from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.source import Corpus
+from stopnet.corpus.stops import Stop, find_stops
+from stopnet.corpus.utterance import MS, Utterance
+from stopnet.heads.mlp import MLP
+from stopnet.landmarks import detector
+from stopnet.landmarks.detector import CHANNELS, SPREAD
+from stopnet.model.model import Model
+from stopnet.model.registry import build
+from stopnet.training.augment import Augmentation
+from stopnet.training.learner import teach
+from stopnet.training.lessons import CropLesson
+from stopnet.training.recipe import Runtime, Schedule
+from stopnet.training.tape import record
+
+MOST_UTTERANCES = 1200
+_STATES = {
+    "vowel": (detector.SONORANT, detector.VOWEL),
+    "semivowel": (detector.SONORANT,),
+    "nasal": (detector.SONORANT,),
+    "fricative": (detector.FRICATIVE,),
+    "affricate": (detector.FRICATIVE,),
+    "silence": (detector.SILENCE,),
+    "closure": (detector.CLOSURE,),
+}
+
+
+def targets(utterance: Utterance, stops: list[Stop], phones: PhoneSet, milliseconds: int) -> Tensor:
+    """`(milliseconds, channels)`, from the phones and from the landmarks that `stops` carry."""
+    table, events = torch.zeros(milliseconds, len(CHANNELS)), []
+    for start, end, label in utterance.phones:
+        table[round(start / MS) : round(end / MS), list(_STATES.get(phones[label].kind, ()))] = 1
+        events += [(detector.CLOSURE_START, start)] * (phones[label].kind == "closure")
+    for stop in stops:
+        burst, onset = stop.landmarks[:2]
+        if burst is None or onset is None:
+            continue
+        end = max(onset, burst + 5 * MS) if onset < burst else onset
+        table[round(stop.start / MS) : round(burst / MS), detector.CLOSURE] = 1
+        table[round(burst / MS) : round(end / MS), detector.RELEASE] = 1
+        events += [(detector.VOICED if stop.voiced else detector.VOICELESS, burst), (detector.RELEASE_END, end)]
+        events += [(detector.CLOSURE_START, stop.start)] * (stop.start < burst)
+    for channel, time in set(events):
+        near = torch.arange(time // MS - 10, time // MS + 12).clamp(0, milliseconds - 1)
+        table[near, channel] = torch.exp(-0.5 * ((near - time / MS) / SPREAD).square())
+    return table.half()
+
+
+def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Events are rare, so their channels weigh more than the states'."""
+    losses = nn.functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="none").mean(0)
+    return 10 * losses[: detector.RELEASE].sum() + losses[detector.RELEASE :].sum()
+
+
+@dataclass(frozen=True)
+class DetectorRecipe:
+    """An epoch is one second-long crop for each second of audio. Large corpora are thinned to 1,200 utterances."""
+
+    coarse: int = 96
+    fine: int = 32
+    depth: int = 6
+    schedule: Schedule = field(
+        default_factory=lambda: Schedule(epochs=40, batch=8, rate=0.006, decay=0.1, patience=None)
+    )
+    augmentation: Augmentation = field(default_factory=Augmentation)
+
+    def fit(self, corpus: Corpus, runtime: Runtime, stops: list[Stop] | None = None) -> Model:
+        """Train on the landmarks that the labels give, or on those that `stops` carry. The result is cached."""
+        utterances = corpus.utterances[:: len(corpus.utterances) // MOST_UTTERANCES + 1]
+        own: dict[int, list[Stop]] = {id(each): [] if stops else find_stops(each, corpus.phones) for each in utterances}
+        for stop in stops or []:
+            own.get(id(stop.utterance), []).append(stop)
+        torch.manual_seed(runtime.seed)
+        front_end = build({"type": "landmark_network", "coarse": self.coarse, "fine": self.fine, "depth": self.depth})
+        head = MLP(self.fine, 0, len(CHANNELS))
+        head.state_dict()["layers.0.bias"][:] = torch.tensor([-5.0] * detector.RELEASE + [-2.0] * 6)
+        model = Model(
+            "landmarks", front_end, {"learned": head}, "learned", {"landmarks": list(CHANNELS)}, corpus.speakers
+        )
+
+        def compute() -> dict[str, Tensor]:
+            tape = record(utterances, lambda each, length: targets(each, own[id(each)], corpus.phones, length))
+            silence = nn.functional.one_hot(torch.tensor(detector.SILENCE), len(CHANNELS)).half()
+            lesson = CropLesson(front_end, head, *tape, silence, _loss, self.augmentation)
+            teach(lesson, self.schedule, runtime, "Training the landmark detector")
+            return model.state_dict()
+
+        marked = [stop.landmarks for stop in stops or []]
+        model.load_state_dict(
+            cached(("detector", corpus.identity, marked, self, runtime.seed, runtime.device), compute)
+        )
+        return model.to(runtime.device).eval()

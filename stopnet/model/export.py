@@ -1,0 +1,79 @@
+"""Files that run without stopnet. Every TorchScript call is here, since torch 2.16 drops them."""
+
+import contextlib
+import io
+import json
+import logging
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.errors import require
+from stopnet.features.encoder import Encoder
+from stopnet.files import atomic
+from stopnet.model.model import Model
+
+FORMATS = ("torchscript", "pt2", "onnx")
+METADATA = "stopnet.json"
+Runner = Callable[[Tensor, Tensor], Tensor]
+
+
+def _example(batch: int, samples: int) -> tuple[Tensor, Tensor]:
+    waveforms = torch.randn(batch, samples, generator=torch.Generator().manual_seed(0))
+    return waveforms, samples - 170 * torch.arange(batch)
+
+
+def _program(module: nn.Module) -> torch.export.ExportedProgram:
+    free = torch.export.Dim.DYNAMIC
+    return torch.export.export(module, _example(3, 7001), dynamic_shapes=({0: free, 1: free}, {0: free}))
+
+
+def _torchscript(module: nn.Module, path: Path, metadata: str) -> Runner:
+    present = all(hasattr(torch.jit, name) for name in ("script", "save", "load"))
+    require(present, f"torch {torch.__version__} has no TorchScript. Use --format pt2 or --format onnx.")
+    torch.jit.save(torch.jit.script(module), path, {METADATA: metadata})
+    return torch.jit.load(path)
+
+
+def _pt2(module: nn.Module, path: Path, metadata: str) -> Runner:
+    with path.open("wb") as file:
+        torch.export.save(_program(module), file, extra_files={METADATA: metadata})
+    return torch.export.load(io.BytesIO(path.read_bytes())).module()
+
+
+def _onnx(module: nn.Module, path: Path, metadata: str) -> Runner:
+    require(find_spec("onnxscript") and find_spec("onnxruntime"), "ONNX needs an extra: pip install 'stopnet[onnx]'.")
+    import onnxruntime
+
+    program = torch.onnx.export(_program(module), output_names=["output"], verbose=False)
+    assert program is not None
+    program.model.metadata_props[METADATA] = metadata
+    path.write_bytes(program.model_proto.SerializeToString())
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    return lambda w, n: torch.from_numpy(session.run(None, {"waveforms": w.numpy(), "lengths": n.numpy()})[0])
+
+
+def export(
+    model: Model, path: Path, part: str = "features", system: str | None = None, kind: str = "torchscript"
+) -> None:
+    """Write the front end, or the whole classifier. The file is kept only if it matches the eager module."""
+    require(part in ("features", "classifier") and kind in FORMATS, f"Cannot export {part!r} as {kind!r}.")
+    pretrained = any(isinstance(module, Encoder) for module in model.modules())
+    require(not pretrained, "A model with a pretrained encoder cannot be exported. Open it with stopnet.load.")
+    classifier = model.classifier(system)
+    module = classifier if part == "classifier" else classifier.front_end
+    about = {"kind": model.kind, "version": model.version, "settings": model.settings}
+    about |= {"labels": classifier.labels, "tasks": classifier.tasks} if part == "classifier" else {}
+    with atomic(path) as scratch, warnings.catch_warnings(), contextlib.ExitStack() as stack, torch.no_grad():
+        warnings.simplefilter("ignore")  # deprecations inside torch's exporters
+        logging.disable(logging.WARNING)
+        stack.callback(logging.disable, logging.NOTSET)
+        run = {"torchscript": _torchscript, "pt2": _pt2, "onnx": _onnx}[kind](module, scratch, json.dumps(about))
+        for example in (_example(1, 4321), _example(5, 9000)):
+            expected = module(*example)
+            error = (run(*example) - expected).abs().max() / expected.abs().max().clamp(min=1)
+            require(error < 2e-3, f"The {kind} file differs from the model by {error:.2g}, so it was not written.")

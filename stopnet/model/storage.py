@@ -1,0 +1,82 @@
+"""`model.safetensors`: tensors, and JSON under the metadata key `stopnet`. No pickle."""
+
+import hashlib
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from stopnet import __version__
+from stopnet.errors import StopnetError, require
+from stopnet.files import atomic
+from stopnet.model.model import Model
+from stopnet.model.registry import build, describe
+
+FORMAT = 1
+FILE_NAME = "model.safetensors"
+BUNDLED = Path(__file__).parent / "bundled"
+_PLAIN = ("kind", "default", "labels", "speakers", "settings", "temperatures")
+
+
+def _own(model: Model) -> dict[str, Tensor]:
+    """All but a pretrained encoder's weights, which are fetched by name."""
+    return {name: tensor for name, tensor in model.state_dict().items() if ".pretrained." not in name}
+
+
+def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> str:
+    """Part of the format: a change here would make every saved model look damaged."""
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def save_model(model: Model, path: Path, half: bool = False) -> None:
+    """With `half`, large float32 tensors are stored as float16."""
+    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in _own(model).items()}
+    if half:
+        tensors |= {name: t.half() for name, t in tensors.items() if t.dtype == torch.float32 and t.numel() > 1024}
+    description = {"format": FORMAT, "stopnet": __version__, **{key: getattr(model, key) for key in _PLAIN}}
+    description["front_end"] = describe(model.front_end)
+    description["heads"] = {name: describe(head) for name, head in model.heads.items()}
+    description["checksum"] = _checksum(description, tensors)
+    with atomic(path) as scratch:
+        save_file(tensors, scratch, {"stopnet": json.dumps(description)})
+        scratch.chmod(0o644)  # safetensors leaves its files private
+    model.version = description["checksum"][:12]
+
+
+def load_model(run: str | PathLike[str]) -> Model:
+    path = Path(run) / FILE_NAME if Path(run).is_dir() else Path(run)
+    require(path.is_file(), f"{path}: no such model. Give a run's folder, or its {FILE_NAME}.")
+    damaged = f"{path}: damaged, or not a stopnet model"
+    try:
+        with safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})["stopnet"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        newer = f"{path}: has format {description['format']}, but this stopnet reads up to {FORMAT}. Upgrade stopnet."
+        require(description["format"] <= FORMAT, newer)
+        checksum = description.pop("checksum")
+        require(checksum == _checksum(description, tensors), f"{damaged}: its checksum does not match.")
+        with torch.random.fork_rng(devices=[]):
+            front_end, heads = build(description["front_end"]), {n: build(h) for n, h in description["heads"].items()}
+        model = Model(front_end=front_end, heads=heads, **{key: description[key] for key in _PLAIN})
+        require(set(_own(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
+        model.load_state_dict(tensors, strict=False)
+    except StopnetError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError, RuntimeError):
+        raise StopnetError(f"{damaged}.") from None
+    model.version = checksum[:12]
+    return model.requires_grad_(False)
+
+
+def load_bundled(name: str) -> Model:
+    path = BUNDLED / f"{name}.safetensors"
+    require(path.is_file(), f"This stopnet was built without its bundled {name} model. Supply your own.")
+    return load_model(path)

@@ -1,0 +1,101 @@
+"""Figures, as base64 PNGs."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from torch import Tensor
+
+matplotlib.rcParams["text.parse_math"] = False  # a label with dollar signs is still a label
+
+
+def panels(
+    titles: Sequence[str], columns: int = 4, width: float = 3.2, height: float = 2.8
+) -> tuple[Figure, list[Any]]:
+    columns = min(columns, len(titles))
+    rows = math.ceil(len(titles) / columns)
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, at + 1) for at in range(len(titles))]
+    for own, title in zip(axes, titles, strict=True):
+        own.set_title(title, fontsize=10)
+    return figure, axes
+
+
+def encode(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(buffer, format="png", dpi=90)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def confusion_matrices(matrices: Mapping[str, tuple[Sequence[str], Sequence[Sequence[int]]]]) -> str:
+    """Each title's labels and counts, shaded by the share of each true class."""
+    size = max(2.9, 1.4 + 0.45 * max(len(labels) for labels, _ in matrices.values()))
+    figure, axes = panels(list(matrices), 4 if size < 4 else 3, size, size)
+    for own, (labels, table) in zip(axes, matrices.values(), strict=True):
+        counts = np.array(table)
+        shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+        own.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        own.set_xticks(range(len(labels)), labels, rotation=40, ha="right")
+        own.set_yticks(range(len(labels)), labels)
+        own.set(xlabel="predicted", ylabel="true")
+        for (row, column), count in np.ndenumerate(counts):
+            own.text(
+                column, row, count, ha="center", va="center", size=8, color="w" if shares[row, column] > 0.6 else "k"
+            )
+    return encode(figure)
+
+
+def images(pictures: Mapping[str, Tensor], hop: float, columns: int = 4, shared: bool = True) -> str:
+    """Each title's `(mel filters, frames)`, with frames `hop` ms apart. With `shared`, all have the first's scale."""
+    figure, axes = panels(list(pictures), columns, 3.0, 2.4)
+    first = next(iter(pictures.values()))
+    limits = {"vmin": float(first.min()), "vmax": float(first.max())} if shared else {}
+    for own, picture in zip(axes, pictures.values(), strict=True):
+        extent = (-hop / 2, hop * (picture.shape[1] - 0.5), 0.5, len(picture) + 0.5)
+        own.imshow(picture.cpu(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
+        own.set(xlabel="ms", ylabel="mel filter")
+    return encode(figure)
+
+
+def lines(curves: Mapping[str, Mapping[str, Mapping[Any, float]]], x: str, y: str, log: bool = False) -> str:
+    """A panel for each title, holding named curves from x to y."""
+    figure, axes = panels(list(curves), width=3.2 if len(curves) > 2 else 5.5, height=3.0)
+    for own, named in zip(axes, curves.values(), strict=True):
+        for name, points in named.items():
+            own.plot(list(points), list(points.values()), marker="o", markersize=3, label=name)
+        own.set(xlabel=x, ylabel=y, **({"xscale": "log"} if log else {}))
+        own.grid(alpha=0.3)
+        own.legend(fontsize=8)
+    return encode(figure)
+
+
+def distributions(groups: Mapping[str, Mapping[str, Tensor]]) -> str:
+    """A panel for each title, holding the densities of named sets of scores."""
+    figure, axes = panels(list(groups), 3, 3.8)
+    for own, named in zip(axes, groups.values(), strict=True):
+        for name, scores in named.items():
+            if len(scores):
+                own.hist(scores.numpy(), 40, density=True, histtype="step", linewidth=1.5, label=name)
+        own.set(xlabel="SVM score", ylabel="density")
+        own.legend(fontsize=8)
+    return encode(figure)
+
+
+def scatters(groups: Mapping[str, Mapping[str, Tensor]], x: str, y: str) -> str:
+    """A panel for each title, holding named sets of points `(points, 2)`."""
+    figure, axes = panels(list(groups), 2, 4.5, 4.2)
+    for own, named in zip(axes, groups.values(), strict=True):
+        for name, points in named.items():
+            own.scatter(*points[:: len(points) // 3000 + 1].T.numpy(), s=4, alpha=0.4, label=name)
+        own.axline((0, 0), slope=1, color="k", linewidth=0.6)
+        own.set(xlabel=x, ylabel=y)
+        own.legend(fontsize=8)
+    return encode(figure)

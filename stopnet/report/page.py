@@ -1,0 +1,50 @@
+"""Sections of a report, as one self-contained HTML page or as a table in the terminal."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import rich.box
+from rich.console import Console
+from rich.table import Table
+
+from stopnet.files import write_text
+
+
+@dataclass(frozen=True)
+class Section:
+    """Any of a paragraph, a table, and a figure as a base64 PNG."""
+
+    title: str
+    text: str = ""
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    image: str = ""
+
+    @property
+    def png(self) -> bytes:
+        return base64.b64decode(self.image)
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.1f}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    write_text(path, environment.get_template("page.html").render(title=title, lead=lead, sections=sections, cell=cell))
+
+
+def print_table(section: Section) -> None:
+    table = Table(*section.header, box=rich.box.SIMPLE_HEAD)
+    for row in section.rows:
+        table.add_row(*map(cell, row))
+    console = Console(markup=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(section.title, soft_wrap=True)
+    console.print(table)
