@@ -3,7 +3,6 @@
 defaults:
   - override /corpus: textgrid
   - override /protocol: speakers_words
-  - override /head: gmm_priors
 
 name: malayalam_cv
 title: Four places of Malayalam geminates before vowels

@@ -4,7 +4,7 @@ components: null
 shrinkage: null
 aggregation: 4
 iterations: 20
-priors: false
+priors: true
 inner_folds: 3
 criterion: loss   # or accuracy
 schedule: {epochs: 12, batch: 256, rate: 0.004, decay: 0.0, patience: 3}  # for the system `tuned`

@@ -38,7 +38,7 @@ def job(config: DictConfig) -> float:
         systems.get(outcome.details.get("default", ""), next(iter(systems.values())))
         for systems in outcome.scores.values()
     ]
-    return sum(score["accuracy"] for score in own) / len(own)
+    return sum(score["accuracy"] for score in own) / max(len(own), 1)
 
 
 def run(overrides: list[str]) -> None:

@@ -70,6 +70,10 @@ def intervals(path: Path, tier: Tier) -> tuple[Interval, ...]:
     return tuple(sorted(found))
 
 
+def read_words(path: Path, grid: TextGrid, owner: str) -> tuple[Interval, ...]:
+    return next((intervals(path, tier) for whose, tier in _owned(grid, _WORDS) if whose == owner), ())
+
+
 def read_marks(path: Path, grid: TextGrid, name: str, owner: str = "") -> tuple[Interval, ...]:
     """The points, or the labelled intervals, of a tier of the user's own marks."""
     tiers = [tier for whose, tier in named(grid, name) if whose in ("", owner)]
@@ -88,7 +92,7 @@ def read_aligned(audio: Path, path: Path, grid: TextGrid, layout: Layout, length
         check_length(path, phones, length)
         if len(tiers) > 1:  # one speaker's pause may hold another's speech
             phones = tuple(phone for phone in phones if phone.label.lower() not in ("", "sp", "sil"))
-        words = next((intervals(path, each) for whose, each in _owned(grid, _WORDS) if whose == owner), ())
+        words = read_words(path, grid, owner)
         marks = read_marks(path, grid, layout.marks, owner) if layout.marks else ()
         utterances.append(Utterance(layout.speaker(audio, owner), audio, phones, words, layout.channel, marks=marks))
     return utterances

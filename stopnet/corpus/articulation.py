@@ -4,6 +4,7 @@ import csv
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,6 +35,15 @@ class FeatureTable:
             name: list(CONTINUA[name][1:] if self.is_continuum(name) else dict.fromkeys(filter(None, values)))
             for name, values in columns
         }
+
+    @property
+    def saved(self) -> list[Any]:
+        """As JSON, in order, for `restore`."""
+        return [list(self.features), [[phone, *row] for phone, row in self.rows.items()]]
+
+    @classmethod
+    def restore(cls, saved: list[Any]) -> "FeatureTable":
+        return cls(tuple(saved[0]), {phone: tuple(row) for phone, *row in saved[1]})
 
     def is_continuum(self, name: str) -> bool:
         return name in CONTINUA and CONTINUA[name][0] in self.features

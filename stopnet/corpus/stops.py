@@ -1,7 +1,7 @@
 """The stops that an utterance's labels describe."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stopnet.corpus.phones import PhoneSet
@@ -9,6 +9,7 @@ from stopnet.corpus.utterance import MS, Interval, Utterance
 
 _ADJACENT = 5 * MS
 _MARK_REACH = 50 * MS
+_LONGEST_VOT = 200 * MS
 
 
 class Landmarks(NamedTuple):
@@ -37,7 +38,7 @@ class Stop:
     previous: Interval | None = None
     following: Interval | None = None
     word: str = ""
-    landmarks: Landmarks = Landmarks()
+    landmarks: Landmarks = field(default_factory=Landmarks)
 
 
 def word_at(utterance: Utterance, time: int) -> str:
@@ -83,18 +84,24 @@ def mark_landmarks(mark: Interval) -> Landmarks:
     return Landmarks(mark.start, mark.end)
 
 
-def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
-    """Give each mark to the stop that it lies in, or is nearest. A stop's points are its burst and voicing onset."""
-    assigned: list[list[Interval]] = [[] for _ in stops]
-    starts = [stop.start for stop in stops]
+def _owners(stops: list[Stop], marks: tuple[Interval, ...]) -> list[int | None]:
+    """The stop that each mark lies in, or is nearest, if any is near."""
+    starts, owners = [stop.start for stop in stops], []
     for mark in marks:
         time = mark_landmarks(mark).burst or 0
         index = bisect_right(starts, time)
-        near = [
-            (max(stops[i].start - time, time - stops[i].end, 0), i) for i in (index - 1, index) if 0 <= i < len(stops)
-        ]
-        if near and min(near)[0] <= _MARK_REACH:
-            assigned[min(near)[1]].append(mark)
+        sides = [at for at in (index - 1, index) if 0 <= at < len(stops)]
+        near = [(max(stops[at].start - time, time - stops[at].end, 0), at) for at in sides]
+        owners.append(min(near)[1] if near and min(near)[0] <= _MARK_REACH else None)
+    return owners
+
+
+def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
+    """Each stop's marks: an interval, or points for its burst and then its voicing onset."""
+    assigned: list[list[Interval]] = [[] for _ in stops]
+    for mark, owner in zip(marks, _owners(stops, marks), strict=True):
+        if owner is not None:
+            assigned[owner].append(mark)
     found = []
     for own in assigned:
         own.sort(key=lambda mark: mark.label.lower() in ("closure", "burst") and mark.end > mark.start)
@@ -102,4 +109,19 @@ def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Lan
             found.append(mark_landmarks(own[0]))
         else:
             found.append(Landmarks(*(point.start for point in own[:2])))
+    return found
+
+
+def unclaimed_marks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
+    """The marks that are near no stop. A point that closely follows a burst's point is its voicing onset."""
+    found: list[Landmarks] = []
+    for mark, owner in zip(marks, _owners(stops, marks), strict=True):
+        if owner is not None:
+            continue
+        if mark.end > mark.start:
+            found.append(mark_landmarks(mark))
+        elif found and found[-1].voicing_onset is None and mark.start - (found[-1].burst or 0) <= _LONGEST_VOT:
+            found[-1] = found[-1]._replace(voicing_onset=mark.start)
+        else:
+            found.append(Landmarks(mark.start))
     return found

@@ -1,1 +1,161 @@
-run = None
+"""Building the bundled models, and scoring the whole recipe when it is rerun without each fold's speakers."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stopnet.annotation.measure import Row, measure
+from stopnet.annotation.models import Models
+from stopnet.corpus.audio import by_recording
+from stopnet.corpus.source import Corpus, Source
+from stopnet.corpus.stops import Stop, find_stops
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.errors import require
+from stopnet.evaluation.metrics import accuracy, calibration_error, fit_temperature
+from stopnet.experiments.landmarks import SAME
+from stopnet.experiments.networks import PLACES, TABLE, Networks
+from stopnet.experiments.outcome import Outcome
+from stopnet.experiments.settings import Settings
+from stopnet.experiments.validation import predict
+from stopnet.landmarks.detector import Track
+from stopnet.landmarks.times import like_an_aligner
+from stopnet.model.storage import save_model
+from stopnet.progress import track
+from stopnet.report.scores import Scores, accuracy_table
+from stopnet.tokens.frames import frame_features, label_frames
+from stopnet.tokens.selection import Selection
+
+RESERVED = 7  # one in so many speakers of the extra corpus is only ever scored
+
+
+def _nearest(rows: list[Row], stop: Stop) -> Row | None:
+    """The detection of a labelled stop: within 20 ms of its burst, or else within its aligned interval."""
+    burst = stop.landmarks.burst
+    start, end = (stop.start, stop.end) if burst is None else (burst, burst)
+    near = [row for row in rows if start - SAME <= row["burst"] * SAMPLE_RATE <= end + SAME]
+    return near[-1] if near else None
+
+
+class Trial:
+    """What `annotate` says about held-out speakers, gathered over folds. A failed row is an error."""
+
+    def __init__(self) -> None:
+        self.hits: dict[tuple[str, str], list[bool]] = defaultdict(list)
+        self.places: list[tuple[list[float], int]] = []
+        self.frames: list[tuple[Tensor, Tensor, Tensor]] = []
+
+    def _add_stop(self, system: str, stop: Stop, row: Row | None, prevocalic: bool) -> None:
+        if prevocalic:
+            measured = row is not None and row["status"] == "ok"
+            self.hits["voiced_place" if stop.voiced else "place", system].append(
+                measured and row is not None and row["place"] == stop.place
+            )
+            burst, onset = stop.landmarks[:2]
+            for tolerance in (5, 10) if burst is not None and onset is not None and not stop.voiced else ():
+                close = (
+                    measured
+                    and row is not None
+                    and abs(row["vot_ms"] - ((onset or 0) - (burst or 0)) / MS) <= tolerance
+                )
+                self.hits[f"vot_{tolerance}ms", system].append(close)
+        if system == "from_intervals" and row and row["place"] and stop.place in PLACES:
+            self.places.append(([row[f"p_{place}"] for place in PLACES], PLACES.index(stop.place)))
+
+    @torch.no_grad()
+    def add(self, corpus: Corpus, models: Models, seed: int) -> None:
+        require(
+            not any(model.heard(name) for model in models for name in corpus.speakers), "The corpora share a speaker."
+        )
+        for audio, run in by_recording(corpus.utterances, "Scoring"):
+            detected = Track(models.landmarks, audio)
+            for at, utterance in enumerate(corpus.utterances[run], run.start):
+                stops = find_stops(utterance, corpus.phones)
+                intervals = like_an_aligner(stops, seed + at) if corpus.phones.has_closures else stops
+                rows = measure(audio, detected, utterance, corpus.phones, models, stops=intervals)
+                alone = measure(audio, detected, replace(utterance, phones=()), corpus.phones, models)
+                for stop, row in zip(stops, rows, strict=True):
+                    prevocalic = not Selection(voiced=True).objection(stop, corpus.phones)
+                    self._add_stop("from_intervals", stop, row, prevocalic)
+                    self._add_stop("from_audio", stop, _nearest(alone, stop), prevocalic)
+        model = models.frames
+        examples = label_frames(corpus, TABLE, model, *frame_features(corpus.utterances, model, model.device)).examples
+        self.frames.append(
+            (examples.inputs(), examples.truth, examples.utterances[examples.rows] + (len(self.frames) << 24))
+        )
+
+    def place_logits(self) -> tuple[Tensor, Tensor]:
+        probabilities, truth = zip(*self.places, strict=True)
+        return torch.tensor(probabilities).clamp(min=1e-4).log(), torch.tensor(truth)
+
+    def frame_logits(self) -> tuple[Tensor, ...]:
+        return tuple(map(torch.cat, zip(*self.frames, strict=True)))
+
+    def scores(self, classes: list[int]) -> Scores:
+        scores: Scores = {}
+        for (task, system), hits in sorted(self.hits.items()):
+            scores.setdefault(task, {})[system] = accuracy(torch.tensor(hits))
+        logits, truth, utterances = self.frame_logits()
+        right = predict(logits, classes) == truth
+        frames = {
+            task: accuracy(right[:, at], utterances)
+            for at, task in enumerate(TABLE.labels)
+            if not TABLE.is_continuum(task)
+        }
+        mean = accuracy(right[:, : len(frames)].flatten(), utterances.repeat_interleave(len(frames))) | {
+            "count": len(right)
+        }
+        return scores | {f"frames_{task}": {"from_audio": own} for task, own in (frames | {"mean": mean}).items()}
+
+
+def run(settings: Settings, corpus: Corpus) -> Outcome:
+    options, runtime = settings.bundle, settings.runtime
+    require(options.output, "experiment=bundle needs bundle.output=DIR, the folder for its models.")
+    output, extra, reserved = Path(options.output or ""), None, None
+    if options.extra:
+        whole = Source(name="textgrid", root=options.extra).read()
+        held = [utterance.speaker in whole.speakers[RESERVED - 1 :: RESERVED] for utterance in whole.utterances]
+        extra, reserved = whole.only(not own for own in held), whole.only(held)
+    networks, trial = Networks(extra, options.effort, runtime), Trial()
+    detector = replace(
+        settings.landmarks.training, pretrained=str(output / "pretrained.safetensors") if extra else None
+    )
+    if detector.pretrained:
+        save_model(networks.starts["frames"], Path(detector.pretrained), half=True)
+
+    def fit(part: Corpus) -> Models:
+        return Models(networks.fit("stops", part), networks.fit("frames", part), networks.detector(part, detector))
+
+    files = {}
+    for fold in track(settings.landmarks.split(corpus, settings.protocol, runtime.seed), "Folds"):
+        models = fit(corpus.only(fold.train.tolist()))
+        trial.add(corpus.only(fold.test.tolist()), models, runtime.seed)
+        files[f"landmarks-{fold.name}"] = models.landmarks  # for experiments on speakers whom the main detector heard
+    models = fit(corpus)
+    logits, truth, _ = trial.frame_logits()
+    models.stops.temperatures["learned"] = [fit_temperature(*trial.place_logits())[0]]
+    models.frames.temperatures["learned"] = [
+        fit_temperature(*pair)[0] for pair in zip(logits.split(models.frames.classes, 1), truth.T, strict=True)
+    ]
+    for name, model in (files | models._asdict()).items():
+        save_model(model, output / f"{name}.safetensors", half=True)
+
+    scores = trial.scores(models.frames.classes)
+    sections = [accuracy_table(f"The recipe in {corpus.title}, speakers held out", scores, "tokens or frames")]
+    details: dict[str, Any] = {}
+    if reserved and reserved.utterances:
+        other = Trial()
+        other.add(reserved, models, runtime.seed)
+        logits, truth = other.place_logits()
+        details["extra"] = {"speakers": reserved.speakers, "scores": other.scores(models.frames.classes)}
+        details["extra"] |= {
+            "calibration_error": calibration_error(logits.softmax(1), truth),
+            "calibration_count": len(truth),
+        }
+        title = f"The saved models on {len(reserved.speakers)} reserved speakers of {reserved.title}"
+        sections.append(accuracy_table(title, details["extra"]["scores"], "tokens or frames"))
+    lead = "Place and VOT are of prevocalic voiceless stops, as annotate measures them. A failed row is an error."
+    return Outcome(corpus.title, lead, scores, sections, details)

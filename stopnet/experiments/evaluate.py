@@ -67,8 +67,7 @@ def _stops(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
 
 
 def _frames(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
-    saved = model.settings["table"]
-    table = FeatureTable(tuple(saved["features"]), {phone: tuple(row) for phone, row in saved["rows"]})
+    table = FeatureTable.restore(model.settings["table"])
     base, reach = (
         (model.front_end.frames, model.front_end.reach)
         if isinstance(model.front_end, Context)

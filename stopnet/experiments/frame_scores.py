@@ -51,11 +51,12 @@ class FrameResults:
             truth, labels, systems = truths[:, at], self.tested.labels[task], {}
             for system, own in self.predicted.items():
                 score = score_task(truth, own[:, at], labels, utterances)
-                rows = [(name, row) for name, row in zip(labels, score["confusions"], strict=True) if sum(row)]
                 score["values"] = {
-                    name: {"count": sum(row), "share": 100 * sum(row) / score["count"]}
+                    name: accuracy(own[truth == value, at] == value, utterances[truth == value])
+                    | {"share": 100 * sum(row) / score["count"]}
                     | {"taken_for": {other: 100 * count / sum(row) for other, count in zip(labels, row, strict=True)}}
-                    for name, row in rows
+                    for value, (name, row) in enumerate(zip(labels, score["confusions"], strict=True))
+                    if sum(row)
                 }
                 score |= {
                     "chance": measures.chance(truth, speech),
@@ -151,7 +152,7 @@ class FrameResults:
             Section("Chance level, and label changes between frames", "Chance leaves silence out.", header, rows)
         )
         rows = [
-            [f"{task}: {name}", value["share"], *(score["values"][name]["taken_for"][name] for score in own.values())]
+            [f"{task}: {name}", value["share"], *(score["values"][name]["accuracy"] for score in own.values())]
             for task, own in scores.items()
             for name, value in own[systems[0]]["values"].items()
         ]

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, hold_out
@@ -51,14 +49,14 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     examples = frames.examples.to(settings.runtime.device)
     held = cross_validate(settings, examples, examples, folds)
     results = FrameResults(frames, frames.examples[held.tested], held.scores, settings.frames.forgive)
-    about = {"table": {"features": frames.table.features, "rows": list(frames.table.rows.items())}}
+    about = {"table": frames.table.saved}
     model = final_model(settings, examples, folds, held, front_end, corpus.speakers, about)
     sections = results.sections(f"Articulatory features in {corpus.title}, {settings.protocol.summary}")
     details = {"default": held.fit.default, "mean_accuracy": results.means, "significance": results.significance}
     if shares := support_vectors(held):
         details["support_vectors"] = shares
         sections.insert(2, Section("Support vectors", "", ["feature", "% of training frames"], list(shares.items())))
-    lead = f"{len(held.tested):,} held-out frames of {corpus.title}, from {len(torch.unique(results.utterances)):,} utterances."
+    lead = f"{len(held.tested):,} held-out frames of {corpus.title}, in {len(results.utterances.unique()):,} utterances."
     return Outcome(
         corpus.title,
         lead,

@@ -71,7 +71,7 @@ class Reference:
         return torch.where((distance <= SAME) & self.released, order[near.gather(1, side[:, None])[:, 0]], -1)
 
     def detect(self, detectors: list[Model], noise: Noise | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Tables from intervals and from audio alone, and all voiceless detections, each by a detector deaf to its speaker."""
+        """Tables from intervals and from audio alone, and all voiceless detections. No detector heard its speaker."""
         inside, found, tables = torch.full_like(self.truth, torch.nan), [], []
         indices, spans = self.tested.nonzero()[:, 0].tolist(), edges(self.intervals)
         for audio, run in by_recording([self.corpus.utterances[at] for at in indices], "Detecting"):
@@ -157,9 +157,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     )
     tables = {"": aligned, "_audio": recognised}
     tables["_paper"] = {stage: own.where(~own.isnan(), aligned[stage]) for stage, own in recognised.items()}
-    tables[""]["rules_alone"] = each_recording(
-        intervals, lambda audio, run: locator.rules.inside(audio, edges(intervals[run]))
-    )
+    tables[""]["rules_alone"] = locator.by_rules(intervals)
     detections, model = {stage: paper[f"detected_{stage}"] for stage in STAGES}, None
     if locator.method != "paper":
         detectors = locator.cross_fit(corpus, folds, runtime)
@@ -172,9 +170,9 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
         stops, lambda audio, run: torch.cat([with_steady_states(audio, own[run]) for own in shown.values()], 1)
     )
     lead = (
-        f"In {corpus.title}, speakers held out. Bursts and voicing onsets are of the CV tokens, and voicing offsets of the "
+        f"In {corpus.title}, speakers held out. Bursts and voicing onsets are of the CV tokens, and offsets of the "
         "VC tokens. A miss is an error. An aligner-like interval merges closure and release, and moves each edge by up "
-        "to 20 ms; rules_alone and learned see only that. In its place, hmm is force-aligned to the true broad classes, "
+        "to 20 ms; rules_alone and learned see only that. Instead, hmm is force-aligned to the true broad classes, "
         "and rules refines the result."
     )
     table = _predictions(stops, reference.cv | reference.vc, dict(zip(shown, steady.split(5, dim=1), strict=True)))

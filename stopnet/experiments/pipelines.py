@@ -10,6 +10,7 @@ PIPELINES = {
     "frames": frames.run,
     "landmarks": landmarks.run,
     "stop_studies": stop_studies.run,
+    "stop_counts": stop_studies.count,
     "frame_studies": frame_studies.run,
     "bundle": bundle.run,
 }

@@ -21,7 +21,7 @@ RECIPES = {"gmm": GMMRecipe, "end_to_end": EndToEndRecipe, "mlp": MLPRecipe, "sv
 
 @dataclass(frozen=True)
 class FrameOptions:
-    """The paper's proposals, and the user's own feature `table`. `sizes` are the analysis's numbers of training frames."""
+    """The paper's proposals, and the user's own feature `table`. `sizes` are the analysis's training frames."""
 
     table: str | None = None
     stop_closure: bool = False
@@ -41,7 +41,7 @@ class FrameOptions:
 
 @dataclass(frozen=True)
 class BundleOptions:
-    """`extra` is a TextGrid corpus to pretrain on, and `output` the folder for the models. `effort` scales all epochs."""
+    """`extra` is a TextGrid corpus to pretrain on, and `output` the models' folder. `effort` scales all epochs."""
 
     extra: str | None = None
     output: str | None = None

@@ -69,7 +69,9 @@ def factorise(rows: Tensor, rank: int, iterations: int = 300) -> tuple[Tensor, T
     return weights, bases
 
 
-def _counts(corpus: Corpus) -> tuple[dict[str, Any], list[Section]]:
+def count(settings: Settings, corpus: Corpus) -> Outcome:
+    """Token counts and voice onset times, with no classification."""
+    require(corpus.phones.has_closures, "The analysis needs labels that mark closures, as TIMIT's do.")
     counts: dict[str, dict[str, Counter[str]]] = {name: defaultdict(Counter) for name in COUNTED}
     times = defaultdict(list)
     for name, selection in COUNTED.items():
@@ -93,13 +95,13 @@ def _counts(corpus: Corpus) -> tuple[dict[str, Any], list[Section]]:
         [
             name,
             part,
-            ", ".join(f"{label} {count:,}" for label, count in sorted(own.items()) if label != "total"),
+            ", ".join(f"{label} {number:,}" for label, number in sorted(own.items()) if label != "total"),
             own["total"],
         ]
         for name, parts in counts.items()
         for part, own in parts.items()
     ]
-    return {"counts": counts, "vot": vot}, [
+    sections = [
         Section("Token counts (Tables 1, 8 and 12)", "", ["tokens", "part", "by class", "total"], rows),
         Section(
             "Voice onset time (Table 2)",
@@ -108,6 +110,7 @@ def _counts(corpus: Corpus) -> tuple[dict[str, Any], list[Section]]:
             [[p, *own.values()] for p, own in vot.items()],
         ),
     ]
+    return Outcome(corpus.title, f"Tokens in {corpus.title}.", {}, sections, {"counts": counts, "vot": vot})
 
 
 def _spectrograms(
@@ -155,10 +158,10 @@ def _basis_images(settings: Settings, corpus: Corpus, surfaces: SurfaceFeatures,
 def run(settings: Settings, corpus: Corpus) -> Outcome:
     surfaces = build(settings.features)
     require(isinstance(surfaces, SurfaceFeatures), "The analysis is of features=surfaces.")
-    require(corpus.phones.has_closures, "The analysis needs labels that mark closures, as TIMIT's do.")
+    counts = count(settings, corpus)
     base = replace(settings, kind="stops", save_model=False)
     variants = {
-        f"blocks_{count}": replace(base, features=base.features | {"blocks": own}) for count, own in LAYOUTS.items()
+        f"blocks_{size}": replace(base, features=base.features | {"blocks": own}) for size, own in LAYOUTS.items()
     }
     for basis in ("monomial", "orthonormal"):
         variants |= {
@@ -175,7 +178,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     def table(title: str, prefix: str) -> Section:
         return accuracy_table(title, {name: own for name, own in scores.items() if name.startswith(prefix)}, "tokens")
 
-    details, counts = _counts(corpus)
+    details = counts.details
     details["condition_numbers"] = conditions = {str(degree): condition_numbers(degree) for degree in DEGREES}
     details["reconstruction"], reconstruction = _reconstruction(settings, corpus, surfaces)
     curves = {
@@ -197,6 +200,6 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
         ),
         reconstruction,
         _basis_images(settings, corpus, surfaces),
-        *counts,
+        *counts.sections,
     ]
     return Outcome(corpus.title, f"Studies of the surface features in {corpus.title}.", scores, sections, details)

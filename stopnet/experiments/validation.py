@@ -63,7 +63,7 @@ def compare(correct: dict[str, Tensor], test: Callable[[Tensor, Tensor], float])
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The `tested` positions in the examples, with each one's fold and each system's scores. `fit` is the last fold's."""
+    """The `tested` positions in the examples, with their folds and each system's scores. `fit` is the last fold's."""
 
     tested: Tensor
     folds: list[str]

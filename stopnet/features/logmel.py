@@ -67,8 +67,8 @@ class LogMel(nn.Module):
         delayed = nn.functional.pad(waveforms[:, :-1], (1, 0))
         signal = nn.functional.pad(torch.sub(waveforms, delayed, alpha=self.emphasis), (0, self.fft - self.window))
         spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
-        squares = torch.view_as_real(spectrum)[:, :, : self.filters.shape[0]].square()
-        return squares[..., 0] + squares[..., 1]
+        real, imaginary = torch.view_as_real(spectrum)[:, :, : self.filters.shape[0]].unbind(3)
+        return torch.addcmul(real * real, imaginary, imaginary)
 
     def energies(self, waveforms: Tensor) -> Tensor:
         """`(batch, samples)` to mel energies `(batch, frames, mels)`."""

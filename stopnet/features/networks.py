@@ -31,36 +31,42 @@ class Bands(nn.Module):
         return torch.log(self.logmel.energies(waveforms) / (level[:, :, None] * self.white) + 3e-6) / 4 + 1.5
 
 
+class Convolution(nn.Module):
+    """Three taps over time, on `(batch, frames, channels)`: with channels last, a CPU reorders nothing."""
+
+    def __init__(self, inputs: int, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.taps = nn.Conv2d(inputs, width, (1, 3), padding=(0, dilation), dilation=(1, dilation), bias=False)
+        self.norm = nn.BatchNorm1d(width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        states = self.taps(states[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return self.norm(states.flatten(0, 2)).view(states.shape[0], -1, states.shape[3])
+
+
 class Convolutions(nn.Module):
     """Residual dilated convolutions over time. They hear `1 + sum(dilations)` frames on each side."""
 
     def __init__(self, inputs: int, width: int, dilations: list[int], dropout: float = 0.0) -> None:
         super().__init__()
-        self.entry = nn.Conv2d(inputs, width, (1, 3), padding=(0, 1))
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation), bias=False),
-                nn.BatchNorm2d(width),
-                nn.ReLU(inplace=True),
-                nn.Dropout2d(dropout),
-            )
-            for dilation in dilations
-        )
+        self.entry, self.dropout = Convolution(inputs, width), dropout
+        self.blocks = nn.ModuleList(Convolution(width, width, dilation) for dilation in dilations)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
         """`(batch, frames, inputs)` and `(batch, frames)` to `(batch, frames, width)`, zero where padded."""
-        states = self.entry((frames * mask[:, :, None])[:, None].permute(0, 3, 1, 2))  # channels last: fastest on a CPU
-        keep = mask[:, None, None].to(states.dtype)
+        states = self.entry(frames * mask[:, :, None])
+        keep = mask[:, :, None].to(states.dtype)
         states = states * keep
         for block in self.blocks:
-            states = torch.addcmul(states, block(states), keep)
-        return states[:, :, 0].transpose(1, 2)
+            channels = nn.functional.dropout(torch.ones_like(states[:, :1]), self.dropout, self.training)
+            states = torch.addcmul(states, block(states).relu(), keep * channels if self.dropout > 0 else keep)
+        return states
 
 
 class FrameNetwork(nn.Module):
     """`(batch, samples)` and `(batch,)` to `(batch, frames, width)`, on frames of 25 ms every 10 ms."""
 
-    def __init__(self, width: int = 160, depth: int = 8, dropout: float = 0.1) -> None:
+    def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1) -> None:
         super().__init__()
         dilations = [2 ** (layer % 4) for layer in range(depth)]
         self.window, self.hop, self.level_reach, self.sets = 400, 160, LEVEL_REACH, {"network": width}
@@ -103,11 +109,11 @@ class LandmarkNetwork(nn.Module):
     A stream of 10 ms frames hears the syllable, and guides a narrow stream of 1 ms frames that does the timing.
     """
 
-    def __init__(self, coarse: int = 96, fine: int = 32, depth: int = 6) -> None:
+    def __init__(self, coarse: int = 128, fine: int = 32, depth: int = 8) -> None:
         super().__init__()
         self.coarse, self.bridge = FrameNetwork(coarse, depth), nn.Linear(coarse, fine)
-        self.short, self.long = Bands(64, 16, 128, 14), Bands(192, 16, 256, 6, 1200.0)
-        self.early, self.late = Convolutions(20, fine, [2]), Convolutions(fine, fine, [2, 4, 8])
+        self.short, self.long = Bands(64, 16, 128, 14), Bands(128, 16, 128, 4, 1500.0)
+        self.early, self.late = Convolutions(18, fine, [2]), Convolutions(fine, fine, [2, 4, 8])
         self.window, self.hop, self.margin, self.sets = 1, 16, self.coarse.margin + 960, {"network": fine}
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
@@ -117,9 +123,10 @@ class LandmarkNetwork(nn.Module):
         level = self.coarse.level(padded, coarse_mask)
         guide = self.bridge(self.coarse.convolutions(self.coarse.bands(padded, level), coarse_mask).relu())
         steps = torch.arange(10, device=guide.device, dtype=guide.dtype)[:, None] / 10
-        guide = (guide[:, :-1, None] * (1 - steps) + guide[:, 1:, None] * steps).flatten(1, 2)[:, :frames]
+        guide = torch.addcmul(guide[:, :-1, None], (guide[:, 1:] - guide[:, :-1])[:, :, None], steps)
+        guide = guide.flatten(1, 2)[:, :frames]
         level = level[:, :, None].expand(-1, -1, 10).flatten(1)[:, :frames]
         span = 16 * (frames - 1)
-        bands = [self.short(padded[:, 168 : 232 + span], level), self.long(padded[:, 104 : 296 + span], level)]
+        bands = [self.short(padded[:, 168 : 232 + span], level), self.long(padded[:, 136 : 264 + span], level)]
         mask = frame_mask(frame_counts(lengths, self.window, self.hop), frames)
         return self.late((self.early(torch.cat(bands, dim=2), mask) + guide).relu(), mask)

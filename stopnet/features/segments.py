@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stopnet.progress import track
+
 CHUNK = 20 * 16000
 
 
@@ -54,13 +56,16 @@ def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> T
 
 
 @torch.no_grad()
-def scan(module: Any, read: Callable[[int, int], Tensor], length: int, device: torch.device) -> Iterator[Tensor]:
+def scan(
+    module: Any, read: Callable[[int, int], Tensor], length: int, device: torch.device, description: str = "Scanning"
+) -> Iterator[Tensor]:
     """Run a frame-wise module over a recording of any `length`, yielding `(frames, size)` a chunk at a time.
 
     `read(start, end)` gives samples. Each chunk is read with the module's `margin`, which covers all that a frame
     depends on, so the frames are those of one pass over the whole recording.
     """
-    for start in range(0, length - module.window + 1, CHUNK):
+    starts = range(0, length - module.window + 1, CHUNK)
+    for start in track(starts, description) if len(starts) > 3 else starts:
         first = max(start - module.margin, 0)
         waveform = read(first, min(start + CHUNK + module.margin + module.window, length)).to(device)
         frames = module(waveform[None], torch.full((1,), len(waveform), device=device))[0]

@@ -1,1 +1,1 @@
-"""Burst, voicing onset, voicing offset and the vowels' steady states: by the paper's two stages, or a learned detector."""
+"""Burst, voicing onset and offset, and steady states: by the paper's two stages, or a learned detector."""

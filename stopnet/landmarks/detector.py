@@ -19,11 +19,11 @@ CHANNELS = (
     *("release", "closure", "sonorant", "vowel", "fricative", "silence"),
 )
 VOICELESS, VOICED, RELEASE_END, CLOSURE_START, RELEASE, CLOSURE, SONORANT, VOWEL, FRICATIVE, SILENCE = range(10)
-SPREAD = 2.5
+SPREAD = 3.0
 FOUND, PRESENT = 0.5, 0.05  # the probability of a burst that counts in audio alone, and where a label says "stop"
 REACH, LONGEST = 60, 340  # ms searched beyond an interval's edges, and within it from its end
 BURST_SLACK, END_SLACK = 20.0, 20.0  # ms of aligner's error that cost about one nat
-STATE_WEIGHT = 0.05  # of each millisecond's log-odds of being in a release or a closure
+RELEASE_WEIGHT, CLOSURE_WEIGHT = 0.01, 0.05  # of each millisecond's log-odds of being in that state
 
 
 class Detections(NamedTuple):
@@ -60,10 +60,16 @@ class Track:
         """The probability of an event within 10 ms: the area under its bump."""
         return self._around(centres, 10, 10)[1][:, :, channel].sigmoid().sum(1) / (SPREAD * math.sqrt(2 * math.pi))
 
+    def _centroid(self, peaks: Tensor) -> Tensor:
+        """A burst's expected time, given its peak. It is steadier than the peak, where two lie close together."""
+        times, logits = self._around(peaks, 12, 12)
+        weights = logits[:, :, :2].sigmoid().sum(2)
+        return peaks + ((weights * (times - peaks[:, None])).sum(1) / weights.sum(1)).round().long()
+
     def _complete(self, bursts: Tensor, ends: Tensor) -> Detections:
         times, logits = self._around(bursts - 5, 250, 0)
         closed = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)
-        best = (nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + STATE_WEIGHT * closed).argmax(1, keepdim=True)
+        best = (nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + CLOSURE_WEIGHT * closed).argmax(1, keepdim=True)
         starts = times.gather(1, best)[:, 0]
         voiceless, voiced = self._mass(bursts, VOICELESS), self._mass(bursts, VOICED)
         sonorant = self._around(ends + 20, 10, 10)[1][:, :, SONORANT].sigmoid().mean(1)
@@ -75,32 +81,35 @@ class Track:
         )
         return Detections(from_columns(bursts * MS, ends * MS, starts * MS), *(each.cpu() for each in certainties))
 
-    def _release(self, times: Tensor, logits: Tensor, burst_prior: Tensor, end_prior: Tensor | float) -> Detections:
+    def _release(
+        self, times: Tensor, logits: Tensor, burst_prior: Tensor, end_prior: Tensor | float
+    ) -> tuple[Tensor, Tensor]:
         """The best pair of a burst and a later end, with a release between them."""
-        released = STATE_WEIGHT * logits[:, :, RELEASE].clamp(-4, 2).cumsum(1)
+        released = RELEASE_WEIGHT * logits[:, :, RELEASE].clamp(-4, 2).cumsum(1)
         bursts = logits[:, :, :2].sigmoid().sum(2).log() + burst_prior - released
         ends = nn.functional.logsigmoid(logits[:, :, RELEASE_END]) + end_prior + released
         best, where = bursts.cummax(1)
         last = (best[:, :-3] + ends[:, 3:]).argmax(1, keepdim=True)
-        return self._complete(times.gather(1, where.gather(1, last))[:, 0], times.gather(1, last + 3)[:, 0])
+        return times.gather(1, where.gather(1, last))[:, 0], times.gather(1, last + 3)[:, 0]
 
     def inside(self, edges: Tensor) -> Detections:
         """The stop in each interval `(stops, 2)`, in samples, that holds a closure and its release."""
         start, end = (edges.to(self.logits.device) / MS).round().long().T
         times, logits = self._around(end, LONGEST + REACH, REACH)
         outside = (start[:, None] - times).maximum(times - end[:, None]).clamp(min=0)
-        return self._release(
-            times, logits, -(outside / BURST_SLACK).square(), -(times - end[:, None]).abs() / END_SLACK
-        )
+        priors = -(outside / BURST_SLACK).square(), -(times - end[:, None]).abs() / END_SLACK
+        peaks, ends = self._release(times, logits, *priors)
+        return self._complete(self._centroid(peaks).minimum(ends - 3), ends)
 
     def at(self, bursts: Tensor) -> Detections:
         """The stops whose bursts are known, in samples."""
         times, logits = self._around((bursts.to(self.logits.device) / MS).round().long(), 0, 200)
-        return self._release(times, logits, -1e4 * (times != times[:, :1]), 0.0)
+        return self._complete(*self._release(times, logits, -1e4 * (times != times[:, :1]), 0.0))
 
     def find(self) -> Tensor:
         """Every burst in the recording, in samples."""
         height = self.logits[:, :2].sigmoid().sum(1)
         peaks = ((height == nn.functional.max_pool1d(height[None], 51, 1, 25)[0]) & (height > 0.1)).nonzero()[:, 0]
         peaks = peaks[peaks.diff(prepend=peaks[:1] - 26) > 25]  # a flat top counts once
-        return peaks[self._mass(peaks, VOICELESS) + self._mass(peaks, VOICED) >= FOUND].cpu().double() * MS
+        peaks = peaks[self._mass(peaks, VOICELESS) + self._mass(peaks, VOICED) >= FOUND]
+        return self._centroid(peaks).cpu().double() * MS

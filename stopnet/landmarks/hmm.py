@@ -62,7 +62,7 @@ class BroadHMM:
         return (frames - self.centre) / self.deviation.clamp(min=1e-6)
 
     def _joint(self, frames: Tensor, states: int | slice = slice(None)) -> Tensor:
-        """Standardised `(frames, size)` to the weighted log-densities of the components of `states`, less a constant."""
+        """Standardised `(frames, size)` to the weighted log-densities of `states`' components, less a constant."""
         means, variances = self.means[states].flatten(0, -2), self.variances[states].flatten(0, -2)
         constant = self.weights[states].flatten() - 0.5 * (variances.log() + means.square() / variances).sum(1)
         return torch.addmm(

@@ -10,11 +10,14 @@ from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.utterance import MS, Utterance
+from stopnet.errors import require
+from stopnet.features.networks import FrameNetwork
 from stopnet.heads.mlp import MLP
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import CHANNELS, SPREAD
 from stopnet.model.model import Model
 from stopnet.model.registry import build
+from stopnet.model.storage import load_bundled, load_model
 from stopnet.training.augment import Augmentation
 from stopnet.training.learner import teach
 from stopnet.training.lessons import CropLesson
@@ -49,7 +52,7 @@ def targets(utterance: Utterance, stops: list[Stop], phones: PhoneSet, milliseco
         events += [(detector.VOICED if stop.voiced else detector.VOICELESS, burst), (detector.RELEASE_END, end)]
         events += [(detector.CLOSURE_START, stop.start)] * (stop.start < burst)
     for channel, time in set(events):
-        near = torch.arange(time // MS - 10, time // MS + 12).clamp(0, milliseconds - 1)
+        near = torch.arange(time // MS - 12, time // MS + 14).clamp(0, milliseconds - 1)
         table[near, channel] = torch.exp(-0.5 * ((near - time / MS) / SPREAD).square())
     return table.half()
 
@@ -62,15 +65,26 @@ def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class DetectorRecipe:
-    """An epoch is one second-long crop for each second of audio. Large corpora are thinned to 1,200 utterances."""
+    """An epoch is a second-long crop for each second of audio. Large corpora are thinned to 1,200 utterances.
 
-    coarse: int = 96
-    fine: int = 32
-    depth: int = 6
-    schedule: Schedule = field(
-        default_factory=lambda: Schedule(epochs=40, batch=8, rate=0.006, decay=0.1, patience=None)
-    )
-    augmentation: Augmentation = field(default_factory=Augmentation)
+    The network's context stream starts from a `pretrained` frame network: `bundled`, which heard LibriSpeech alone, or
+    a file. With None it starts at random, and needs about twice the epochs.
+    """
+
+    pretrained: str | None = "bundled"
+    schedule: Schedule = field(default_factory=lambda: Schedule(30, 8, 0.004, 0.1, None))
+    augmentation: Augmentation = field(default_factory=lambda: Augmentation(share=0.5, snr=15.0))
+
+    def _start(self, speakers: list[str]) -> Model:
+        front_end = build({"type": "landmark_network"})
+        head = MLP(front_end.sets["network"], 0, len(CHANNELS))
+        head.state_dict()["layers.0.bias"][:] = torch.tensor([-5.0] * detector.RELEASE + [-2.0] * 6)
+        if self.pretrained:
+            source = load_bundled("pretrained") if self.pretrained == "bundled" else load_model(self.pretrained)
+            require(isinstance(source.front_end, FrameNetwork), f"{self.pretrained}: not a frame network.")
+            front_end.coarse.load_state_dict(source.front_end.state_dict())
+            speakers = speakers + source.speakers
+        return Model("landmarks", front_end, {"learned": head}, "learned", {"landmarks": list(CHANNELS)}, speakers)
 
     def fit(self, corpus: Corpus, runtime: Runtime, stops: list[Stop] | None = None) -> Model:
         """Train on the landmarks that the labels give, or on those that `stops` carry. The result is cached."""
@@ -79,22 +93,24 @@ class DetectorRecipe:
         for stop in stops or []:
             own.get(id(stop.utterance), []).append(stop)
         torch.manual_seed(runtime.seed)
-        front_end = build({"type": "landmark_network", "coarse": self.coarse, "fine": self.fine, "depth": self.depth})
-        head = MLP(self.fine, 0, len(CHANNELS))
-        head.state_dict()["layers.0.bias"][:] = torch.tensor([-5.0] * detector.RELEASE + [-2.0] * 6)
-        model = Model(
-            "landmarks", front_end, {"learned": head}, "learned", {"landmarks": list(CHANNELS)}, corpus.speakers
-        )
+        model = self._start(corpus.speakers)
 
         def compute() -> dict[str, Tensor]:
             tape = record(utterances, lambda each, length: targets(each, own[id(each)], corpus.phones, length))
             silence = nn.functional.one_hot(torch.tensor(detector.SILENCE), len(CHANNELS)).half()
-            lesson = CropLesson(front_end, head, *tape, silence, _loss, self.augmentation)
+            lesson = CropLesson(model.front_end, model.heads["learned"], *tape, silence, _loss, self.augmentation)
             teach(lesson, self.schedule, runtime, "Training the landmark detector")
             return model.state_dict()
 
         marked = [stop.landmarks for stop in stops or []]
-        model.load_state_dict(
-            cached(("detector", corpus.identity, marked, self, runtime.seed, runtime.device), compute)
+        key = (
+            corpus.identity,
+            marked,
+            model.state_dict(),
+            self.schedule,
+            self.augmentation,
+            runtime.seed,
+            runtime.device,
         )
+        model.load_state_dict(cached(("detector", key), compute))
         return model.to(runtime.device).eval()

@@ -101,6 +101,9 @@ class Locator:
             models += map(load_model, sorted(BUNDLED.glob("landmarks-*.safetensors")))
         return [model.to(runtime.device) for model in models]
 
+    def by_rules(self, stops: list[Stop]) -> Tensor:
+        return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run])))
+
     def locate(
         self, corpus: Corpus, stops: list[Stop], wanted: Tensor, protocol: Protocol, runtime: Runtime
     ) -> Located:
@@ -125,9 +128,12 @@ class Locator:
             source = "the paper's HMMs and rules, with forced alignment for the stops that they missed"
             return Located(truth, recognised.where(~recognised.isnan(), aligned), source, recognised)
         if method == "paper":
-            table = each_recording(chosen, lambda audio, run: self.rules.inside(audio, edges(chosen[run])))
+            table = self.by_rules(chosen)
             return Located(table, table, "the paper's rules inside the aligner's intervals")
         intervals = like_an_aligner(stops, runtime.seed) if labelled else stops
         table = detect([intervals[at] for at in wanted.tolist()], self.detectors(corpus, protocol, runtime))
-        require(not table.isnan().all(), "The landmark detector was trained on all of these speakers.")
-        return Located(truth if labelled else table, table, "a learned detector that never heard the speaker")
+        source, heard = "a learned detector that never heard the speaker", table.isnan().all(1).nonzero()[:, 0]
+        if len(heard):
+            table = table.index_copy(0, heard, self.by_rules([intervals[at] for at in wanted[heard].tolist()]))
+            source += f", or from the paper's rules for {len(heard):,} stops whose speaker it did hear"
+        return Located(truth if labelled else table, table, source)

@@ -27,12 +27,16 @@ def panels(
     return figure, axes
 
 
-def encode(figure: Figure) -> str:
+def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure.savefig(buffer, format="png", dpi=90)
-    return base64.b64encode(buffer.getvalue()).decode()
+    return buffer.getvalue()
+
+
+def encode(figure: Figure) -> str:
+    return base64.b64encode(png(figure)).decode()
 
 
 def confusion_matrices(matrices: Mapping[str, tuple[Sequence[str], Sequence[Sequence[int]]]]) -> str:

@@ -9,6 +9,7 @@ from torch import Tensor
 from stopnet.cache import cached
 from stopnet.corpus.articulation import FeatureTable
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.noise import Noise
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
@@ -16,7 +17,6 @@ from stopnet.evaluation.splits import number
 from stopnet.features.segments import scan
 from stopnet.model.registry import describe
 from stopnet.progress import track
-from stopnet.corpus.noise import Noise
 from stopnet.training.examples import Examples
 
 

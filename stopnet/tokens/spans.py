@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stopnet.corpus.audio import Reader
 from stopnet.corpus.utterance import MS
 from stopnet.errors import StopnetError, require
 from stopnet.features.level import REACH, RULES, normalise
 from stopnet.landmarks.times import BURST, OFFSET, ONSET, STEADY_END, STEADY_START
-from stopnet.corpus.audio import Reader
 
 START, END = 5, 6  # a label's own edges, after the landmarks
 LONGEST = 1000 * MS
@@ -62,7 +62,7 @@ class Span:
         return torch.stack([start, end.minimum(start + LONGEST)], dim=1)
 
     def cut(self, read: Reader, bounds: Tensor, front_end: Any, margin: int = 0) -> list[Tensor]:
-        """Normalised segments. Each is widened by half a window on both sides, to the front end's shortest, and by `margin`."""
+        """Normalised segments, widened by half a window a side, to the front end's shortest, and then by `margin`."""
         start, end = bounds.long().T
         lengths = (end - start + front_end.window).clamp(min=front_end.shortest) + 2 * margin
         starts = (start + end - lengths) // 2

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from stopnet.cache import cached
 from stopnet.corpus.audio import by_recording
+from stopnet.corpus.noise import Noise
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop
 from stopnet.errors import require
@@ -19,7 +20,6 @@ from stopnet.landmarks.locate import Located, Locator, each_recording
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.times import as_table, edges
 from stopnet.model.registry import describe
-from stopnet.corpus.noise import Noise
 from stopnet.tokens.selection import Selection
 from stopnet.training.examples import Examples
 from stopnet.training.recipe import Runtime

@@ -18,7 +18,7 @@ from stopnet.training.recipe import Fit, Runtime, Schedule
 
 @dataclass(frozen=True)
 class GMMRecipe(Search):
-    """After EM, the `schedule` trains a copy of the last system into `tuned`. With no epochs, there is no such system."""
+    """After EM, the `schedule` trains a copy of the last system into `tuned`. With no epochs, it does not."""
 
     schedule: Schedule = field(default_factory=lambda: Schedule(epochs=12, rate=0.004, decay=0.0, patience=3))
     system = "tuned"

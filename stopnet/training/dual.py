@@ -4,8 +4,8 @@ With `β = yα`, each problem minimises `½ βᵀKβ - yᵀβ` within its box, s
 multiplier is the bias, is held by an augmented Lagrangian. A pass shuffles the rows into blocks and solves each block
 by ADMM, on one inverse that all problems share. The kernel is symmetric, so one strip of it, between a block and the
 rows before it, carries their changes to the block and then the block's change back to them. A pass therefore
-computes half the matrix, holds one strip, and ends with every decision value up to date. Rows that rest well outside every
-margin sit out until the others have converged, and are then checked again.
+computes half the matrix, holds one strip, and ends with every decision value up to date. Rows that rest well outside
+every margin sit out until the others have converged, and are then checked again.
 """
 
 import math

@@ -55,7 +55,7 @@ class Search:
     shrinkage: list[float] | None = None
     aggregation: int = 4
     iterations: int = 20
-    priors: bool = False
+    priors: bool = True
     inner_folds: int = 3
     criterion: str = "loss"
 
@@ -69,9 +69,9 @@ class Search:
         """Unshrunk settings are left out where the rarest class has too few tokens for full-rank covariances."""
         counts = train.truth[:, 0].unique(return_counts=True)[1]
         large, rarest = len(train) >= LARGE, int(counts.min())
-        dimensions = self.dimensions or ([10, 20, 30, 40, 50, 60] if large else [20, 30, 40])
+        dimensions = self.dimensions or ([10, 20, 30, 40, 50, 60] if large else [25, 30, 40])
         components = self.components or ([1, 2, 3, 4, 5, 6] if large else [1, 2])
-        shrinkage = self.shrinkage or ([0.1, 0.5] if large else [0.5, 0.85])
+        shrinkage = self.shrinkage or ([0.1, 0.5] if large else [0.4, 0.6])
         dimensions = sorted({min(count, size) for count in dimensions})
         grid = list(itertools.starmap(Setting, itertools.product(dimensions, sorted(components), shrinkage)))
         return [s for s in grid if s.shrinkage or s.components * (s.dimensions + 1) <= rarest] or grid[:1]

@@ -25,7 +25,7 @@ class CrossEntropy:
     def __call__(self, scores: Tensor, targets: Tensor) -> Tensor:
         losses = [
             nn.functional.cross_entropy(part, own, ignore_index=-1, reduction="sum", label_smoothing=self.smoothing)
-            for part, own in zip((scores / self.temperature).split(self.classes, dim=1), targets.T, strict=True)
+            for part, own in zip((scores / self.temperature).split(self.classes, dim=1), targets.T.long(), strict=True)
         ]
         return torch.stack(losses) / len(scores)
 

@@ -1,0 +1,64 @@
+"""Median time and peak memory of a piece of work."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import psutil
+import torch
+
+
+class Timing(NamedTuple):
+    """`megabytes` is the process's peak above where it started, or on a card, the peak of torch's allocations."""
+
+    result: Any
+    seconds: float
+    megabytes: int
+    runs: int
+
+
+def timed(work: Callable[[], Any], device: torch.device | None = None, budget: float = 6.0) -> Timing:
+    """Repeat `work` up to seven times, while that takes under `budget` seconds."""
+    on_card, process, done = device is not None and device.type == "cuda", psutil.Process(), threading.Event()
+    sizes, times = [process.memory_info().rss], []
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if on_card:
+        torch.cuda.reset_peak_memory_stats()
+    while len(times) < 7 and sum(times) < budget:
+        started = time.perf_counter()
+        result = work()
+        if on_card:
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    done.set()
+    peak = torch.cuda.max_memory_allocated() if on_card else max(sizes) - sizes[0]
+    return Timing(result, statistics.median(times), peak >> 20, len(times))
+
+
+def matrix_rate(device: torch.device) -> float:
+    """Floating-point operations a second, in a large float32 product."""
+    size = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(size, size, device=device)
+    return 2 * size**3 / timed(lambda: matrix @ matrix, device).seconds
+
+
+class Row(NamedTuple):
+    """`operations` counts the arithmetic in stopnet's products and transforms. `agreement` is what was checked."""
+
+    ours: Timing
+    peer: Timing
+    operations: float
+    agreement: str
+
+
+def check(difference: float, limit: float, what: str) -> str:
+    if not difference <= limit:
+        raise SystemExit(f"The results disagree: {what} differ by {difference:.3g}, where {limit} is allowed.")
+    return f"{what} within {difference:.2g}"

@@ -1,2 +1,0 @@
-defaults: [gmm, _self_]
-priors: true

@@ -1,0 +1,101 @@
+"""Splits, statistics and the cache."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+
+from stopnet import cache
+from stopnet.evaluation import frames, metrics
+from stopnet.evaluation.splits import Protocol, hold_out, number
+from stopnet.experiments.stop_studies import condition_numbers, factorise
+
+
+@pytest.mark.parametrize("protocol", [Protocol(), Protocol(folds=4), Protocol("speakers_words", 3)])
+def test_every_row_is_tested_once_by_a_fold_that_never_heard_it(protocol):
+    speakers, words = ([str(value) for value in torch.randint(size, (200,)).tolist()] for size in (9, 30))
+    folds = protocol.split(speakers, [None] * 200, 0, words)
+    assert (sum(fold.test.int() for fold in folds) == 1).all()
+    for fold in folds:
+        for names in [speakers, words] if protocol.name == "speakers_words" else [speakers]:
+            assert fold.train.any() and not torch.isin(number(names)[fold.test], number(names)[fold.train]).any()
+
+
+def test_validation_is_about_100_utterances_of_whole_speakers():
+    utterances = torch.arange(3696)
+    held = hold_out(utterances // 8, utterances, 0)
+    assert 96 <= held.sum() <= 104 and (held.view(-1, 8).all(1) == held.view(-1, 8).any(1)).all()
+
+
+@pytest.mark.parametrize(("hits", "count"), [(0, 10), (181, 214), (7, 7)])
+def test_wilson_and_mcnemar_match_scipy(hits, count):
+    oracle, first = scipy.stats.binomtest(hits, count), torch.arange(count + 5) < hits
+    assert metrics.wilson(hits, count) == pytest.approx([100 * end for end in oracle.proportion_ci(method="wilson")])
+    assert metrics.mcnemar(first, ~first & (torch.arange(count + 5) < count)) == pytest.approx(oracle.pvalue)
+
+
+def test_statistics_by_utterance_do_not_count_its_frames_as_independent():
+    first, second = torch.rand(60) < 0.8, torch.rand(60) < 0.6
+    groups = torch.arange(60).repeat_interleave(50)
+    assert metrics.permutation_test(first[groups], second[groups], groups) == pytest.approx(
+        metrics.mcnemar(first, second), abs=0.015
+    )
+    assert metrics.accuracy(first[groups], groups)["interval"] == pytest.approx(
+        metrics.accuracy(first)["interval"], abs=4
+    )
+
+
+def test_temperature_is_recovered():
+    logits = 2 * torch.randn(5000, 3)
+    truth = torch.multinomial(logits.softmax(1), 1)[:, 0]
+    assert metrics.fit_temperature(7 * logits, truth)[0] == pytest.approx(7, rel=0.1)
+    assert (
+        metrics.calibration_error(logits.softmax(1), truth)
+        < 3
+        < metrics.calibration_error((7 * logits).softmax(1), truth)
+    )
+
+
+def test_bhattacharyya_matches_its_integral():
+    first, second, x = torch.randn(99, 1).double(), 2 * torch.randn(99, 1).double() + 1, np.linspace(-30, 30, 6001)
+    overlap = (
+        np.sqrt(np.prod([scipy.stats.norm(own.mean(), own.std()).pdf(x) for own in (first, second)], axis=0)).sum()
+        / 100
+    )
+    assert float(metrics.bhattacharyya(first, second)) == pytest.approx(-np.log(overlap))
+
+
+def test_frame_measures():
+    truth, utterances = torch.tensor([0, 0, 0, 1, 1, 2, 2]), torch.tensor([0, 0, 0, 0, 0, 1, 1])
+    predicted = torch.tensor([1, 1, 1, 1, 2, 1, 2])
+    assert frames.forgiven(truth, predicted, torch.arange(7), utterances, 2).tolist() == [0, 1, 1, 1, 0, 0, 1]
+    assert frames.changes(predicted, utterances) == 2
+    assert frames.chance(truth, truth != 0) == 50
+
+
+def test_studies_numerics():
+    assert condition_numbers(5)["orthonormal"] == pytest.approx(1) and condition_numbers(5)["monomial"] > 1000
+    rows = torch.rand(30, 2) @ torch.rand(2, 20)
+    weights, bases = factorise(rows, 2, 2000)
+    assert bases.min() >= 0 and (weights @ bases - rows).abs().max() < 0.02
+
+
+def test_cache_follows_contents_and_survives_damage_and_races(tmp_path, monkeypatch):
+    monkeypatch.setenv("STOPNET_CACHE", str(tmp_path / "cache"))
+    source, calls = tmp_path / "audio", []
+
+    def get(_=None):
+        return int(
+            cache.cached([source, {"hop": 80}], lambda: calls.append(1) or {"value": torch.tensor(len(calls))})["value"]
+        )
+
+    source.write_bytes(b"one")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(get, range(4))) == [1] * 4
+    source.write_bytes(b"two")
+    assert get() == 2
+    for entry in cache.directory().glob("*.safetensors"):
+        entry.write_bytes(entry.read_bytes()[:20])
+    assert (get(), get()) == (3, 3)

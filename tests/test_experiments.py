@@ -1,0 +1,264 @@
+"""The commands that train, sweep, evaluate and reproduce."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+import yaml
+from conftest import QUICK_GMM, ROOT, refusal, train
+
+import stopnet
+from stopnet.commands import main
+from stopnet.commands.configuration import CONF, compose
+from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
+from stopnet.corpus.timit import SAMPLE
+from stopnet.experiments import pipelines, reproduce
+from stopnet.model.registry import build
+
+QUICK = [*QUICK_GMM, "head.schedule.epochs=0", "protocol.folds=2"]
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_main_job(main_run):
+    scores, predictions = (
+        json.loads((main_run / "metrics.json").read_text())["scores"]["place"],
+        rows(main_run / "predictions.csv"),
+    )
+    assert list(scores) == ["dct", "bvp", "product", "tuned"] and scores["product"]["accuracy"] >= 83
+    assert list(predictions[0])[:10] == ["file", "speaker", "start", "end", "label", "fold", *scores]
+    assert (
+        len({(row["speaker"], row["fold"]) for row in predictions}) == len({row["fold"] for row in predictions}) == 16
+    )
+    for system, score in scores.items():
+        assert score["count"] == 214
+        assert score["accuracy"] == pytest.approx(100 * sum(row[system] == row["label"] for row in predictions) / 214)
+    page = (main_run / "report.html").read_text("utf-8")
+    assert (
+        "McNemar" in page
+        and page.count("data:image/png") == 2
+        and "http" not in page.replace("base64,", " ").split("<img")[0]
+    )
+    assert len(stopnet.load(main_run).speakers) == 16
+
+
+def test_shuffled_labels_fall_to_chance(tmp_path):
+    assert train(tmp_path, *QUICK, "shuffle_labels=true")["scores"]["place"]["product"]["accuracy"] < 50
+
+
+def test_the_same_seed_gives_the_same_files(tmp_path):
+    for name in "ab":
+        train(tmp_path / name, *QUICK, "head.components=[2]", "head.schedule.epochs=2")
+    for name in ("predictions.csv", "model.safetensors", "metrics.json"):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+
+
+def test_a_users_timit_takes_the_papers_split(tmp_path, timit_tree):
+    corpus = ["corpus=timit", f"corpus.root={timit_tree}", *QUICK]
+    train(tmp_path / "standard", *corpus)
+    assert {row["speaker"] for row in rows(tmp_path / "standard" / "predictions.csv")} == {"mdab0", "mzzz0"}
+    assert stopnet.load(tmp_path / "standard").speakers == ["faem0", "faks0", "falk0", "fvmh0", "marc0", "mcpm0"]
+    train(tmp_path / "folds", *corpus, "protocol=speakers")
+    assert len({row["speaker"] for row in rows(tmp_path / "folds" / "predictions.csv")}) == 8
+    main(["evaluate", str(tmp_path / "standard"), str(timit_tree), "-o", str(tmp_path / "again"), "--snr", "0"])
+    first, again = (json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("standard", "again"))
+    assert again["scores"]["place"]["product"]["confusions"] == first["scores"]["place"]["product"]["confusions"]
+    assert again["noise"]["0"]["place"]["product"]["accuracy"] < again["scores"]["place"]["product"]["accuracy"]
+
+
+def test_a_model_is_never_scored_on_its_speakers(main_run, tmp_path):
+    assert "trained on every speaker" in refusal("evaluate", main_run, "sample", "-o", tmp_path)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
+def test_every_experiment_composes(name):
+    settings = compose([f"experiment={name}"])
+    assert settings.name == name and settings.kind in pipelines.PIPELINES
+    assert "encoder" in name or build(settings.features).sets
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "experiment=timit_vc",
+        "experiment=timit_cv_tv landmarks=paper",
+        "experiment=timit_all_identity",
+        "experiment=timit_patches",
+        "experiment=timit_cv_learned head.schedule.epochs=1",
+        "experiment=timit_cv landmarks=learned +landmarks.training.schedule.epochs=1",
+    ],
+)
+def test_stop_experiments_run_and_their_models_open(tmp_path, timit_tree, arguments):
+    metrics = train(tmp_path, "corpus=timit", f"corpus.root={timit_tree}", *QUICK, *arguments.split())
+    model = stopnet.load(tmp_path)
+    assert (
+        model.default == metrics["default"] and model(torch.randn(2, 1500), torch.tensor([1500, 1300])).isfinite().all()
+    )
+    assert ("place_automatic" in metrics["scores"]) == ("landmarks=paper" in arguments)
+
+
+def test_encoder_experiments(tmp_path, timit_tree, tiny_encoder):
+    common = ["corpus=timit", f"corpus.root={timit_tree}", "head.schedule.epochs=1"]
+    joined = ["features=encoder_surfaces", f"features.parts.0.name={tiny_encoder}", "features.parts.0.layer=1"]
+    assert "encoder" in train(tmp_path / "stops", "experiment=timit_cv_encoder", *common, *joined)["scores"]["place"]
+    assert stopnet.load(tmp_path / "stops")(torch.randn(1, 4000), torch.tensor([4000])).shape == (1, 3)
+    assert "cannot be exported" in refusal("export", tmp_path / "stops", "-o", tmp_path / "x.pt")
+
+
+@pytest.mark.parametrize("landmarks", ["learned", "paper"])
+def test_a_textgrid_corpus(tmp_path, aligned_corpus, landmarks):
+    options = ["corpus=textgrid", f"corpus.root={aligned_corpus}", "protocol=speakers_words", "baselines=true"]
+    metrics = train(tmp_path, *options, *QUICK, "protocol.folds=6", f"landmarks={landmarks}", "head.dimensions=[10]")
+    scores = metrics["scores"]["place"]
+    assert (
+        scores["product"]["accuracy"] > scores["no_audio_commonest"]["accuracy"] + 10
+        and metrics["left_out"]["voiced"] > 0
+    )
+
+
+def test_marathi_from_the_users_own_marks(tmp_path, aligned_corpus):
+    shutil.copytree(aligned_corpus, tmp_path / "corpus é")
+    for path in (tmp_path / "corpus é").rglob("*.TextGrid"):
+        grid, letters = read_textgrid(path), {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
+        phones = [(a, b, letters.get(text, "a")) for a, b, text in grid.tiers[1].entries]
+        marks = [((a + b) / 2, b, "v") for a, b, text in phones if text != "a"]
+        write_textgrid(
+            path,
+            TextGrid(
+                0,
+                grid.end,
+                tuple(interval_tier(n, 0, grid.end, own) for n, own in (("phones", phones), ("vot", marks))),
+            ),
+        )
+    metrics = train(
+        tmp_path / "run", "experiment=marathi_cv", f"corpus.root={tmp_path / 'corpus é'}", "corpus.marks=vot", *QUICK
+    )
+    assert metrics["scores"]["place"]["product"]["labels"] == ["labial", "dental", "retroflex", "velar"]
+
+
+def test_frame_experiment_with_the_papers_proposals(frame_run, timit_tree, tmp_path):
+    metrics, model = json.loads((frame_run / "metrics.json").read_text()), stopnet.load(frame_run)
+    manner = metrics["scores"]["manner"]["mlp"]
+    assert (
+        len(metrics["scores"]) == 7
+        and "stop-closure" in manner["labels"]
+        and "mlp_vs_svm" in metrics["significance"]["voice"]
+    )
+    assert manner["forgiving"]["accuracy"] > manner["accuracy"] > manner["chance"] + 15
+    predictions = rows(frame_run / "predictions.csv")
+    height = {
+        value: torch.tensor([float(row["height_mlp"]) for row in predictions if row["high-low"] == value]).mean()
+        for value in ("low", "mid", "high")
+    }
+    assert height["low"] < height["mid"] < height["high"] and len(predictions) == manner["count"]
+    assert set(model.continuous(model(torch.randn(1, 800), torch.tensor([800])))) == {"height", "backness"}
+    main(["evaluate", str(frame_run), str(timit_tree), "-o", str(tmp_path), "--snr", "10"])
+    assert (
+        json.loads((tmp_path / "metrics.json").read_text())["scores"]["manner"]["mlp"]["confusions"]
+        == manner["confusions"]
+    )
+
+
+def test_frames_of_a_textgrid_corpus(tmp_path, aligned_corpus):
+    options = [
+        "corpus=textgrid",
+        f"corpus.root={aligned_corpus}",
+        "protocol.folds=2",
+        "head.schedule.epochs=1",
+        "head.vectors=64",
+    ]
+    assert (
+        train(tmp_path, "experiment=af_hinge", *options, "save_model=false")["scores"]["voice"]["hinge"]["accuracy"]
+        > 80
+    )
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
+def test_sweeps(tmp_path, launcher):
+    command = [sys.executable, ROOT / "train.py", "-m", f"hydra/launcher={launcher}", *QUICK, "save_model=false"]
+    done = subprocess.run(
+        [*command, "features.basis=monomial,orthonormal", "hydra.sweep.dir=sweep"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    summary = [row for row in rows(tmp_path / "sweep" / "summary.csv") if row["system"] == "bvp"]
+    assert [row["features.basis"] for row in summary] == ["monomial", "orthonormal"]
+    assert (
+        float(summary[0]["accuracy"]) < float(summary[1]["accuracy"])
+        and (tmp_path / "sweep" / "1" / "report.html").exists()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("experiment=nope", "experiment/nope"),
+        ("nope=1", "nope"),
+        ("+head.nope=1", "head.nope"),
+        ("seed=x", "seed"),
+        ("features.basis=x", "orthonormal or monomial"),
+        ("tokens.interval=x", "cv-full-bN"),
+        ("corpus=timit", "corpus.root"),
+        ("corpus=timit corpus.root=/no/such", "no such folder"),
+        ("corpus=timit corpus.root={empty}", "no TIMIT sentences"),
+        (f"corpus=timit corpus.root={SAMPLE}", "protocol=speakers"),
+        ("experiment=marathi_vc", "never published"),
+        ("experiment=af_mlp features=surfaces", "for segments"),
+        ("trainer.accelerator=cuda trainer.devices=99", "GPU"),
+    ],
+)
+def test_bad_settings_get_a_short_message(tmp_path, arguments, cause):
+    message = refusal("train", *arguments.format(empty=tmp_path).split(" "), f"hydra.run.dir={tmp_path / 'run'}")
+    assert cause in message and len(message) < 600
+
+
+def test_a_class_with_too_few_tokens_is_named(tmp_path):
+    shutil.copytree(SAMPLE, tmp_path / "corpus")
+    for path in sorted((tmp_path / "corpus").rglob("*.phn"))[10:]:
+        path.write_text(path.read_text().replace(" p\n", " f\n"))
+    message = refusal(
+        "train", "corpus=timit", f"corpus.root={tmp_path / 'corpus'}", "protocol=speakers", f"hydra.run.dir={tmp_path}"
+    )
+    assert "Too few tokens" in message and "labial" in message
+
+
+def test_every_published_job_composes_and_every_row_has_one():
+    plan = yaml.safe_load(reproduce.PUBLISHED.read_text("utf-8"))
+    for arguments in plan["jobs"].values():
+        assert compose(arguments.format(**plan["settings"]).split()).kind in pipelines.PIPELINES
+    jobs = {
+        row.get("job", table.get("job")) for table in plan["page"] for row in table.get("rows", []) if "why" not in row
+    }
+    assert jobs == set(plan["jobs"])
+
+
+def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, monkeypatch):
+    plan = yaml.safe_load(reproduce.PUBLISHED.read_text("utf-8"))
+    plan["jobs"] = {
+        "identity": plan["jobs"]["identity"],
+        "frames": "experiment=af_analysis frames.sizes=[300] rival.schedule.epochs=1",
+    }
+    for table in plan["page"]:
+        if "rows" in table:
+            table["rows"] = [
+                row for row in table["rows"] if "why" in row or row.get("job", table.get("job")) in plan["jobs"]
+            ]
+    plan["page"] = [part for part in plan["page"] if "sections" not in part or part["job"] == "frames"]
+    monkeypatch.setattr(reproduce, "PUBLISHED", tmp_path / "plan.yaml")
+    reproduce.PUBLISHED.write_text(yaml.safe_dump(plan, sort_keys=False))
+    main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    ours = json.loads((tmp_path / "jobs" / "identity.json").read_text())["scores"]["identity_core"]["dct"]["accuracy"]
+    assert f"<td>78.0</td><td>{ours:.1f} (" in page and "never published" in page and "Fig. 7" in page
+    monkeypatch.setattr(pipelines, "run", None)
+    main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
+    assert (tmp_path / "report.html").read_text("utf-8") == page

@@ -1,0 +1,223 @@
+"""Heads, EM and the dual solver against scikit-learn and SciPy."""
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.special
+import scipy.stats
+import torch
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import SVC
+
+from stopnet.corpus.articulation import read_feature_table
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.source import Source
+from stopnet.heads import GMM, MLP, SVM, Parallel, Product
+from stopnet.model.registry import build
+from stopnet.tokens.frames import read_frames
+from stopnet.training import dual, em
+from stopnet.training.examples import Examples
+from stopnet.training.gmm import Search, Setting, principal_axes
+from stopnet.training.recipe import Runtime
+from stopnet.training.svm import SVMRecipe
+from stopnet.training.tiles import BFloat16RBF, Kernel
+
+HEADS = {
+    "gmm": lambda: GMM([0, 2, 3], 2, 3, 2),
+    "product": lambda: Product([GMM([0, 1], 2, 3, 1), GMM([2, 3], 2, 3, 2)]),
+    "mlp": lambda: Parallel([MLP(4, 5, 3), MLP(4, 0, 2)]),
+    "svm": lambda: SVM(4, 6, [3, 2], [0.1, 0.3]),
+}
+CPU = Runtime("cpu")
+
+
+def blobs(rows=300, size=6, classes=3, spread=1.0):
+    truth = torch.arange(rows) % classes
+    points = (
+        torch.randn(rows, size) @ (torch.eye(size) + 0.3 * torch.randn(size, size))
+        + spread * torch.randn(classes, size)[truth]
+    )
+    index = torch.arange(rows)
+    return Examples(points, truth[:, None], {"task": list("abcdefg"[:classes])}, index % 5, index, index, {"all": size})
+
+
+@pytest.fixture(scope="module")
+def frames():
+    corpus = Source().read().only([True] * 40)
+    examples = read_frames(corpus, read_feature_table(), build({"type": "mfcc"}), CPU.device).examples
+    examples = Examples(**vars(examples) | {"reach": 3})
+    held = examples.speakers[examples.rows] >= 3
+    return examples[~held], examples[held]
+
+
+@pytest.mark.parametrize("name", HEADS)
+def test_heads_are_differentiable_batched_and_device_agnostic(name):
+    head, inputs = HEADS[name]().double(), torch.randn(2, 5, 4, dtype=torch.float64, requires_grad=True)
+    for parameter in head.parameters():
+        parameter.data.normal_(std=0.5)
+    assert torch.autograd.gradcheck(head, inputs, fast_mode=True)
+    torch.testing.assert_close(head(inputs)[1, 2], head(inputs[1, 2:3])[0])
+    assert head.to("meta")(inputs.to("meta")).is_meta
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_em_matches_scikit_learn_from_the_same_start(held, monkeypatch):
+    monkeypatch.setattr(em, "_HELD", 1 << 27 if held else 0)
+    monkeypatch.setattr(em, "_CHUNK", 128)
+    classes, sizes = [blobs(rows).features.double() for rows in (300, 200)], [2, 3, 3]
+    first = em.start(classes, sizes, 0)
+    found, likelihoods = em.expectation_maximisation(classes, first, sizes, 8)
+    for at, points in enumerate(classes):
+        for mixture, own in enumerate(torch.arange(8).split(sizes)):
+            starts = {
+                "weights_init": first.log_weights[at, own].exp(),
+                "means_init": first.means[at, own],
+                "precisions_init": first.covariances[at, own],
+            }
+            oracle = GaussianMixture(len(own), max_iter=8, tol=0, reg_covar=em.FLOOR, init_params="random", **starts)
+            with pytest.warns(match="converge"):
+                oracle.fit(points)
+            np.testing.assert_allclose(found.means[at, own], oracle.means_, atol=1e-7)
+            np.testing.assert_allclose(found.covariances[at, own], oracle.covariances_, atol=1e-7)
+            np.testing.assert_allclose(found.log_weights[at, own].exp(), oracle.weights_, atol=1e-7)
+            assert likelihoods[at, mixture] == pytest.approx(oracle.lower_bound_)
+
+
+def test_em_and_the_solver_step_stay_on_their_device():
+    classes = [torch.randn(50, 4, device="meta")]
+    assert em.expectation_maximisation(classes, em.start(classes, [2], 0), [2], 2)[0].means.is_meta
+    points, sides = torch.randn(600, 5, device="meta"), torch.ones(600, 3, device="meta")
+    solver = dual._Solver(points, sides, torch.ones(3, device="meta"), Kernel("rbf", 0.2))
+    solver.sweep(torch.arange(600, device="meta"), "")
+    assert solver.values.is_meta
+
+
+def test_principal_axes_match_scikit_learn():
+    for rows in (300, 5):
+        points = blobs(rows).features
+        np.testing.assert_allclose(
+            principal_axes(points)[:, :3].abs().T, np.abs(PCA(3).fit(points.double()).components_), atol=1e-5
+        )
+
+
+def test_shrunk_gaussians_match_scipy():
+    examples = blobs()
+    (head,) = Search(priors=False).fit_settings(examples, "all", [Setting(4, 1, 0.3)], 0)
+    points = PCA(4).fit_transform(examples.features.double())
+    classes = [points[examples.truth[:, 0] == label] for label in range(3)]
+    pooled = np.mean([np.cov(own.T, bias=True) for own in classes], axis=0)
+    covariances = [0.7 * np.cov(own.T, bias=True) + (0.3 + em.FLOOR) * pooled for own in classes]
+    expected = np.stack(
+        [
+            scipy.stats.multivariate_normal(own.mean(0), c).logpdf(points)
+            for own, c in zip(classes, covariances, strict=True)
+        ],
+        1,
+    )
+    np.testing.assert_allclose(examples.score(head).log_softmax(1), scipy.special.log_softmax(expected, 1), atol=2e-3)
+
+
+def test_aggregation_is_a_mean_of_four_densities_and_the_prior_counts_once():
+    examples = blobs()[torch.arange(300) % 7 != 0]
+    (head,) = Search().fit_settings(examples, "all", [Setting(4, 2, 0.1)], 0)
+    torch.testing.assert_close(head.logits.softmax(1).view(3, 4, 2).sum(2), torch.full((3, 4), 0.25))
+    torch.testing.assert_close(examples.score(Product([head, head])), 2 * examples.score(head) - head.log_prior)
+
+
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.2), Kernel("polynomial", 0.1, 2)], ids=["rbf", "polynomial"])
+def test_dual_objective_matches_a_qp_solver(kernel, monkeypatch):
+    monkeypatch.setattr(dual, "BLOCK", 16)
+    examples = blobs(70, classes=2, spread=0.5)
+    points, sides = examples.features.double(), 2.0 * examples.truth.double() - 1
+    solution = dual.solve(points, sides, torch.tensor([2.0]).double(), kernel, torch.zeros(1), 1e-6, 2000)
+    x, y = points.numpy(), sides[:, 0].numpy()
+    gram = np.exp(-0.2 * ((x[:, None] - x) ** 2).sum(2)) if kernel.name == "rbf" else (0.1 * x @ x.T + 1) ** 2
+
+    def objective(beta):
+        return 0.5 * beta @ gram @ beta - y @ beta, gram @ beta - y
+
+    bounds, balance = [sorted([0, 2 * side]) for side in y], scipy.optimize.LinearConstraint(np.ones(70), 0, 0)
+    oracle = scipy.optimize.minimize(
+        objective, 0 * y, jac=True, bounds=bounds, constraints=balance, tol=1e-12, options={"maxiter": 500}
+    )
+    assert objective(solution.coefficients[:, 0].numpy())[0] == pytest.approx(oracle.fun, rel=1e-5)
+    assert abs(solution.coefficients.sum()) < 1e-4
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "polynomial"])
+def test_decisions_match_svc(kernel):
+    examples = blobs(900, spread=1.5)
+    recipe = SVMRecipe(kernel, by_feature={"task": {"C": 0.7, "gamma": 0.1}}, tolerance=1e-4, max_passes=1000)
+    fit = recipe.fit(examples, examples[:0], CPU)
+    head = fit.heads["svm"]
+    points = head.standardise(examples.features)
+    oracle = SVC(
+        C=0.7, gamma=0.1, kernel=kernel.removesuffix("nomial"), coef0=1, tol=1e-6, decision_function_shape="ovo"
+    )
+    oracle.fit(points, examples.truth[:, 0])
+    np.testing.assert_allclose(
+        head.decisions(examples.features).detach(), oracle.decision_function(points), atol=0.03, rtol=0.01
+    )
+    assert fit.notes["support_vectors"]["task"] == pytest.approx(100 * len(oracle.support_) / 900, abs=1)
+
+
+def test_default_svm_is_as_accurate_as_svc_on_speech(frames):
+    train, test = frames[0].sample(2000, 0), frames[1]
+    head = SVMRecipe().fit(train, train[:0], CPU).heads["svm"]
+    points, others = head.standardise(train.inputs()), head.standardise(test.inputs())
+    kernels = [torch.exp(-torch.cdist(own, points).square() / 273).double() for own in (points, others)]
+    for at, scores in enumerate(test.score(head).split(test.classes, dim=1)):
+        theirs = SVC(C=2, kernel="precomputed").fit(kernels[0], train.truth[:, at]).score(kernels[1], test.truth[:, at])
+        assert (scores.argmax(1) == test.truth[:, at]).float().mean() == pytest.approx(theirs, abs=0.004)
+
+
+def test_bfloat16_tiles_barely_move_the_decisions(frames):
+    train, test = frames[0].sample(2000, 0), frames[1]
+    exact, reduced = (
+        SVMRecipe(precision=own).fit(train, train[:0], CPU).heads["svm"] for own in ("float32", "bfloat16")
+    )
+    difference = (exact.decisions(test.inputs()) - reduced.decisions(test.inputs())).abs()
+    assert 0 < difference.mean() < 0.005 and difference.max() < 0.08
+    assert not BFloat16RBF("rbf", 0.1).suits(exact.standardise(train.inputs()))
+
+
+def test_a_class_that_training_lacks_is_never_predicted():
+    examples = blobs()
+    train = examples[examples.truth[:, 0] != 1]
+    heads = [
+        SVMRecipe().fit(train, train[:0], CPU).heads["svm"],
+        *Search().fit_settings(train, "all", [Setting(3, 2, 0.5)], 0),
+    ]
+    for head in heads:
+        assert examples.score(head).isfinite().all() and set(examples.score(head).argmax(1).tolist()) == {0, 2}
+
+
+def test_context_is_gathered_within_utterances_as_the_module_does(frames):
+    corpus, examples = Source().read(), frames[0]
+    audio = Audio(corpus.utterances[1].path)
+    expected = build({"type": "context", "frames": {"type": "mfcc"}})(
+        audio.centred(0, audio.length)[None], torch.tensor([audio.length])
+    )
+    rows = (examples.utterances == 1).nonzero()[:, 0]
+    torch.testing.assert_close(Examples(**vars(examples) | {"rows": rows}).inputs(), expected[0])
+
+
+def test_samples_keep_the_classes_in_proportion(frames):
+    some = frames[0].sample(500, 1)
+    assert len(some.rows.unique()) == 500
+    for own, whole in zip(some.truth.T, frames[0].truth.T, strict=True):
+        torch.testing.assert_close(own.bincount() / 500, whole.bincount() / len(whole), atol=0.01, rtol=0)
+
+
+@pytest.mark.cuda
+def test_fits_on_cuda_match_the_cpu():
+    examples = blobs(900)
+    for fit in (
+        lambda own: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(own, own[:0], CPU).heads["svm"],
+        lambda own: Search().fit_settings(own, "all", [Setting(4, 2, 0.3)], 0)[0],
+    ):
+        card = examples.to(torch.device("cuda"))
+        torch.testing.assert_close(
+            card.score(fit(card)).softmax(1).cpu(), examples.score(fit(examples)).softmax(1), atol=0.02, rtol=0
+        )

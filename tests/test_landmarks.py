@@ -1,0 +1,75 @@
+"""The paper's stages and the learned detector."""
+
+import itertools
+
+import pytest
+import soundfile
+import torch
+from conftest import train
+
+import stopnet
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.source import Source
+from stopnet.experiments.landmarks import Reference
+from stopnet.landmarks.locate import detect
+from stopnet.landmarks.rules import Rules, with_steady_states
+from stopnet.landmarks.times import from_columns
+from stopnet.landmarks.viterbi import viterbi
+from stopnet.model.storage import load_bundled
+
+
+def test_viterbi_matches_exhaustive_search():
+    emissions, transitions, counts = torch.randn(2, 5, 3), torch.randn(3, 3), torch.tensor([5, 3])
+    found = viterbi(emissions, counts, torch.arange(3).expand(3, 3), transitions.T, torch.zeros(3), torch.zeros(3))
+    for own, path, count in zip(emissions, found, counts, strict=True):
+        paths = torch.tensor(list(itertools.product(range(3), repeat=count)))
+        scores = own[torch.arange(count), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].sum(1)
+        assert torch.equal(path[:count], paths[scores.argmax()])
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(2, 0.1)])
+def test_rules_find_the_landmarks_of_a_synthetic_stop(tmp_path, rules):
+    time = torch.arange(1600) / 16000
+    vowel = (torch.exp(-300 * (time % 0.008)) * torch.sin(2 * torch.pi * 500 * (time % 0.008))) * (
+        0.5 - 4 * (time - 0.04).abs()
+    )
+    samples = torch.cat([vowel.flip(0), torch.zeros(1280), 0.02 * torch.randn(640), vowel])
+    soundfile.write(tmp_path / "a.wav", samples + 1e-4 * torch.randn_like(samples), 16000, "FLOAT")
+    audio, truth = Audio(tmp_path / "a.wav"), torch.tensor([2880.0, 3520, 1600])
+    for found in (
+        rules.refine(audio, from_columns(*(truth + 150)[:, None])),
+        rules.inside(audio, torch.tensor([[1500.0, 3650]])),
+    ):
+        assert (found[0, :3] - truth).abs().max() <= 80
+    steady = with_steady_states(audio, from_columns(*truth[:, None]))[0, 3:]
+    assert (steady - torch.tensor([3520 + 640, 1600 - 640])).abs().max() <= 100
+
+
+def test_detectors_meet_their_targets_on_speakers_they_never_heard():
+    corpus = Source().read()
+    reference = Reference(corpus, torch.ones(len(corpus.utterances), dtype=torch.bool), 0)
+    inside, _, detected = reference.detect([load_bundled(f"landmarks-{fold}") for fold in range(4)])
+    scores = reference.score({"": {"learned": inside}}, {"learned": detected})
+    targets = {
+        "burst_5ms": 85,
+        "burst_10ms": 94,
+        "voicing_onset_5ms": 70,
+        "voicing_onset_10ms": 88,
+        "recall": 85,
+        "precision": 80,
+    }
+    assert scores["burst_5ms"]["learned"]["count"] == 214
+    assert {task: scores[task]["learned"]["accuracy"] >= target for task, target in targets.items()} == dict.fromkeys(
+        targets, True
+    )
+    assert detect(reference.stops[:3], [load_bundled("landmarks")]).isnan().all()
+
+
+def test_the_experiment_scores_every_stage_and_saves_a_detector(tmp_path, timit_tree):
+    small = "+landmarks.training.schedule.epochs=1"
+    scores = train(tmp_path, "experiment=timit_landmarks", "corpus=timit", f"corpus.root={timit_tree}", small)["scores"]
+    assert set(scores["burst_5ms"]) == {"hmm", "rules", "rules_alone", "learned"}
+    assert scores["burst_5ms"]["rules"]["accuracy"] > scores["burst_5ms"]["hmm"]["accuracy"] + 10
+    assert scores["burst_20ms"]["hmm"]["accuracy"] > 70 and scores["recall"]["rules"]["accuracy"] > 40
+    model = stopnet.load(tmp_path)
+    assert model.kind == "landmarks" and len(model.speakers) == 5

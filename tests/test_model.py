@@ -1,0 +1,93 @@
+"""Saving, loading and export."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from conftest import refusal
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import stopnet
+from stopnet.commands import main
+from stopnet.model.storage import BUNDLED, load_bundled, save_model
+
+STANDALONE = """
+import json, sys, torch, onnxruntime
+waveforms, lengths = torch.load("input.pt")
+for name in sys.argv[1:]:
+    if name.endswith("onnx"):
+        session = onnxruntime.InferenceSession(name)
+        about = session.get_modelmeta().custom_metadata_map
+        result = torch.from_numpy(session.run(None, {"waveforms": waveforms.numpy(), "lengths": lengths.numpy()})[0])
+    elif name.endswith("pt2"):
+        result = torch.export.load(name, extra_files=(about := {"stopnet.json": ""})).module()(waveforms, lengths)
+    else:
+        result = torch.jit.load(name, _extra_files=(about := {"stopnet.json": ""}))(waveforms, lengths)
+    torch.save((result, json.loads(about["stopnet.json"]).get("labels")), name + ".out")
+assert "stopnet" not in sys.modules
+"""
+
+
+def test_exports_run_without_stopnet_at_other_sizes(main_run, frame_run, tmp_path):
+    cases = {
+        "features.torchscript": (main_run, "features", None),
+        "tuned.torchscript": (main_run, "classifier", "tuned"),
+        "svm.torchscript": (frame_run, "classifier", "svm"),
+        "network.torchscript": (BUNDLED / "landmarks.safetensors", "classifier", None),
+        "stops.pt2": (main_run, "classifier", None),
+        "frames.pt2": (frame_run, "features", None),
+        "stops.onnx": (main_run, "classifier", None),
+        "frames.onnx": (frame_run, "classifier", None),
+    }
+    for name, (run, part, system) in cases.items():
+        options = ["--part", part, "--format", name.split(".")[1], *(["--system", system] if system else [])]
+        main(["export", str(run), "-o", str(tmp_path / name), *options])
+    batch = torch.randn(7, 2345), torch.randint(600, 2346, (7,))
+    torch.save(batch, tmp_path / "input.pt")
+    subprocess.run([sys.executable, "-W", "ignore", "-c", STANDALONE, *cases], cwd=tmp_path, check=True)
+    for name, (run, part, system) in cases.items():
+        classifier, (result, labels) = stopnet.load(run).classifier(system), torch.load(tmp_path / f"{name}.out")
+        module = classifier if part == "classifier" else classifier.front_end
+        torch.testing.assert_close(result, module(*batch), atol=5e-3, rtol=1e-3)
+        assert labels == (classifier.labels if part == "classifier" else None)
+
+
+def test_export_errors(main_run, tmp_path, monkeypatch):
+    assert "dct, bvp, product, tuned" in refusal("export", main_run, "-o", tmp_path / "a.pt", "--system", "x")
+    monkeypatch.delattr(torch.jit, "script")
+    assert "--format pt2" in refusal("export", main_run, "-o", tmp_path / "a.pt")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_model_opens_whole(frame_run, tmp_path):
+    model, batch = stopnet.load(frame_run), (torch.randn(2, 1000), torch.tensor([1000, 700]))
+    save_model(model, tmp_path / "model.safetensors")
+    again = stopnet.load(tmp_path)
+    assert again.version == model.version and again.temperatures["svm"] != [1.0] * len(model.labels)
+    assert torch.equal(again.classifier("svm")(*batch), model.classifier("svm")(*batch))
+
+
+def test_damaged_and_newer_models_are_refused(main_run, tmp_path):
+    source, path = main_run / "model.safetensors", tmp_path / "model.safetensors"
+    content = source.read_bytes()
+    for damaged in (b"", content[:-9], content[:-1] + bytes([content[-1] ^ 1]), content.replace(b"labial", b"dental")):
+        path.write_bytes(damaged)
+        with pytest.raises(stopnet.StopnetError, match="damaged"):
+            stopnet.load(path)
+    torch.save({"weights": print}, path)
+    with pytest.raises(stopnet.StopnetError, match="not a stopnet model"):
+        stopnet.load(path)
+    with safe_open(source, "pt") as file:
+        description = json.loads(file.metadata()["stopnet"])
+    save_file(load_file(source), path, {"stopnet": json.dumps(description | {"format": 99})})
+    with pytest.raises(stopnet.StopnetError, match="Upgrade stopnet"):
+        stopnet.load(path)
+
+
+def test_bundled_models_are_small_and_name_their_speakers():
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 10e6
+    for kind in ("stops", "frames", "landmarks"):
+        assert load_bundled(kind).kind == kind and load_bundled(kind).heard("DR1-FVMH0")

@@ -1,0 +1,89 @@
+"""The layers, the wheel, and the examples in the docs."""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from conftest import QUICK_GMM, ROOT, SENTENCE
+
+from stopnet import commands
+from stopnet.commands.configuration import compose
+
+LAYERS = [
+    *("errors", "files", "progress", "cache", "corpus", "features", "heads", "model", "evaluation", "training"),
+    *("landmarks", "tokens", "report", "annotation", "experiments", "commands"),
+]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_follow_the_layers():
+    paths = [
+        path for path in (ROOT / "stopnet").rglob("*.py") if path.parent.name != "stopnet" or "__" not in path.name
+    ]
+    assert len(paths) > 50
+    for path in paths:
+        own = path.relative_to(ROOT / "stopnet").parts[0].removesuffix(".py")
+        for top, *rest in imports(path):
+            if top == "stopnet" and rest[0] != "__version__":
+                assert LAYERS.index(rest[0]) <= LAYERS.index(own), f"{path} imports {rest[0]}"
+                assert own not in ("features", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
+            assert top not in ("hydra", "omegaconf") or own == "commands", f"{path} imports Hydra"
+            assert top != "lightning" or own == "training", f"{path} imports Lightning"
+
+
+def test_a_wheel_trains_from_any_folder(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        assert "stopnet/model/bundled/stops.safetensors" in wheel.namelist()
+    command = [sys.executable, "-m", "stopnet", "train", *QUICK_GMM, "head.schedule.epochs=1", "protocol.folds=2"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    assert str(tmp_path / "site") in next(tmp_path.glob("outputs/timit_cv/*/predictions.csv")).read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
+    """Python runs, and so do quick commands. Those that train, or need the reader's data, are parsed and composed."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(main_run, "runs/stops")
+    shutil.copytree(
+        SENTENCE.parent, "recordings", ignore=lambda _, names: [name for name in names if "sx26" not in name]
+    )
+    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
+    for words in (shlex.split(line, comments=True) for line in lines):
+        if words[:2] in (["python", "train.py"], ["stopnet", "train"]):
+            sweep = "-m" in words
+            compose(
+                [word.split(",")[0] if sweep else word for word in words[2:] if not word.startswith(("-", "hydra"))]
+            )
+        elif words[:2] in (["stopnet", "annotate"], ["stopnet", "export"]) and "onnx" not in words:
+            commands.main(words[1:])
+        elif words[:1] == ["stopnet"]:
+            commands._parser().parse_args(words[1:])
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / link).exists(), f"{page.name} links to {link}"
