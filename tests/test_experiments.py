@@ -44,7 +44,7 @@ def test_the_main_job(main_run):
     assert (
         "McNemar" in page
         and page.count("data:image/png") == 2
-        and "http" not in page.replace("base64,", " ").split("<img")[0]
+        and "<script" not in page and "<link" not in page
     )
     assert len(stopnet.load(main_run).speakers) == 16
 
@@ -262,3 +262,15 @@ def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, monkeypatch
     monkeypatch.setattr(pipelines, "run", None)
     main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
     assert (tmp_path / "report.html").read_text("utf-8") == page
+
+
+def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, aligned_corpus):
+    for path in aligned_corpus.glob("*/si*"):
+        (tmp_path / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, tmp_path / "corpus" / path.parent.name)
+    corpus = ["corpus=textgrid", f"corpus.root={tmp_path / 'corpus'}", "landmarks.folds=2"]
+    metrics = train(tmp_path / "run", "experiment=bundle", *corpus, "bundle.effort=0.02", f"bundle.output={tmp_path / 'models'}")
+    assert metrics["scores"]["frames_mean"]["from_audio"]["count"] > 4000
+    models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
+    assert all(len(stopnet.load(path).speakers) == 6 for path in models)
+    assert stopnet.annotate(next(aligned_corpus.glob("*/sx116.flac")), models=models)

@@ -101,7 +101,8 @@ def read_aligned(audio: Path, path: Path, grid: TextGrid, layout: Layout, length
 def read_textgrid_corpus(root: Path, layout: Layout | None = None) -> list[Utterance]:
     """Every recording under `root` that has a TextGrid of the same name beside it."""
     utterances: list[Utterance] = []
-    unpaired, notices = [], []
+    unpaired: list[Path] = []
+    notices: list[str] = []
     for files in track(list(walk(root)), "Reading labels"):
         labels, audio = with_suffix(files, ".textgrid"), with_suffix(files, *SUFFIXES)
         if labels and audio:

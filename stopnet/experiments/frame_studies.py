@@ -131,7 +131,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     results = FrameResults(frames, frames.examples[held.tested], scores | held.scores, settings.frames.forgive)
 
     names = {"svm_no_window": "SVM -WIN", "svm": "SVM +WIN"}
-    curves = {
+    curves: dict[str, Any] = {
         task: {
             names[system]: {int(size): own[task]["accuracy"] for size, own in by_size.items()}
             for system, by_size in growth.items()

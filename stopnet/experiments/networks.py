@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -80,11 +80,12 @@ class Networks:
         stops, frames = {"tokens": asdict(SELECTION)}, {"table": TABLE.saved}
         self.starts = {"stops": self._new("stops", "clip_network", {"place": PLACES}, stops)}
         self.starts["frames"] = self._new("frames", "frame_network", TABLE.labels, frames)
-        for kind, model in self.starts.items() if extra else ():
-            self._train(model, [extra] if extra else [], STAGES[kind][0])
+        if extra:
+            for kind, model in self.starts.items():
+                self._train(model, [extra], STAGES[kind][0])
 
     @staticmethod
-    def _new(kind: str, network: str, labels: dict[str, list[str]], settings: dict[str, object]) -> Model:
+    def _new(kind: str, network: str, labels: dict[str, list[str]], settings: dict[str, Any]) -> Model:
         front_end = build({"type": network})
         head = MLP(front_end.sets["network"], 0, sum(map(len, labels.values())))
         return Model(kind, front_end, {"learned": head}, "learned", labels, [], settings)
@@ -93,7 +94,7 @@ class Networks:
         return replace(schedule, epochs=max(round(schedule.epochs * self.effort), 1))
 
     def _train(self, model: Model, corpora: list[Corpus], schedule: Schedule) -> Model:
-        lesson: Callable[..., Lesson] = _stop_lesson if model.kind == "stops" else _frame_lesson
+        lesson = _stop_lesson if model.kind == "stops" else _frame_lesson
 
         def compute() -> dict[str, Tensor]:
             teach(

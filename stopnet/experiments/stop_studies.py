@@ -143,7 +143,8 @@ def _reconstruction(settings: Settings, corpus: Corpus, surfaces: SurfaceFeature
 
 def _basis_images(settings: Settings, corpus: Corpus, surfaces: SurfaceFeatures, rank: int = 4) -> Section:
     tokens, logmel = _spectrograms(settings, corpus, surfaces, "vc-50")
-    loudness, pictures = (0.15 * (logmel - logmel.amax((1, 2), keepdim=True))).exp(), {}
+    loudness = (0.15 * (logmel - logmel.amax((1, 2), keepdim=True))).exp()
+    pictures: dict[str, Tensor] = {}
     for place in tokens.labels:
         bases = factorise(loudness[torch.tensor([stop.place == place for stop in tokens.stops])].flatten(1), rank)[1]
         pictures |= {f"{place} {at}": basis.view(logmel.shape[1:]) for at, basis in enumerate(bases, 1)}

@@ -13,7 +13,7 @@ DEFAULT = "facebook/wav2vec2-base-960h"
 WINDOW, STRIDE = 400, 320
 
 
-def _load(name: str, layer: int) -> nn.Module:
+def _load(name: str, layer: int) -> Any:
     try:
         import transformers
     except ImportError:
@@ -61,7 +61,7 @@ class Encoder(nn.Module):
             checksum in (None, digest.hexdigest()), f"The encoder {name!r} is not the one this model was trained on."
         )
         self.settings = {"name": name, "checksum": digest.hexdigest()}
-        self.width = self.pretrained.config.hidden_size
+        self.width: int = self.pretrained.config.hidden_size
 
     def train(self, mode: bool = True) -> "Encoder":
         return super().train(False)

@@ -79,7 +79,7 @@ class SVM(nn.Module):
     def decisions(self, features: Tensor) -> Tensor:
         """`(..., inputs)` to each binary problem's decision value, `(..., pairs)`."""
         points = self.standardise(features)
-        total = self.bias
+        total: Tensor = self.bias
         for group, gamma in enumerate(self.widths):
             left = lift(points, self.kernel, gamma, True)
             for start in range(0, self.vectors.shape[0], 2048):  # tiles, so that memory does not grow with the model

@@ -45,8 +45,8 @@ class Learner(lightning.LightningModule):
     def __init__(self, lesson: Lesson, schedule: Schedule, seed: int, description: str, last: int) -> None:
         super().__init__()
         self.lesson, self.schedule, self.seed, self.description, self.last = lesson, schedule, seed, description, last
-        self.steps, self.checkpoint = math.ceil(lesson.size / schedule.batch), None
-        self.checkpoint: Path | None
+        self.steps = math.ceil(lesson.size / schedule.batch)
+        self.checkpoint: Path | None = None
         self.register_buffer("lowest", torch.full((len(lesson.parts()),), torch.inf))
         self.register_buffer("best_epoch", torch.zeros(len(lesson.parts()), dtype=torch.long))
         self.register_buffer("done", torch.zeros((), dtype=torch.long))

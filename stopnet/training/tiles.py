@@ -11,7 +11,8 @@ from stopnet.heads.svm import activate, lift
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether this is a CPU with matrix units. Older releases of torch cannot say."""
-    return device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("amx_bf16", False)
+    can_say = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
+    return can_say and bool(torch.cpu.get_capabilities().get("amx_bf16"))
 
 
 @dataclass
