@@ -41,11 +41,7 @@ def test_the_main_job(main_run):
         assert score["count"] == 214
         assert score["accuracy"] == pytest.approx(100 * sum(row[system] == row["label"] for row in predictions) / 214)
     page = (main_run / "report.html").read_text("utf-8")
-    assert (
-        "McNemar" in page
-        and page.count("data:image/png") == 2
-        and "<script" not in page and "<link" not in page
-    )
+    assert "McNemar" in page and page.count("data:image/png") == 2 and "<script" not in page and "<link" not in page
     assert len(stopnet.load(main_run).speakers) == 16
 
 
@@ -269,7 +265,9 @@ def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, alig
         (tmp_path / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "corpus" / path.parent.name)
     corpus = ["corpus=textgrid", f"corpus.root={tmp_path / 'corpus'}", "landmarks.folds=2"]
-    metrics = train(tmp_path / "run", "experiment=bundle", *corpus, "bundle.effort=0.02", f"bundle.output={tmp_path / 'models'}")
+    metrics = train(
+        tmp_path / "run", "experiment=bundle", *corpus, "bundle.effort=0.02", f"bundle.output={tmp_path / 'models'}"
+    )
     assert metrics["scores"]["frames_mean"]["from_audio"]["count"] > 4000
     models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
     assert all(len(stopnet.load(path).speakers) == 6 for path in models)

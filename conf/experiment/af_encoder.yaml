@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /features: encoder_frames
-  - override /head: mlp
+  - override /head: mlp_small
 
 name: af_encoder
 title: Articulatory features from a pretrained encoder

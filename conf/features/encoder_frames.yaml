@@ -1,3 +1,3 @@
 type: encoder_frames
 name: facebook/wav2vec2-base-960h  # or a folder
-layer: 6
+layer: 5

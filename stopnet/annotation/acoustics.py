@@ -10,7 +10,8 @@ from stopnet.landmarks.times import windows
 MOMENT_BAND = (250, 7200)  # Hz
 PITCH_LAGS = (SAMPLE_RATE // 500, SAMPLE_RATE // 60)
 PERIODIC = 0.5
-VOICE_BAR_DEPTH = 22.0  # dB below the low frequencies of the sound after the release
+# Against the sound after the release, a voice bar's low frequencies are at most so many dB down, and the rest at least.
+VOICE_BAR_DEPTH, CLOSED = 22.0, 12.0
 LONGEST_LEAD, LONGEST_LAG = 250, 35  # ms: an aspirated stop is not prevoiced, whatever rings in its closure
 
 
@@ -48,7 +49,7 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     match = (shifted @ shifted[:, 0, :, None])[:, :, 0] / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
     before, here, after = (match[:, shortest + step : longest + step + 1] for step in (-1, 0, 1))
     peaks = here.masked_fill((here <= before) | (here < after), -1)
-    best = (peaks - 0.1 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
+    best = (peaks - 0.15 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).gather(1, best)
     return (shortest + best + vertex)[:, 0], peaks.gather(1, best)[:, 0]
 
@@ -64,10 +65,12 @@ def prevoicing(audio: Audio, bursts: Tensor, ends: Tensor, closures: Tensor) -> 
 
     `ends` are the releases' ends. Voicing that runs on from the previous sound counts from the start of the closure.
     """
-    low = _band_pass(windows(audio, bursts, LONGEST_LEAD + 6, 100), 70, 450)
-    energy = low.unfold(1, 12 * MS, MS).square().mean(2)  # step LONGEST_LEAD is centred on the burst
-    threshold = energy[:, LONGEST_LEAD:].amax(1, keepdim=True) * 10 ** (-VOICE_BAR_DEPTH / 10)
-    lead = 12 + (energy[:, : LONGEST_LEAD - 11] > threshold).flip(1).cumprod(1).sum(1) - 1
+    clips = windows(audio, bursts, LONGEST_LEAD + 6, 100)
+    low = _band_pass(clips, 70, 450)
+    energy = torch.stack([low, _band_pass(clips, 700, 3500)]).unfold(2, 12 * MS, MS).square().mean(3)
+    decibels = 10 * (energy / energy[:, :, LONGEST_LEAD:].amax(2, keepdim=True)).log10()  # that step is the burst's
+    bar = (decibels[0] > -VOICE_BAR_DEPTH) & (decibels[1] < -CLOSED)
+    lead = 11 + bar[:, : LONGEST_LEAD - 11].flip(1).cumprod(1).sum(1)
     strength = _period(low[:, (LONGEST_LEAD - 40) * MS : (LONGEST_LEAD + 2) * MS])[1]
     onsets = (bursts - (lead - 4) * MS).fmax(closures)  # a window hears the voice some 4 ms before its centre does
     voiced = (lead >= 35) & (strength > PERIODIC) & (ends - bursts <= LONGEST_LAG * MS) & (onsets < bursts)

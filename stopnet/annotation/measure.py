@@ -11,19 +11,18 @@ from stopnet.annotation import acoustics
 from stopnet.annotation.models import Models
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop, find_stops, marked_landmarks, unclaimed_marks, word_at
+from stopnet.corpus.stops import Stop, before_sonorant, find_stops, marked_landmarks, unclaimed_marks, word_at
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval, Utterance
 from stopnet.features.segments import Segments, extract
 from stopnet.features.surfaces import SurfaceFeatures
-from stopnet.landmarks.detector import PRESENT, Detections, Track
+from stopnet.landmarks.detector import Detections, Track
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.times import BURST, OFFSET, ONSET, as_table, edges
 from stopnet.tokens.spans import Span
 
 Row = dict[str, Any]
 BATCH = 256
-LIKELY = 0.3  # the probability of a closure's start from which its duration is given
-SONORANTS = ("vowel", "semivowel", "nasal")
+LIKELY = 0.3  # the detector's probability from which a closure's start, or a voiced stop, is believed
 MOMENTS = ("burst_cog_hz", "burst_sd_hz", "burst_skewness", "burst_kurtosis")
 COEFFICIENTS = [f"{name}_{block}_{term}" for name in ("dct", "bvp") for block in range(1, 7) for term in range(1, 11)]
 
@@ -106,16 +105,16 @@ def _rows(
     audio: Audio, stops: list[Stop], found: Detections, phones: PhoneSet, models: Models, marked: bool, features: bool
 ) -> list[Row]:
     table, model = found.landmarks.clone(), models.stops
-    released = (found.burst >= PRESENT) & (table[:, BURST] < audio.length)
+    released = found.heard(stops, phones) & (table[:, BURST] < audio.length)
     table[~released, :OFFSET] = torch.nan
     closures = table[:, OFFSET].where(found.closure >= LIKELY, torch.nan)
     inputs, usable = _classify(audio, models.span, model.front_end, table, model.device)
     probabilities = (model.heads[model.default](inputs) / model.temperatures[model.default][0]).softmax(1).cpu()
     burst, onset = table[:, BURST], table[:, ONSET]
     if not marked:
-        voiced_next = [stop.following is not None and phones[stop.following.label].kind in SONORANTS for stop in stops]
+        voiced_next = [before_sonorant(stop, phones) for stop in stops]
         lag = onset.where(torch.tensor(voiced_next) | (found.sonorant > 0.5), torch.nan)
-        onset = acoustics.prevoicing(audio, burst, onset, closures).fmin(lag)
+        onset = acoustics.prevoicing(audio, burst, onset, closures).where(found.voiced >= LIKELY, torch.nan).fmin(lag)
     seconds = (torch.stack([burst, onset], dim=1) / SAMPLE_RATE).tolist()
     others = {
         "vot_ms": (onset - burst) / MS,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from matplotlib.figure import Figure
 from torch import Tensor
@@ -24,7 +25,7 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
     start, end = first / SAMPLE_RATE, (first + len(waveform)) / SAMPLE_RATE
     figure = Figure(figsize=(max(3 * (end - start), 10), 8), layout="constrained")
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[1.2, 2, 4])
-    top.plot(start + torch.arange(len(waveform)) / SAMPLE_RATE, waveform, color="0.25", linewidth=0.4)
+    top.plot(start + np.arange(len(waveform)) / SAMPLE_RATE, waveform.numpy(), color="0.25", linewidth=0.4)
     top.set(yticks=[], xlim=(start, end))
     top.set_title(title, loc="left", fontsize=10)
     top.margins(y=0.45)
@@ -32,7 +33,12 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
     spectrum = torch.stft(waveform, 256, 16, 80, torch.hann_window(80), pad_mode="constant", return_complex=True)
     decibels = 20 * (spectrum.abs() * torch.linspace(0.1, 2, 129)[:, None] + 1e-9).log10()
     middle.imshow(
-        decibels, "Greys", origin="lower", aspect="auto", extent=(start, end, 0, 8), vmin=float(decibels.max()) - 55
+        decibels.numpy(),
+        "Greys",
+        origin="lower",
+        aspect="auto",
+        extent=(start, end, 0, 8),
+        vmin=float(decibels.max()) - 55,
     )
     middle.set_ylabel("kHz")
     for row in rows:
@@ -52,7 +58,7 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
         names = [f"{task}: {name}" for task in probabilities for name in model.labels[task]]
         extent = float(times[shown][0]) - half, float(times[shown][-1]) + half, len(names) - 0.5, -0.5
         bottom.imshow(
-            torch.cat(list(probabilities.values()), 1).T,
+            torch.cat(list(probabilities.values()), 1).T.numpy(),
             "Blues",
             aspect="auto",
             extent=extent,

@@ -46,8 +46,8 @@ def tier_list(grid: TextGrid) -> str:
 
 
 def _owned(grid: TextGrid, names: str) -> list[tuple[str, Tier]]:
-    """Tiers called `name` or `Speaker - name`, each with that speaker."""
-    pattern = re.compile(rf"(?:(.+?)\s*-\s*)??(?:{names})", re.IGNORECASE | re.DOTALL)
+    """Tiers called `name` or `Speaker - name`, each with that speaker. MAUS's `ORT-MAU` and `KAN-MAU` are no one's."""
+    pattern = re.compile(rf"(?:(.+?)\s*-\s*(?<!ort-)(?<!kan-))??(?:{names})", re.IGNORECASE | re.DOTALL)
     return [(match[1] or "", tier) for tier in grid.tiers if (match := pattern.fullmatch(tier.name.strip()))]
 
 

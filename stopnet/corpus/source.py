@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stopnet.corpus.aligned import Layout, read_textgrid_corpus
 from stopnet.corpus.phones import PhoneSet, guess_phones, load_phones
+from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.timit import read_sample, read_timit
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
@@ -28,6 +29,10 @@ class Corpus:
     def identity(self) -> object:
         """The audio, the labels and their meaning, for a cache's key."""
         return [(each.path, each.channel, each.speaker, repr(each.phones)) for each in self.utterances], self.phones
+
+    @property
+    def stops(self) -> list[Stop]:
+        return [stop for utterance in self.utterances for stop in find_stops(utterance, self.phones)]
 
     def only(self, keep: Iterable[bool]) -> "Corpus":
         return replace(self, utterances=list(itertools.compress(self.utterances, keep)))

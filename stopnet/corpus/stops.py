@@ -41,6 +41,10 @@ class Stop:
     landmarks: Landmarks = field(default_factory=Landmarks)
 
 
+def before_sonorant(stop: Stop, phones: PhoneSet) -> bool:
+    return stop.following is not None and phones[stop.following.label].kind in ("vowel", "semivowel", "nasal")
+
+
 def word_at(utterance: Utterance, time: int) -> str:
     index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1
     return utterance.words[index].label if index >= 0 and time < utterance.words[index].end else ""

@@ -62,7 +62,8 @@ def read_textgrid(path: Path) -> TextGrid:
         kind, name, start, end, count = text(), text(), number(), number(), int(number())
         require(kind in ("IntervalTier", "TextTier"), f"{path}: a broken TextGrid: no tier has the class {kind!r}.")
         entries = (point() if kind == "TextTier" else (number(), number(), text()) for _ in range(count))
-        return Tier(name, start, end, tuple(entries), kind == "TextTier")
+        empty = ((start, end, ""),) * (kind == "IntervalTier")  # as Praat mends a tier with no intervals
+        return Tier(name, start, end, tuple(entries) or empty, kind == "TextTier")
 
     require(source.lstrip().startswith("File type") and text().startswith("ooTextFile"), f"{path}: not a TextGrid.")
     require(text() == "TextGrid", f"{path}: a Praat file, but not a TextGrid.")

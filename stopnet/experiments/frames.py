@@ -56,7 +56,9 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     if shares := support_vectors(held):
         details["support_vectors"] = shares
         sections.insert(2, Section("Support vectors", "", ["feature", "% of training frames"], list(shares.items())))
-    lead = f"{len(held.tested):,} held-out frames of {corpus.title}, in {len(results.utterances.unique()):,} utterances."
+    lead = (
+        f"{len(held.tested):,} held-out frames of {corpus.title}, in {len(results.utterances.unique()):,} utterances."
+    )
     return Outcome(
         corpus.title,
         lead,

@@ -118,11 +118,10 @@ class Networks:
     def detector(self, corpus: Corpus, recipe: DetectorRecipe) -> Model:
         """From labelled landmarks. Without them it learns the user's marks, or else what the paper's rules find."""
         recipe = replace(recipe, schedule=self._scaled(recipe.schedule))
-        if corpus.phones.has_closures:
-            return recipe.fit(corpus, self.runtime)
-        stops = SELECTION.candidates(corpus)
-        table = _locator(corpus).locate(corpus, stops, torch.arange(len(stops)), Protocol(), self.runtime).train
-        marks = [Landmarks(*(None if math.isnan(time) else round(time) for time in row)) for row in table.tolist()]
-        return recipe.fit(
-            corpus, self.runtime, [replace(stop, landmarks=own) for stop, own in zip(stops, marks, strict=True)]
-        )
+        stops = corpus.stops
+        if not corpus.phones.has_closures:
+            table = _locator(corpus).locate(corpus, stops, torch.arange(len(stops)), Protocol(), self.runtime).train
+            marks = [Landmarks(*(None if math.isnan(time) else round(time) for time in row)) for row in table.tolist()]
+            stops = [replace(stop, landmarks=own) for stop, own in zip(stops, marks, strict=True)]
+        aligned = self.extra and replace(self.extra, utterances=self.extra.utterances[::4])
+        return recipe.broaden(recipe.fit(corpus, self.runtime, stops), corpus, stops, aligned, self.runtime)

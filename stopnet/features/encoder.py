@@ -99,7 +99,7 @@ class EncoderFrames(Encoder):
     The encoder's frames are 20 ms apart, so it runs twice, the second time 10 ms later. Nothing is interpolated.
     """
 
-    def __init__(self, name: str = DEFAULT, layer: int = 6, checksum: str | None = None) -> None:
+    def __init__(self, name: str = DEFAULT, layer: int = 5, checksum: str | None = None) -> None:
         super().__init__(name, layer, checksum)
         self.sets, self.window, self.hop, self.margin = {"encoder": self.width}, WINDOW, STRIDE // 2, 32000
 

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.audio import Audio, Reader
+from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.stops import Stop, before_sonorant
 from stopnet.corpus.utterance import MS
 from stopnet.errors import require
 from stopnet.features.segments import scan
@@ -20,7 +22,8 @@ CHANNELS = (
 )
 VOICELESS, VOICED, RELEASE_END, CLOSURE_START, RELEASE, CLOSURE, SONORANT, VOWEL, FRICATIVE, SILENCE = range(10)
 SPREAD = 3.0
-FOUND, PRESENT = 0.5, 0.05  # the probability of a burst that counts in audio alone, and where a label says "stop"
+# The probability at which a burst counts: in audio alone, in a labelled stop, and in one that a sonorant must release.
+FOUND, LABELLED, EXPECTED = 0.5, 0.25, 0.02
 REACH, LONGEST = 60, 340  # ms searched beyond an interval's edges, and within it from its end
 BURST_SLACK, END_SLACK = 20.0, 20.0  # ms of aligner's error that cost about one nat
 RELEASE_WEIGHT, CLOSURE_WEIGHT = 0.01, 0.05  # of each millisecond's log-odds of being in that state
@@ -37,6 +40,11 @@ class Detections(NamedTuple):
     voiced: Tensor
     closure: Tensor
     sonorant: Tensor
+
+    def heard(self, stops: list[Stop], phones: PhoneSet) -> Tensor:
+        """Which of these labelled stops have a burst."""
+        expected = [before_sonorant(stop, phones) and phones[stop.phone].kind == "stop" for stop in stops]
+        return self.burst >= torch.where(torch.tensor(expected, dtype=torch.bool), EXPECTED, LABELLED)
 
 
 class Track:

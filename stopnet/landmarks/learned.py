@@ -1,20 +1,25 @@
 """Training the landmark detector."""
 
-from dataclasses import dataclass, field
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.cache import cached
+from stopnet.corpus.audio import by_recording
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, find_stops
+from stopnet.corpus.stops import Landmarks, Stop
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.errors import require
 from stopnet.features.networks import FrameNetwork
 from stopnet.heads.mlp import MLP
 from stopnet.landmarks import detector
-from stopnet.landmarks.detector import CHANNELS, SPREAD
+from stopnet.landmarks.detector import CHANNELS, SPREAD, Track
+from stopnet.landmarks.excerpts import excerpts
+from stopnet.landmarks.times import OFFSET, as_table, edges
 from stopnet.model.model import Model
 from stopnet.model.registry import build
 from stopnet.model.storage import load_bundled, load_model
@@ -63,6 +68,19 @@ def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
     return 10 * losses[: detector.RELEASE].sum() + losses[detector.RELEASE :].sum()
 
 
+def _model_labelled(model: Model, corpus: Corpus) -> list[Stop]:
+    """The stops of an aligned corpus in which `model` hears a burst, with its landmarks."""
+    stops, marked = corpus.stops, []
+    for audio, run in by_recording([stop.utterance for stop in stops], "Marking stops"):
+        found = Track(model, audio).inside(edges(stops[run]))
+        for stop, times, heard in zip(
+            stops[run], found.landmarks[:, :3].long().tolist(), found.heard(stops[run], corpus.phones), strict=True
+        ):
+            if heard:
+                marked.append(replace(stop, start=times[OFFSET], landmarks=Landmarks(*times)))
+    return marked
+
+
 @dataclass(frozen=True)
 class DetectorRecipe:
     """An epoch is a second-long crop for each second of audio. Large corpora are thinned to 1,200 utterances.
@@ -75,42 +93,59 @@ class DetectorRecipe:
     schedule: Schedule = field(default_factory=lambda: Schedule(30, 8, 0.004, 0.1, None))
     augmentation: Augmentation = field(default_factory=lambda: Augmentation(share=0.5, snr=15.0))
 
-    def _start(self, speakers: list[str]) -> Model:
+    def _start(self) -> Model:
         front_end = build({"type": "landmark_network"})
         head = MLP(front_end.sets["network"], 0, len(CHANNELS))
         head.state_dict()["layers.0.bias"][:] = torch.tensor([-5.0] * detector.RELEASE + [-2.0] * 6)
+        speakers = []
         if self.pretrained:
             source = load_bundled("pretrained") if self.pretrained == "bundled" else load_model(self.pretrained)
             require(isinstance(source.front_end, FrameNetwork), f"{self.pretrained}: not a frame network.")
             front_end.coarse.load_state_dict(source.front_end.state_dict())
-            speakers = speakers + source.speakers
+            speakers = source.speakers
         return Model("landmarks", front_end, {"learned": head}, "learned", {"landmarks": list(CHANNELS)}, speakers)
+
+    def _train(
+        self,
+        model: Model,
+        lessons: list[tuple[Corpus, list[Stop]]],
+        schedule: Schedule,
+        runtime: Runtime,
+        isolated: bool = False,
+    ) -> Model:
+        def tape(corpus: Corpus, stops: list[Stop]) -> tuple[Tensor, Tensor]:
+            own = defaultdict(list)
+            for stop in stops:
+                own[id(stop.utterance)].append(stop)
+            utterances = corpus.utterances[:: len(corpus.utterances) // MOST_UTTERANCES + 1]
+            return record(utterances, lambda each, length: targets(each, own[id(each)], corpus.phones, length))
+
+        def compute() -> dict[str, Tensor]:
+            audio, wanted = map(torch.cat, zip(*itertools.starmap(tape, lessons), strict=True))
+            if isolated:
+                audio, wanted = map(torch.cat, zip((audio, wanted), excerpts(audio, wanted, runtime.seed), strict=True))
+            silence = nn.functional.one_hot(torch.tensor(detector.SILENCE), len(CHANNELS)).half()
+            lesson = CropLesson(
+                model.front_end, model.heads["learned"], audio, wanted, silence, _loss, self.augmentation
+            )
+            teach(lesson, schedule, runtime, "Training the landmark detector")
+            return model.state_dict()
+
+        data = [(corpus.identity, as_table(stop.landmarks for stop in stops)) for corpus, stops in lessons]
+        key = data, model.state_dict(), schedule, self.augmentation, runtime.seed, runtime.device
+        model.load_state_dict(cached(("broadened" if isolated else "detector", key), compute))
+        model.speakers = sorted({*model.speakers, *(name for corpus, _ in lessons for name in corpus.speakers)})
+        return model.to(runtime.device).eval()
 
     def fit(self, corpus: Corpus, runtime: Runtime, stops: list[Stop] | None = None) -> Model:
         """Train on the landmarks that the labels give, or on those that `stops` carry. The result is cached."""
-        utterances = corpus.utterances[:: len(corpus.utterances) // MOST_UTTERANCES + 1]
-        own: dict[int, list[Stop]] = {id(each): [] if stops else find_stops(each, corpus.phones) for each in utterances}
-        for stop in stops or []:
-            own.get(id(stop.utterance), []).append(stop)
         torch.manual_seed(runtime.seed)
-        model = self._start(corpus.speakers)
+        return self._train(self._start(), [(corpus, stops or corpus.stops)], self.schedule, runtime)
 
-        def compute() -> dict[str, Tensor]:
-            tape = record(utterances, lambda each, length: targets(each, own[id(each)], corpus.phones, length))
-            silence = nn.functional.one_hot(torch.tensor(detector.SILENCE), len(CHANNELS)).half()
-            lesson = CropLesson(model.front_end, model.heads["learned"], *tape, silence, _loss, self.augmentation)
-            teach(lesson, self.schedule, runtime, "Training the landmark detector")
-            return model.state_dict()
-
-        marked = [stop.landmarks for stop in stops or []]
-        key = (
-            corpus.identity,
-            marked,
-            model.state_dict(),
-            self.schedule,
-            self.augmentation,
-            runtime.seed,
-            runtime.device,
-        )
-        model.load_state_dict(cached(("detector", key), compute))
-        return model.to(runtime.device).eval()
+    def broaden(
+        self, model: Model, corpus: Corpus, stops: list[Stop], aligned: Corpus | None, runtime: Runtime
+    ) -> Model:
+        """Train on briefly, adding isolated syllables, and the model's own marks in an `aligned` corpus."""
+        lessons = [(corpus, stops), *([(corpus, stops), (aligned, _model_labelled(model, aligned))] if aligned else [])]
+        briefly = replace(self.schedule, epochs=max(self.schedule.epochs // 10, 1), rate=self.schedule.rate / 2)
+        return self._train(model, lessons, briefly, runtime, isolated=True)

@@ -64,7 +64,7 @@ def images(pictures: Mapping[str, Tensor], hop: float, columns: int = 4, shared:
     limits = {"vmin": float(first.min()), "vmax": float(first.max())} if shared else {}
     for own, picture in zip(axes, pictures.values(), strict=True):
         extent = (-hop / 2, hop * (picture.shape[1] - 0.5), 0.5, len(picture) + 0.5)
-        own.imshow(picture.cpu(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
+        own.imshow(picture.cpu().numpy(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
         own.set(xlabel="ms", ylabel="mel filter")
     return encode(figure)
 

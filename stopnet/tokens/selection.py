@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, find_stops, word_at
+from stopnet.corpus.stops import Stop, word_at
 from stopnet.corpus.utterance import Interval
 from stopnet.errors import require
 from stopnet.tokens.spans import Span
@@ -46,7 +46,7 @@ class Selection(Span):
 
     def candidates(self, corpus: Corpus) -> list[Stop]:
         if self.context != "diphthongs":
-            return [stop for utterance in corpus.utterances for stop in find_stops(utterance, corpus.phones)]
+            return corpus.stops
         return [
             Stop(utterance, start, end, label, corpus.phones.bare(label), word=word_at(utterance, start))
             for utterance in corpus.utterances

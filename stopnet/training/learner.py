@@ -14,6 +14,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
 
 from stopnet.cache import fingerprint
 from stopnet.files import atomic
@@ -100,7 +101,7 @@ class Learner(lightning.LightningModule):
         self.share = slice(rank, None, processes)
         torch.manual_seed(seed + (rank << 24))
 
-    def training_step(self, _: int) -> Tensor:
+    def training_step(self, _: Any) -> Tensor:
         rows = next(self.batches)
         own = rows[self.share]
         return self.lesson(own if len(own) else rows) * (len(own) * self.trainer.world_size / len(rows))
@@ -136,12 +137,18 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             devices=runtime.devices,
             strategy=DDPStrategy(start_method="spawn", broadcast_buffers=False) if runtime.devices > 1 else "auto",
             plugins=[LightningEnvironment(), _AtomicCheckpoints()],  # a Slurm job of a sweep is not a DDP rank
+            use_distributed_sampler=False,
             max_epochs=learner.last,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-        ).fit(learner, range(learner.steps), ckpt_path=resume, weights_only=True)
+        ).fit(
+            learner,
+            DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None),
+            ckpt_path=resume,
+            weights_only=True,
+        )
     for part, weights in zip(lesson.parts(), learner.best, strict=True):
         part.load_state_dict(weights)
     lesson.to(runtime.device).eval()
