@@ -7,7 +7,7 @@ defaults:
   - landmarks: auto
   - trainer: default
   - experiment: timit_cv
-  - override hydra/job_logging: none
+  - override hydra/job_logging: disabled
 
 name: ???
 title: ${name}

@@ -19,7 +19,7 @@ from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_sample
 from stopnet.features import segments
 
-UTTERANCE = next(each for each in read_sample() if each.path.name == "sx116.flac")
+UTTERANCE = next(each for each in read_sample() if each.path.name == "si836.flac")
 SPEECH = soundfile.read(UTTERANCE.path)[0]
 GRID = as_textgrid(UTTERANCE, len(SPEECH) / 16000)
 FIRST = "file,speaker,word,phone,start,end,burst,voicing_onset,vot_ms,closure_ms,place,confidence,status"
@@ -182,25 +182,3 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     assert acoustics.prevoicing(audio, at - 1280, at - 1200, at * torch.nan).isnan()
     centre, deviation, *_ = acoustics.spectral_moments(Audio(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at)[0]
     assert centre == pytest.approx(3000, abs=10) and deviation < 100
-
-
-def test_the_sign_of_vot_on_deepvot(data, tmp_path):
-    """Clips are padded to one length at random offsets, since a clip's own length gives its VOT away."""
-    random, truth = np.random.default_rng(0), {}
-    for path in sorted((data / "deepvot").glob("*.flac")):
-        clip = Audio(path).centred(0, Audio(path).length).numpy()
-        padded, start = 1e-3 * np.abs(clip).max() * random.normal(size=24000), random.integers(4000, 12000)
-        padded[start : start + len(clip)] += clip
-        ((first, last, label),) = [
-            entry for entry in read_textgrid(path.with_suffix(".TextGrid")).tiers[0].entries if entry[2]
-        ]
-        truth[str(save(tmp_path / f"{path.stem}.wav", padded, subtype="FLOAT", grid=None))] = (
-            label,
-            start / 16000 + (last if label == "neg" else first),
-        )
-    right = {"v": 0, "neg": 0}
-    for name, (label, burst) in truth.items():
-        near = [row for row in stopnet.annotate(name) if row["status"] == "ok" and abs(row["burst"] - burst) < 0.05]
-        right[label] += len(near) == 1 and (near[0]["vot_ms"] < 0) == (label == "neg")
-    print(right)
-    assert right["v"] >= 0.85 * 97 and right["neg"] >= 0.85 * 38

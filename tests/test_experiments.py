@@ -167,7 +167,7 @@ def test_frames_of_a_textgrid_corpus(tmp_path, aligned_corpus):
         "corpus=textgrid",
         f"corpus.root={aligned_corpus}",
         "protocol.folds=2",
-        "head.schedule.epochs=1",
+        "head.schedule.epochs=4",
         "head.vectors=64",
     ]
     assert (
@@ -271,4 +271,4 @@ def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, alig
     assert metrics["scores"]["frames_mean"]["from_audio"]["count"] > 4000
     models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
     assert all(len(stopnet.load(path).speakers) == 6 for path in models)
-    assert stopnet.annotate(next(aligned_corpus.glob("*/sx116.flac")), models=models)
+    assert stopnet.annotate(next(aligned_corpus.glob("*/sx*.flac")), models=models)

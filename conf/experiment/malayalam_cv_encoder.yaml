@@ -2,8 +2,8 @@
 defaults:
   - override /corpus: textgrid
   - override /protocol: speakers_words
-  - override /features: encoder
-  - override /head: linear
+  - override /features: encoder_layers
+  - override /head: svm
 
 name: malayalam_cv_encoder
 title: Four places of Malayalam geminates from a pretrained encoder

@@ -1,5 +1,5 @@
 type: mlp
 hidden: 100
 by_feature: {manner: 300, place: 200, fr-back: 200}  # the paper's Table 8
-noise: 0.5  # on the inputs in training, in standard deviations
-schedule: {epochs: 20, batch: 256, rate: 0.003, decay: 0.1, patience: 5}
+noise: 1.0  # on the inputs in training, in standard deviations
+schedule: {epochs: 20, batch: 256, rate: 0.003, decay: 0.1, patience: 8}

@@ -11,7 +11,8 @@ MOMENT_BAND = (250, 7200)  # Hz
 PITCH_LAGS = (SAMPLE_RATE // 500, SAMPLE_RATE // 60)
 PERIODIC = 0.5
 # Against the sound after the release, a voice bar's low frequencies are at most so many dB down, and the rest at least.
-VOICE_BAR_DEPTH, CLOSED = 22.0, 12.0
+VOICE_BAR_DEPTH, CLOSED = 26.0, 12.0
+STRONG_BAR = 16.0  # a weaker bar must also be periodic, to tell it from rumble
 LONGEST_LEAD, LONGEST_LAG = 250, 35  # ms: an aspirated stop is not prevoiced, whatever rings in its closure
 
 
@@ -41,7 +42,7 @@ def _band_pass(clips: Tensor, low: float, high: float) -> Tensor:
 
 
 def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
-    """The period in samples, and its normalised cross-correlation. Short lags are favoured, against octave errors."""
+    """The period in samples, favouring short ones against octave errors, and the best normalised correlation."""
     shortest, longest = PITCH_LAGS
     width = clips.shape[1] - longest - 1
     shifted = clips.unfold(1, width, 1)
@@ -51,7 +52,7 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     peaks = here.masked_fill((here <= before) | (here < after), -1)
     best = (peaks - 0.15 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).gather(1, best)
-    return (shortest + best + vertex)[:, 0], peaks.gather(1, best)[:, 0]
+    return (shortest + best + vertex)[:, 0], peaks.amax(1)
 
 
 def f0(audio: Audio, onsets: Tensor) -> Tensor:
@@ -73,5 +74,6 @@ def prevoicing(audio: Audio, bursts: Tensor, ends: Tensor, closures: Tensor) -> 
     lead = 11 + bar[:, : LONGEST_LEAD - 11].flip(1).cumprod(1).sum(1)
     strength = _period(low[:, (LONGEST_LEAD - 40) * MS : (LONGEST_LEAD + 2) * MS])[1]
     onsets = (bursts - (lead - 4) * MS).fmax(closures)  # a window hears the voice some 4 ms before its centre does
-    voiced = (lead >= 35) & (strength > PERIODIC) & (ends - bursts <= LONGEST_LAG * MS) & (onsets < bursts)
+    evident = (strength > PERIODIC) | (decibels[0, :, LONGEST_LEAD - 35 : LONGEST_LEAD - 11].mean(1) > -STRONG_BAR)
+    voiced = (lead >= 35) & evident & (ends - bursts <= LONGEST_LAG * MS) & (onsets < bursts)
     return onsets.where(voiced, torch.nan)

@@ -22,7 +22,7 @@ from stopnet.tokens.spans import Span
 
 Row = dict[str, Any]
 BATCH = 256
-LIKELY = 0.3  # the detector's probability from which a closure's start, or a voiced stop, is believed
+LIKELY = 0.3  # the detector's probability from which an unlabelled burst, a closure's start or voicing is believed
 MOMENTS = ("burst_cog_hz", "burst_sd_hz", "burst_skewness", "burst_kurtosis")
 COEFFICIENTS = [f"{name}_{block}_{term}" for name in ("dct", "bvp") for block in range(1, 7) for term in range(1, 11)]
 
@@ -31,7 +31,16 @@ def columns(models: Models, features: bool) -> list[str]:
     return [
         *("file", "speaker", "word", "phone", "start", "end", "burst", "voicing_onset", "vot_ms", "closure_ms"),
         *("place", "confidence", "status", *(f"p_{place}" for place in models.places)),
-        *("previous_phone", "following_phone", "stress", "vowel_ms", *MOMENTS, "f0_hz", "model_version"),
+        *(
+            "previous_phone",
+            "following_phone",
+            "stress",
+            "vowel_ms",
+            *MOMENTS,
+            "f0_hz",
+            "burst_probability",
+            "model_version",
+        ),
         *(COEFFICIENTS if features else ()),
     ]
 
@@ -51,7 +60,7 @@ def _labelled(track: Track, stops: list[Stop]) -> Detections:
 
 
 def _unlabelled(track: Track, utterance: Utterance) -> tuple[list[Stop], Detections]:
-    found = _in_batches(track.at, track.find())
+    found = _in_batches(track.at, track.find(LIKELY))
     starts = found.landmarks[:, OFFSET].where(found.closure >= LIKELY, found.landmarks[:, BURST]).long().tolist()
     spans = zip(starts, found.landmarks[:, ONSET].long().tolist(), strict=True)
     return [Stop(utterance, start, end, word=word_at(utterance, end - 1)) for start, end in spans], found
@@ -124,6 +133,7 @@ def _rows(
     others |= dict(
         zip(MOMENTS, acoustics.spectral_moments(audio, burst).where(released[:, None], torch.nan).T, strict=True)
     )
+    others["burst_probability"] = found.burst
     if features:
         coefficients, _ = _classify(audio, Span(), SurfaceFeatures().to(model.device), table, model.device)
         others |= dict(zip(COEFFICIENTS, coefficients.cpu().where(released[:, None], torch.nan).T, strict=True))

@@ -77,10 +77,12 @@ class Trial:
                 intervals = like_an_aligner(stops, seed + at) if corpus.phones.has_closures else stops
                 rows = measure(audio, detected, utterance, corpus.phones, models, stops=intervals)
                 alone = measure(audio, detected, replace(utterance, phones=()), corpus.phones, models)
-                for stop, row in zip(stops, rows, strict=True):
+                found = [_nearest(alone, stop) for stop in stops]
+                self.hits["precision", "from_audio"] += [any(row is own for own in found) for row in alone]
+                for stop, row, own in zip(stops, rows, found, strict=True):
                     prevocalic = not Selection(voiced=True).objection(stop, corpus.phones)
                     self._add_stop("from_intervals", stop, row, prevocalic)
-                    self._add_stop("from_audio", stop, _nearest(alone, stop), prevocalic)
+                    self._add_stop("from_audio", stop, own, prevocalic)
         model = models.frames
         examples = label_frames(corpus, TABLE, model, *frame_features(corpus.utterances, model, model.device)).examples
         self.frames.append(

@@ -1,6 +1,7 @@
 """A pretrained speech encoder of the wav2vec 2.0 family, as a front end."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,11 @@ class Encoder(nn.Module):
     def train(self, mode: bool = True) -> "Encoder":
         return super().train(False)
 
-    def encode(self, waveforms: Tensor) -> Tensor:
-        """Unpadded `(batch, samples)` to `(batch, frames, width)`."""
-        return self.pretrained(nn.functional.layer_norm(waveforms, waveforms.shape[1:], eps=1e-12)).last_hidden_state
+    def encode(self, waveforms: Tensor, earlier: Sequence[int] = ()) -> Tensor:
+        """Unpadded `(batch, samples)` to `(batch, frames, width)`, after the states of any `earlier` layers."""
+        standard = nn.functional.layer_norm(waveforms, waveforms.shape[1:], eps=1e-12)
+        output = self.pretrained(standard, output_hidden_states=bool(earlier))
+        return torch.cat([*(output.hidden_states[layer] for layer in earlier), output.last_hidden_state], dim=2)
 
     def summarise(self, waveforms: Tensor, longest: int) -> Tensor:
         return self.encode(waveforms)
@@ -82,15 +85,30 @@ class Encoder(nn.Module):
 
 
 class EncoderClip(Encoder):
-    """A segment's states, averaged over `pools` equal spans of time: `(batch, pools * width)`."""
+    """A segment's states, averaged over `pools` equal spans of time: `(batch, pools * width * layers)`.
 
-    def __init__(self, name: str = DEFAULT, layer: int = 3, pools: int = 3, checksum: str | None = None) -> None:
-        require(pools >= 1, "features.pools must be at least 1.")
+    The states of `earlier` layers join those of the last. `trim` frames of 20 ms at each end serve only as context.
+    """
+
+    def __init__(
+        self,
+        name: str = DEFAULT,
+        layer: int = 3,
+        pools: int = 3,
+        earlier: Sequence[int] = (),
+        trim: int = 0,
+        checksum: str | None = None,
+    ) -> None:
+        require(pools >= 1 and trim >= 0, "features.pools must be at least 1, and features.trim at least 0.")
+        require(all(0 <= own < layer for own in earlier), "features.earlier must list layers below features.layer.")
         super().__init__(name, layer, checksum)
-        self.pools, self.sets, self.window, self.shortest = pools, {"encoder": pools * self.width}, 0, WINDOW + STRIDE
+        self.pools, self.earlier, self.trim, self.window = pools, earlier, trim, 0
+        self.sets = {"encoder": pools * self.width * (1 + len(earlier))}
+        self.shortest = WINDOW + (1 + 2 * trim) * STRIDE
 
     def summarise(self, waveforms: Tensor, longest: int) -> Tensor:
-        return nn.functional.adaptive_avg_pool1d(self.encode(waveforms).transpose(1, 2), self.pools).flatten(1)
+        states = self.encode(waveforms, self.earlier)[:, self.trim : -self.trim or None]
+        return nn.functional.adaptive_avg_pool1d(states.transpose(1, 2), self.pools).flatten(1)
 
 
 class EncoderFrames(Encoder):

@@ -22,10 +22,11 @@ CHANNELS = (
 )
 VOICELESS, VOICED, RELEASE_END, CLOSURE_START, RELEASE, CLOSURE, SONORANT, VOWEL, FRICATIVE, SILENCE = range(10)
 SPREAD = 3.0
-# The probability at which a burst counts: in audio alone, in a labelled stop, and in one that a sonorant must release.
-FOUND, LABELLED, EXPECTED = 0.5, 0.25, 0.02
+# The probability at which a burst counts in a labelled stop, and in one that a sonorant must release.
+LABELLED, EXPECTED = 0.25, 0.02
 REACH, LONGEST = 60, 340  # ms searched beyond an interval's edges, and within it from its end
 BURST_SLACK, END_SLACK = 20.0, 20.0  # ms of aligner's error that cost about one nat
+UNVOICED_END = 0.01  # the weight of an end that no voicing follows: a lull in long aspiration can look like one
 RELEASE_WEIGHT, CLOSURE_WEIGHT = 0.01, 0.05  # of each millisecond's log-odds of being in that state
 
 
@@ -80,7 +81,7 @@ class Track:
         best = (nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + CLOSURE_WEIGHT * closed).argmax(1, keepdim=True)
         starts = times.gather(1, best)[:, 0]
         voiceless, voiced = self._mass(bursts, VOICELESS), self._mass(bursts, VOICED)
-        sonorant = self._around(ends + 20, 10, 10)[1][:, :, SONORANT].sigmoid().mean(1)
+        sonorant = self._around(ends + 20, 15, 15)[1][:, :, SONORANT].sigmoid().amax(1)
         certainties = (
             (voiceless + voiced).clamp(max=1),
             voiced / (voiceless + voiced + 1e-12),
@@ -96,6 +97,7 @@ class Track:
         released = RELEASE_WEIGHT * logits[:, :, RELEASE].clamp(-4, 2).cumsum(1)
         bursts = logits[:, :, :2].sigmoid().sum(2).log() + burst_prior - released
         ends = nn.functional.logsigmoid(logits[:, :, RELEASE_END]) + end_prior + released
+        ends += (nn.functional.pad(logits[:, 15:, SONORANT].sigmoid(), (0, 15)) + UNVOICED_END).log()
         best, where = bursts.cummax(1)
         last = (best[:, :-3] + ends[:, 3:]).argmax(1, keepdim=True)
         return times.gather(1, where.gather(1, last))[:, 0], times.gather(1, last + 3)[:, 0]
@@ -114,10 +116,10 @@ class Track:
         times, logits = self._around((bursts.to(self.logits.device) / MS).round().long(), 0, 200)
         return self._complete(*self._release(times, logits, -1e4 * (times != times[:, :1]), 0.0))
 
-    def find(self) -> Tensor:
-        """Every burst in the recording, in samples."""
+    def find(self, least: float = 0.5) -> Tensor:
+        """Every burst in the recording with at `least` this probability, in samples."""
         height = self.logits[:, :2].sigmoid().sum(1)
-        peaks = ((height == nn.functional.max_pool1d(height[None], 51, 1, 25)[0]) & (height > 0.1)).nonzero()[:, 0]
+        peaks = ((height == nn.functional.max_pool1d(height[None], 51, 1, 25)[0]) & (height > 0.05)).nonzero()[:, 0]
         peaks = peaks[peaks.diff(prepend=peaks[:1] - 26) > 25]  # a flat top counts once
-        peaks = peaks[self._mass(peaks, VOICELESS) + self._mass(peaks, VOICED) >= FOUND]
+        peaks = peaks[self._mass(peaks, VOICELESS) + self._mass(peaks, VOICED) >= least]
         return self._centroid(peaks).cpu().double() * MS

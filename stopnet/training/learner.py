@@ -132,6 +132,7 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             learner.load_state_dict(torch.load(resume, runtime.device, weights_only=True)["state_dict"])
             say(f"{description}: resuming after epoch {int(learner.done)}.")
     if not learner.finished:
+        steps = DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None, generator=torch.Generator())
         lightning.Trainer(
             accelerator=runtime.device.type,
             devices=runtime.devices,
@@ -145,7 +146,7 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             enable_model_summary=False,
         ).fit(
             learner,
-            DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None),
+            steps,
             ckpt_path=resume,
             weights_only=True,
         )
