@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /features: encoder_frames
+  - override /features: encoder_mfcc
   - override /head: mlp_small
 
 name: af_encoder

@@ -24,7 +24,6 @@ from stopnet.tokens.selection import Selection
 from stopnet.tokens.stops import read_tokens
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import MARGIN, Clips, Examples
-from stopnet.training.learner import teach
 from stopnet.training.lessons import ClipLesson, CropLesson, CrossEntropy, Lesson
 from stopnet.training.recipe import Runtime, Schedule
 from stopnet.training.tape import record
@@ -97,8 +96,8 @@ class Networks:
         lesson = _stop_lesson if model.kind == "stops" else _frame_lesson
 
         def compute() -> dict[str, Tensor]:
-            teach(
-                lesson(model, corpora, self.runtime), self._scaled(schedule), self.runtime, f"Training on {model.kind}"
+            lesson(model, corpora, self.runtime).learn(
+                self._scaled(schedule), self.runtime, f"Training on {model.kind}"
             )
             return model.state_dict()
 

@@ -23,10 +23,10 @@ from stopnet.model.registry import build
 from stopnet.progress import say
 from stopnet.report import figures
 from stopnet.report.page import Section
-from stopnet.report.scores import accuracy_table, confusion_figure, significance_table, speaker_table
+from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
 from stopnet.tokens.stops import Tokens, read_tokens
 from stopnet.training.discriminative import EndToEndRecipe
-from stopnet.training.examples import MARGIN, Clips
+from stopnet.training.examples import MARGIN, Clips, Examples
 
 FEWEST = 3  # training tokens of each class, in every fold
 
@@ -104,67 +104,62 @@ def describe_tokens(tokens: Tokens) -> str:
     return f"{text}, interval {tokens.selection.interval}, landmarks from {tokens.landmarks}. Not scored: {left_out}."
 
 
+def _score(
+    settings: Settings, tokens: Tokens, tested: Tensor, truth: Tensor, predicted: dict[str, Tensor]
+) -> tuple[Scores, dict[str, dict[str, float]]]:
+    """Scores and McNemar's p-values. On the standard split, the development and core sets are tasks of their own."""
+    task, parts = tokens.selection.task, [tokens.stops[at].utterance.split for at in tested.tolist()]
+    subsets = {task: torch.ones_like(truth, dtype=torch.bool)}
+    if settings.protocol.name == "standard":
+        subsets = {f"{task}_{name}": torch.tensor([part == name for part in parts]) for name in ("development", "core")}
+        subsets = {task: ~subsets[f"{task}_development"], **subsets}
+    scores, significance = {}, {}
+    for name, rows in subsets.items():
+        if rows.any():
+            scores[name] = {
+                system: score_task(truth[rows], own[rows], tokens.labels) for system, own in predicted.items()
+            }
+            significance[name] = compare({system: (own == truth)[rows] for system, own in predicted.items()}, mcnemar)
+    if tokens.unaided is not None:  # a stop that the HMMs missed is an error
+        found = tokens.unaided[tested]
+        scores[f"{task}_automatic"] = {system: accuracy((own == truth) & found) for system, own in predicted.items()}
+    return scores, significance
+
+
 def run(settings: Settings, corpus: Corpus) -> Outcome:
     runtime, task, front_end = settings.runtime, settings.tokens.task, build(settings.features)
     require(hasattr(front_end, "shortest"), "These features are for frames. Stops need such as features=surfaces.")
     tokens = read_tokens(corpus, settings.tokens, settings.landmarks, settings.protocol, runtime)
     say(description := f"In {corpus.title}: {describe_tokens(tokens)}")
-    train = tokens.examples(torch.zeros(0, device=runtime.device), front_end.sets)
-    train = shuffled(train, runtime.seed) if settings.shuffle_labels else train
-    truth = train.truth[:, 0].cpu()
-    folds = _folds(settings, corpus, tokens, truth)
-    train, test = (
-        replace(
-            train,
-            features=tokens.features(bounds, front_end, runtime.device),
-            clips=Clips(tokens.padded(bounds, front_end, MARGIN), front_end)
-            if isinstance(settings.head, EndToEndRecipe)
-            else None,
-        ).to(runtime.device)
-        for bounds in (tokens.train, tokens.test)
-    )
-    held = cross_validate(settings, train, test, folds)
+    labelled = tokens.examples(front_end.sets)
+    labelled = shuffled(labelled, runtime.seed) if settings.shuffle_labels else labelled
+    folds = _folds(settings, corpus, tokens, labelled.truth[:, 0])
 
-    predicted = {system: own.argmax(1) for system, own in held.scores.items()}
-    guesses = {
-        name: own[held.tested] for name, own in _without_audio(tokens, truth, folds).items() if settings.baselines
-    }
-    truth, parts = truth[held.tested], [tokens.stops[at].utterance.split for at in held.tested.tolist()]
-    correct = {system: own == truth for system, own in predicted.items()}
-    subsets = {task: torch.ones_like(truth, dtype=torch.bool)}
-    if settings.protocol.name == "standard":
-        subsets = {f"{task}_{name}": torch.tensor([part == name for part in parts]) for name in ("development", "core")}
-        subsets = {task: ~subsets[f"{task}_development"], **subsets}
-    subsets = {name: rows for name, rows in subsets.items() if rows.any()}
-    scores = {
-        name: {system: score_task(truth[rows], own[rows], tokens.labels) for system, own in predicted.items()}
-        | {system: accuracy((own == truth)[rows]) for system, own in guesses.items()}
-        for name, rows in subsets.items()
-    }
-    if tokens.unaided is not None:
-        scores[f"{task}_automatic"] = {
-            system: accuracy(own & tokens.unaided[held.tested]) for system, own in correct.items()
-        }
-        description += f" In {task}_automatic, a stop that the HMMs missed is an error."
-    significance = {
-        name: compare({system: own[rows] for system, own in correct.items()}, mcnemar) for name, rows in subsets.items()
-    }
+    def heard_within(bounds: Tensor) -> Examples:
+        learns = isinstance(settings.head, EndToEndRecipe)
+        clips = Clips(tokens.padded(bounds, front_end, MARGIN), front_end) if learns else None
+        features = tokens.features(bounds, front_end.to(runtime.device), runtime.device)
+        return replace(labelled, features=features, clips=clips).to(runtime.device)
 
+    train = heard_within(tokens.train)
+    held = cross_validate(settings, train, heard_within(tokens.test), folds)
     speakers = sorted({stop.utterance.speaker for stop in tokens.stops})
     about = {"tokens": asdict(settings.tokens), "phones": corpus.phones.name}
     model = final_model(settings, train, folds, held, front_end, speakers, about)
+
+    truth, predicted = labelled.truth[held.tested, 0], {system: own.argmax(1) for system, own in held.scores.items()}
+    if settings.baselines:
+        guesses = _without_audio(tokens, labelled.truth[:, 0], folds)
+        predicted |= {name: own[held.tested] for name, own in guesses.items()}
+    scores, significance = _score(settings, tokens, held.tested, truth, predicted)
+    correct = {system: predicted[system] == truth for system in held.scores}
     sections = [
         accuracy_table(f"{task.capitalize()} in {corpus.title}, {settings.protocol.summary}", scores, "tokens"),
         *significance_table("McNemar's test", "Exact and two-sided.", significance),
         confusion_figure(dict([next(iter(scores.items()))])),
-        speaker_table(speakers, train.speakers.cpu()[held.tested], correct, "tokens"),
+        speaker_table(speakers, labelled.speakers[held.tested], correct, "tokens"),
         *_example(tokens, front_end.cpu()),
     ]
-    details = {
-        "default": held.fit.default,
-        "significance": significance,
-        "left_out": tokens.left_out,
-        "folds": held.notes,
-    }
+    details = {"default": held.fit.default, "significance": significance, "left_out": tokens.left_out}
     table = prediction_table(tokens, held.tested, truth, held.folds, held.scores, tokens.labels)
-    return Outcome(corpus.title, description, scores, sections, details, *table, model)
+    return Outcome(corpus.title, description, scores, sections, details | {"folds": held.notes}, *table, model)

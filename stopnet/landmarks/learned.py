@@ -24,7 +24,6 @@ from stopnet.model.model import Model
 from stopnet.model.registry import build
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.training.augment import Augmentation
-from stopnet.training.learner import teach
 from stopnet.training.lessons import CropLesson
 from stopnet.training.recipe import Runtime, Schedule
 from stopnet.training.tape import record
@@ -128,7 +127,7 @@ class DetectorRecipe:
             lesson = CropLesson(
                 model.front_end, model.heads["learned"], audio, wanted, silence, _loss, self.augmentation
             )
-            teach(lesson, schedule, runtime, "Training the landmark detector")
+            lesson.learn(schedule, runtime, "Training the landmark detector")
             return model.state_dict()
 
         data = [(corpus.identity, as_table(stop.landmarks for stop in stops)) for corpus, stops in lessons]

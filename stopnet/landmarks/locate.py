@@ -125,7 +125,7 @@ class Locator:
         if method == "paper" and labelled:
             found = paper_landmarks(corpus, self.split(corpus, protocol, runtime.seed), self.rules, runtime.device)
             recognised, aligned = found["recognised_rules"][wanted], found["aligned_rules"][wanted]
-            source = "the paper's HMMs and rules, with forced alignment for the stops that they missed"
+            source = "the paper's HMMs and rules (the stops that they miss are force-aligned, or errors in *_automatic)"
             return Located(truth, recognised.where(~recognised.isnan(), aligned), source, recognised)
         if method == "paper":
             table = self.by_rules(chosen)

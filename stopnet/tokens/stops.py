@@ -77,12 +77,13 @@ class Tokens:
         )
         return entry["features"].to(device)
 
-    def examples(self, features: Tensor, sets: dict[str, int]) -> Examples:
+    def examples(self, sets: dict[str, int]) -> Examples:
+        """The tokens' classes and speakers, with no features yet."""
         truth = torch.tensor([self.labels.index(self.selection.label(stop)) for stop in self.stops])[:, None]
         speakers = number([stop.utterance.speaker for stop in self.stops])
         utterances = number([str(stop.utterance.path) for stop in self.stops])
         labels, rows = {self.selection.task: self.labels}, torch.arange(len(truth))
-        return Examples(features, truth, labels, speakers, utterances, rows, sets).to(features.device)
+        return Examples(torch.zeros(0), truth, labels, speakers, utterances, rows, sets)
 
 
 def read_tokens(corpus: Corpus, selection: Selection, locator: Locator, protocol: Protocol, runtime: Runtime) -> Tokens:

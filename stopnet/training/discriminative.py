@@ -11,7 +11,6 @@ from stopnet.evaluation.metrics import fit_temperature
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import Examples
 from stopnet.training.gmm import EXTRA, Search
-from stopnet.training.learner import teach
 from stopnet.training.lessons import ClipLesson, CrossEntropy, HeadLesson, Lesson
 from stopnet.training.recipe import Fit, Runtime, Schedule
 
@@ -43,10 +42,10 @@ class GMMRecipe(Search):
         criterion = CrossEntropy(train.classes, temperature)
         trial = heads[default] if len(validation) else self.fit_chosen(pairs[0][0], chosen, seed)[default]
         lesson = self.lesson(trial, *pairs[0], criterion)
-        epochs = teach(lesson, self.schedule, runtime, "Tuning")
+        epochs = lesson.learn(self.schedule, runtime, "Tuning")
         if not len(validation):  # one inner fold has said how long to train on all speakers
             lesson = self.lesson(heads[default], train, validation, criterion)
-            teach(lesson, self.schedule, runtime, "Tuning", epochs)
+            lesson.learn(self.schedule, runtime, "Tuning", epochs)
         notes[self.system] = {"epochs": epochs}
         if isinstance(lesson, ClipLesson):
             return Fit(heads | {self.system: lesson.head}, self.system, notes, lesson.front_end)

@@ -9,7 +9,6 @@ from stopnet.errors import require
 from stopnet.heads import MLP, SVM, Parallel
 from stopnet.heads.standardise import Standardise
 from stopnet.training.examples import Examples
-from stopnet.training.learner import teach
 from stopnet.training.lessons import Criterion, CrossEntropy, HeadLesson
 from stopnet.training.recipe import Fit, Runtime, Schedule
 
@@ -41,7 +40,7 @@ class GradientRecipe:
                 module.load_state_dict(scaling.state_dict())
         noise = torch.where(scaling.scale > 0, self.noise / scaling.scale, 0.0) if self.noise else None
         lesson = HeadLesson(head, train, validation, criterion, noise)
-        epochs = teach(lesson, self.schedule, runtime, f"Training {self.system}")
+        epochs = lesson.learn(self.schedule, runtime, f"Training {self.system}")
         return Fit({self.system: head}, self.system, {"training_rows": len(train), "epochs": epochs})
 
 

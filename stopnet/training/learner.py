@@ -118,7 +118,7 @@ class Learner(lightning.LightningModule):
 
 
 def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str, epochs: int | None = None) -> int:
-    """Train for the schedule's epochs, or only its first `epochs`. Leave the best weights, and return their epoch."""
+    """Carry out `Lesson.learn`, from its checkpoint if there is one."""
     _quieten()
     learner = Learner(lesson, schedule, runtime.seed, description, schedule.epochs if epochs is None else epochs)
     lesson.move_data(runtime.device)

@@ -11,6 +11,7 @@ from stopnet.corpus.utterance import MS
 from stopnet.heads.combine import Parallel
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import MARGIN, Examples
+from stopnet.training.recipe import Runtime, Schedule
 from stopnet.training.tiles import has_fast_bfloat16
 
 Criterion = Callable[[Tensor, Tensor], Tensor]  # scores and targets to each task's loss, averaged over the rows
@@ -48,6 +49,12 @@ class Lesson(nn.Module):
     def validate(self) -> Tensor | None:
         """Each part's loss on held-out speakers, if there are any."""
         return None
+
+    def learn(self, schedule: Schedule, runtime: Runtime, description: str, epochs: int | None = None) -> int:
+        """Train for the schedule's epochs, or only its first `epochs`. Keep the best weights; return their epoch."""
+        from stopnet.training.learner import teach  # Lightning takes seconds to import, and many runs never need it
+
+        return teach(self, schedule, runtime, description, epochs)
 
     def move_data(self, device: torch.device) -> None:
         for name, value in list(vars(self).items()):
