@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /features: encoder_mfcc
-  - override /head: mlp_small
+  - override /head: mlp_encoder
 
 name: af_encoder
 title: Articulatory features from a pretrained encoder

@@ -50,14 +50,17 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     match = (shifted @ shifted[:, 0, :, None])[:, :, 0] / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
     before, here, after = (match[:, shortest + step : longest + step + 1] for step in (-1, 0, 1))
     peaks = here.masked_fill((here <= before) | (here < after), -1)
-    best = (peaks - 0.15 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
+    best = (peaks - 0.07 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).gather(1, best)
     return (shortest + best + vertex)[:, 0], peaks.amax(1)
 
 
 def f0(audio: Audio, onsets: Tensor) -> Tensor:
     """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
-    period, strength = _period(_band_pass(windows(audio, onsets, 10, 50), 50, 1200)[:, 10 * MS : 50 * MS])
+    spectrum = torch.fft.rfft(windows(audio, onsets, 10, 50), 2048)
+    envelope = nn.functional.avg_pool1d(spectrum.abs().square()[:, None], 51, 1, 25)[:, 0]
+    flattened = torch.fft.irfft(spectrum / (envelope + 1e-18) ** 0.3)[:, : 60 * MS]  # or the first formant would win
+    period, strength = _period(_band_pass(flattened, 50, 500)[:, 10 * MS : 50 * MS])
     return (SAMPLE_RATE / period).where((strength > PERIODIC) & ~onsets.isnan(), torch.nan)
 
 

@@ -114,4 +114,6 @@ def read_feature_table(path: Path = TABLE) -> FeatureTable:
     table = FeatureTable(tuple(header[1:]), rows)
     for feature, names in table.labels.items():
         require(len(names) > 1, f"{path}: the feature {feature!r} needs at least two values.")
+        distinct = len({name.casefold() for name in names}) == len(names)
+        require(distinct, f"{path}: values of {feature!r} differ only in letter case: {', '.join(names)}.")
     return table

@@ -46,13 +46,14 @@ def _load(name: str, layer: int) -> Any:
 
 
 class Encoder(nn.Module):
-    """The hidden states after `layer` layers of the model that has this `name` or folder.
+    """The hidden states after `layer` layers of the model with this `name` or folder, and after any `earlier` ones.
 
     A saved stopnet model holds the name and a `checksum` of the weights, and not the weights themselves.
     """
 
-    def __init__(self, name: str, layer: int, checksum: str | None) -> None:
+    def __init__(self, name: str, layer: int, earlier: Sequence[int], checksum: str | None) -> None:
         super().__init__()
+        require(all(0 <= own < layer for own in earlier), "features.earlier must list layers below features.layer.")
         name = str(Path(name).expanduser().resolve()) if Path(name).expanduser().is_dir() else name
         self.pretrained: Any = _load(name, layer)
         digest = hashlib.sha256()
@@ -62,16 +63,16 @@ class Encoder(nn.Module):
             checksum in (None, digest.hexdigest()), f"The encoder {name!r} is not the one this model was trained on."
         )
         self.settings = {"name": name, "checksum": digest.hexdigest()}
-        self.width: int = self.pretrained.config.hidden_size
+        self.earlier, self.width = earlier, self.pretrained.config.hidden_size * (1 + len(earlier))
 
     def train(self, mode: bool = True) -> "Encoder":
         return super().train(False)
 
-    def encode(self, waveforms: Tensor, earlier: Sequence[int] = ()) -> Tensor:
-        """Unpadded `(batch, samples)` to `(batch, frames, width)`, after the states of any `earlier` layers."""
+    def encode(self, waveforms: Tensor) -> Tensor:
+        """Unpadded `(batch, samples)` to `(batch, frames, width)`."""
         standard = nn.functional.layer_norm(waveforms, waveforms.shape[1:], eps=1e-12)
-        output = self.pretrained(standard, output_hidden_states=bool(earlier))
-        return torch.cat([*(output.hidden_states[layer] for layer in earlier), output.last_hidden_state], dim=2)
+        output = self.pretrained(standard, output_hidden_states=bool(self.earlier))
+        return torch.cat([*(output.hidden_states[layer] for layer in self.earlier), output.last_hidden_state], dim=2)
 
     def summarise(self, waveforms: Tensor, longest: int) -> Tensor:
         return self.encode(waveforms)
@@ -85,9 +86,9 @@ class Encoder(nn.Module):
 
 
 class EncoderClip(Encoder):
-    """A segment's states, averaged over `pools` equal spans of time: `(batch, pools * width * layers)`.
+    """A segment's states, averaged over `pools` equal spans of time: `(batch, pools * width)`.
 
-    The states of `earlier` layers join those of the last. `trim` frames of 20 ms at each end serve only as context.
+    `trim` frames of 20 ms at each end serve only as context.
     """
 
     def __init__(
@@ -100,14 +101,12 @@ class EncoderClip(Encoder):
         checksum: str | None = None,
     ) -> None:
         require(pools >= 1 and trim >= 0, "features.pools must be at least 1, and features.trim at least 0.")
-        require(all(0 <= own < layer for own in earlier), "features.earlier must list layers below features.layer.")
-        super().__init__(name, layer, checksum)
-        self.pools, self.earlier, self.trim, self.window = pools, earlier, trim, 0
-        self.sets = {"encoder": pools * self.width * (1 + len(earlier))}
+        super().__init__(name, layer, earlier, checksum)
+        self.pools, self.trim, self.window, self.sets = pools, trim, 0, {"encoder": pools * self.width}
         self.shortest = WINDOW + (1 + 2 * trim) * STRIDE
 
     def summarise(self, waveforms: Tensor, longest: int) -> Tensor:
-        states = self.encode(waveforms, self.earlier)[:, self.trim : -self.trim or None]
+        states = self.encode(waveforms)[:, self.trim : -self.trim or None]
         return nn.functional.adaptive_avg_pool1d(states.transpose(1, 2), self.pools).flatten(1)
 
 
@@ -117,8 +116,10 @@ class EncoderFrames(Encoder):
     The encoder's frames are 20 ms apart, so it runs twice, the second time 10 ms later. Nothing is interpolated.
     """
 
-    def __init__(self, name: str = DEFAULT, layer: int = 5, checksum: str | None = None) -> None:
-        super().__init__(name, layer, checksum)
+    def __init__(
+        self, name: str = DEFAULT, layer: int = 5, earlier: Sequence[int] = (), checksum: str | None = None
+    ) -> None:
+        super().__init__(name, layer, earlier, checksum)
         self.sets, self.window, self.hop, self.margin = {"encoder": self.width}, WINDOW, STRIDE // 2, 32000
 
     def summarise(self, waveforms: Tensor, longest: int) -> Tensor:

@@ -2,5 +2,4 @@
 defaults: [mlp, _self_]
 hidden: 64
 by_feature: {manner: 96, place: 96, fr-back: 64}
-noise: 0.8
-schedule: {epochs: 8, rate: 0.002, patience: null}
+schedule: {epochs: 6, rate: 0.0015, patience: null}
