@@ -7,6 +7,7 @@ import scipy.fft
 import torch
 import torchaudio
 from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
 from timing import Row, check, timed
 
 from stopnet.corpus.audio import read_audio
@@ -105,7 +106,9 @@ def gmm_row(clips: list[torch.Tensor], device: torch.device) -> dict[str, Row]:
                     bounds.append(mixture.fit(rows.numpy()).lower_bound_)
         return bounds
 
-    ours, peer = timed(fused, device), timed(one_by_one)
+    ours = timed(fused, device)
+    with threadpool_limits(1):  # its products are small, and a second thread makes it several times slower
+        peer = timed(one_by_one)
     operations = (
         sum(2 * (size + 1) * (size + 2) for size in range(10, 61, 10)) * sum(TIMIT_TOKENS) * sum(SIZES) * ITERATIONS
     )

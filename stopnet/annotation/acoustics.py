@@ -57,7 +57,8 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
 
 def f0(audio: Audio, onsets: Tensor) -> Tensor:
     """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
-    spectrum = torch.fft.rfft(windows(audio, onsets, 10, 50), 2048)
+    clips = windows(audio, onsets, 10, 50).double()
+    spectrum = torch.fft.rfft(clips - clips.mean(1, keepdim=True), 2048)
     envelope = nn.functional.avg_pool1d(spectrum.abs().square()[:, None], 51, 1, 25)[:, 0]
     flattened = torch.fft.irfft(spectrum / (envelope + 1e-18) ** 0.3)[:, : 60 * MS]  # or the first formant would win
     period, strength = _period(_band_pass(flattened, 50, 500)[:, 10 * MS : 50 * MS])

@@ -24,11 +24,11 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
     waveform = audio.centred(first, min(first + PAGE, audio.length))
     start, end = first / SAMPLE_RATE, (first + len(waveform)) / SAMPLE_RATE
     figure = Figure(figsize=(max(3 * (end - start), 10), 8), layout="constrained")
-    top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[1.2, 2, 4])
+    top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[1.5, 2, 4])
     top.plot(start + np.arange(len(waveform)) / SAMPLE_RATE, waveform.numpy(), color="0.25", linewidth=0.4)
     top.set(yticks=[], xlim=(start, end))
     top.set_title(title, loc="left", fontsize=10)
-    top.margins(y=0.45)
+    top.set_ylim(-1.05 * (peak := float(waveform.abs().max()) + 1e-9), 2 * peak)
 
     spectrum = torch.stft(waveform, 256, 16, 80, torch.hann_window(80), pad_mode="constant", return_complex=True)
     decibels = 20 * (spectrum.abs() * torch.linspace(0.1, 2, 129)[:, None] + 1e-9).log10()
@@ -41,13 +41,13 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
         vmin=float(decibels.max()) - 55,
     )
     middle.set_ylabel("kHz")
-    for row in rows:
+    for number, row in enumerate(rows):
         if row["burst"] is not None and start <= row["burst"] < end:
             for name in filter(row.get, MARKS):
                 for axes in (top, middle):
-                    axes.axvline(row[name], color=MARKS[name], linewidth=0.9, ymax=0.7 if axes is top else 1)
-            text = "\n".join(filter(None, [row["place"], None if row["vot_ms"] is None else f"{row['vot_ms']:.0f} ms"]))
-            top.text(row["burst"], 0.97, text, transform=top.get_xaxis_transform(), ha="center", va="top", size=8)
+                    axes.axvline(row[name], color=MARKS[name], linewidth=0.9, ymax=0.87 - 0.11 * (number % 3) if axes is top else 1)
+            text = ", ".join(filter(None, [row["place"], None if row["vot_ms"] is None else f"{row['vot_ms']:.0f} ms"]))
+            top.text(row["burst"], 0.98 - 0.11 * (number % 3), text, transform=top.get_xaxis_transform(), ha="center", va="top", size=8)
     handles = [middle.plot([], [], color=colour)[0] for colour in MARKS.values()]
     middle.legend(handles, [name.replace("_", " ") for name in MARKS], loc="upper right", fontsize=8)
 

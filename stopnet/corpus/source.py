@@ -61,4 +61,4 @@ class Source(Layout):
             utterances = read_textgrid_corpus(root, self)
             phones = load_phones(self.phones) if self.phones else guess_phones(utterances)
         count = len({utterance.speaker for utterance in utterances})
-        return Corpus(f"{root.resolve().name} ({count} speakers)", utterances, phones)
+        return Corpus(f"{root.resolve().name} ({count} speaker{'s' * (count > 1)})", utterances, phones)

@@ -228,7 +228,7 @@ page:
 
   - title: "Table 4: +WIN on 500,000 frames"
     text: >-
-      The sample has too few frames for this table.
+      Our figures need a corpus with that many training frames.
     job: frames
     columns:
       "accuracy": "sizes/svm/500000/{name}"

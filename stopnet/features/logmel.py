@@ -62,17 +62,18 @@ class LogMel(nn.Module):
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)
         self.register_buffer("taper", nn.functional.pad(taper, (0, fft - window)), persistent=False)
 
-    def power(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to the power spectrum `(batch, frames, bins)`, up to the last filter's end."""
-        delayed = nn.functional.pad(waveforms[:, :-1], (1, 0))
-        signal = nn.functional.pad(torch.sub(waveforms, delayed, alpha=self.emphasis), (0, self.fft - self.window))
-        spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
-        real, imaginary = torch.view_as_real(spectrum)[:, :, : self.filters.shape[0]].unbind(3)
-        return torch.addcmul(real * real, imaginary, imaginary)
+    def squares(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to `(batch, frames, fft // 2 + 1, 2)`: the spectrum's squared real and imaginary parts."""
+        padded = nn.functional.pad(waveforms, (1, self.fft - self.window))
+        signal = torch.sub(padded[:, 1:], padded[:, :-1], alpha=self.emphasis)
+        parts = torch.view_as_real(torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal)))
+        return parts * parts if parts.requires_grad else parts.mul_(parts)
 
     def energies(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to mel energies `(batch, frames, mels)`."""
-        return self.power(waveforms) @ self.filters.abs().to(waveforms)
+        """`(batch, samples)` to mel energies `(batch, frames, mels)`. The product also adds the two squares."""
+        filters = self.filters.abs().to(waveforms)
+        doubled = torch.stack([filters, filters], dim=1).flatten(0, 1)
+        return self.squares(waveforms).flatten(2)[:, :, : doubled.shape[0]] @ doubled
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to `(batch, mels, frames)`. Padded frames are zero."""

@@ -75,7 +75,12 @@ def lines(curves: Mapping[str, Mapping[str, Mapping[Any, float]]], x: str, y: st
     for own, named in zip(axes, curves.values(), strict=True):
         for name, points in named.items():
             own.plot(list(points), list(points.values()), marker="o", markersize=3, label=name)
-        own.set(xlabel=x, ylabel=y, **({"xscale": "log"} if log else {}))
+        if log:
+            ticks = sorted({tick for points in named.values() for tick in points})
+            own.set_xscale("log")
+            own.set_xticks(ticks, [f"{tick:,}" for tick in ticks], rotation=30)
+            own.minorticks_off()
+        own.set(xlabel=x, ylabel=y)
         own.grid(alpha=0.3)
         own.legend(fontsize=8)
     return encode(figure)

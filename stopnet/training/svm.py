@@ -1,6 +1,7 @@
 """Fitting the kernel SVM head with the dual solver."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -28,7 +29,7 @@ class SVMRecipe:
     degree: int = 3
     C: float = 2.0
     gamma: float | None = None
-    by_feature: dict[str, dict[str, float]] = field(default_factory=dict)
+    by_feature: dict[str, dict[str, Any]] = field(default_factory=dict)
     frames: int | None = 100_000
     tolerance: float = 0.05
     max_passes: int = 100
@@ -38,7 +39,8 @@ class SVMRecipe:
         require(self.kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {self.kernel!r}.")
         require(self.precision in ("auto", "float32", "bfloat16"), "head.precision must be auto, float32 or bfloat16.")
         own = [item for values in self.by_feature.values() for item in values.items()]
-        require(all(key in ("C", "gamma") for key, _ in own), "head.by_feature sets only C and gamma.")
+        known = all(key in ("C", "gamma") and isinstance(value, int | float) for key, value in own)
+        require(known, "head.by_feature sets only the numbers C and gamma.")
         numbers = [self.C, self.gamma, self.degree, self.frames, self.tolerance, self.max_passes, *(v for _, v in own)]
         require(all(0 < number < float("inf") for number in numbers if number is not None), "SVM settings must be > 0.")
 
