@@ -59,9 +59,9 @@ bundle:
 
 hydra:
   run:
-    dir: outputs/${name}/${now:%Y-%m-%d_%H-%M-%S}
+    dir: outputs/${name}/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
-    dir: multirun/${now:%Y-%m-%d_%H-%M-%S}
+    dir: multirun/${now:%Y-%m-%d_%H-%M-%S_%f}
   job:
     name: stopnet
   help:

@@ -15,7 +15,7 @@ from torch import Tensor
 from stopnet.files import atomic
 
 # What is cached is computed by these packages, so editing them makes every entry a miss.
-_SOURCES = ("corpus", "features", "landmarks", "tokens", "training")
+_SOURCES = ("corpus", "features", "heads", "landmarks", "tokens", "training")
 
 
 def directory() -> Path:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from conftest import refusal
+from conftest import ROOT, refusal
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -68,6 +68,19 @@ def test_a_saved_model_opens_whole(frame_run, tmp_path):
     again = stopnet.load(tmp_path)
     assert again.version == model.version and again.temperatures["svm"] != [1.0] * len(model.labels)
     assert torch.equal(again.classifier("svm")(*batch), model.classifier("svm")(*batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("stops", [-2058.82, -1989.732, -1039.504, -1003.642]), ("frames", [0.935, -0.151, 1.104, -1.104])],
+)
+def test_format_1_still_opens_and_computes_the_same(name, expected):
+    """The files hold random weights. Never regenerate them: they stand for the models that users have saved."""
+    model, chirp = stopnet.load(ROOT / "tests" / "format1" / f"{name}.safetensors"), torch.linspace(0, 60, 1200) ** 2
+    logits = [
+        model.classifier(system)(chirp.sin()[None], torch.tensor([1200])).flatten()[-2:] for system in model.heads
+    ]
+    assert torch.cat(logits).tolist() == pytest.approx(expected, rel=1e-2, abs=1e-2)
 
 
 def test_damaged_and_newer_models_are_refused(main_run, tmp_path):

@@ -45,9 +45,22 @@ def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], mode
         if row["burst"] is not None and start <= row["burst"] < end:
             for name in filter(row.get, MARKS):
                 for axes in (top, middle):
-                    axes.axvline(row[name], color=MARKS[name], linewidth=0.9, ymax=0.87 - 0.11 * (number % 3) if axes is top else 1)
+                    axes.axvline(
+                        row[name],
+                        color=MARKS[name],
+                        linewidth=0.9,
+                        ymax=0.87 - 0.11 * (number % 3) if axes is top else 1,
+                    )
             text = ", ".join(filter(None, [row["place"], None if row["vot_ms"] is None else f"{row['vot_ms']:.0f} ms"]))
-            top.text(row["burst"], 0.98 - 0.11 * (number % 3), text, transform=top.get_xaxis_transform(), ha="center", va="top", size=8)
+            top.text(
+                row["burst"],
+                0.98 - 0.11 * (number % 3),
+                text,
+                transform=top.get_xaxis_transform(),
+                ha="center",
+                va="top",
+                size=8,
+            )
     handles = [middle.plot([], [], color=colour)[0] for colour in MARKS.values()]
     middle.legend(handles, [name.replace("_", " ") for name in MARKS], loc="upper right", fontsize=8)
 

@@ -69,15 +69,14 @@ def read_labels(recording: Recording, layout: Layout, length: int, edited: Path 
     audio, duration = recording.audio, length / SAMPLE_RATE
     path = edited or next(iter(with_suffix(recording.files, ".textgrid")), None)
     grid = read_textgrid(path) if path else TextGrid(0.0, duration, ())
-    transcribed = with_suffix(recording.files, ".phn") and not layout.tier
     tiers = phone_tiers(path, grid, layout.tier) if path else []
-    if path and (tiers or layout.tier) and not (transcribed and edited):
+    if path and (tiers or layout.tier):
         return Labels(
             grid, dict(zip((owner for owner, _ in tiers), read_aligned(audio, path, grid, layout, length), strict=True))
         )
     require(path or not layout.marks, f"{audio}: no TextGrid holds its marks, beside it or among the outputs.")
     marks = read_marks(path, grid, layout.marks) if path and layout.marks else ()
-    if transcribed:
+    if with_suffix(recording.files, ".phn"):
         own = read_transcribed(audio, recording.files, layout.speaker(audio), layout.channel)
         if not path:
             end = max(duration, own.phones[-1].end / SAMPLE_RATE)

@@ -1,5 +1,6 @@
 """Building the bundled models, and scoring the whole recipe when it is rerun without each fold's speakers."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -50,18 +51,12 @@ class Trial:
 
     def _add_stop(self, system: str, stop: Stop, row: Row | None, prevocalic: bool) -> None:
         if prevocalic:
-            measured = row is not None and row["status"] == "ok"
-            self.hits["voiced_place" if stop.voiced else "place", system].append(
-                measured and row is not None and row["place"] == stop.place
-            )
+            place, vot = (row["place"], row["vot_ms"]) if row and row["status"] == "ok" else (None, math.nan)
+            self.hits["voiced_place" if stop.voiced else "place", system].append(place == stop.place)
             burst, onset = stop.landmarks[:2]
-            for tolerance in (5, 10) if burst is not None and onset is not None and not stop.voiced else ():
-                close = (
-                    measured
-                    and row is not None
-                    and abs(row["vot_ms"] - ((onset or 0) - (burst or 0)) / MS) <= tolerance
-                )
-                self.hits[f"vot_{tolerance}ms", system].append(close)
+            if burst is not None and onset is not None and not stop.voiced:
+                for tolerance in (5, 10):
+                    self.hits[f"vot_{tolerance}ms", system].append(abs(vot - (onset - burst) / MS) <= tolerance)
         if system == "from_intervals" and row and row["place"] and stop.place in PLACES:
             self.places.append(([row[f"p_{place}"] for place in PLACES], PLACES.index(stop.place)))
 
@@ -107,9 +102,8 @@ class Trial:
             for at, task in enumerate(TABLE.labels)
             if not TABLE.is_continuum(task)
         }
-        mean = accuracy(right[:, : len(frames)].flatten(), utterances.repeat_interleave(len(frames))) | {
-            "count": len(right)
-        }
+        mean = accuracy(right[:, : len(frames)].flatten(), utterances.repeat_interleave(len(frames)))
+        mean["count"] = len(right)
         return scores | {f"frames_{task}": {"from_audio": own} for task, own in (frames | {"mean": mean}).items()}
 
 
@@ -122,11 +116,10 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
         held = [utterance.speaker in whole.speakers[RESERVED - 1 :: RESERVED] for utterance in whole.utterances]
         extra, reserved = whole.only(not own for own in held), whole.only(held)
     networks, trial = Networks(extra, options.effort, runtime), Trial()
-    detector = replace(
-        settings.landmarks.training, pretrained=str(output / "pretrained.safetensors") if extra else None
-    )
-    if detector.pretrained:
-        save_model(networks.starts["frames"], Path(detector.pretrained), half=True)
+    pretrained = output / "pretrained.safetensors"
+    detector = replace(settings.landmarks.training, pretrained=str(pretrained) if extra else None)
+    if extra:
+        save_model(networks.starts["frames"], pretrained, half=True)
 
     def fit(part: Corpus) -> Models:
         return Models(networks.fit("stops", part), networks.fit("frames", part), networks.detector(part, detector))
