@@ -32,7 +32,8 @@ def cut(corpus: Corpus) -> list[torch.Tensor]:
     starts, lengths = (
         torch.randint(*span, (SEGMENTS,), generator=generator) for span in ((0, len(tape) - 2400), (480, 2400))
     )
-    return [tape[start : start + length] / tape.std() for start, length in zip(starts, lengths, strict=True)]
+    tape /= tape.std()
+    return [tape[start : start + length] for start, length in zip(starts, lengths, strict=True)]
 
 
 def numpy_loop(clips: list[np.ndarray]) -> np.ndarray:
