@@ -64,4 +64,5 @@ def test_the_experiment_scores_every_stage_and_saves_a_detector(tmp_path, timit_
     assert scores["burst_5ms"]["rules"]["accuracy"] > scores["burst_5ms"]["hmm"]["accuracy"] + 10
     assert scores["voicing_onset_20ms"]["hmm"]["accuracy"] > 70 and scores["recall"]["rules"]["accuracy"] > 40
     model = stopnet.load(tmp_path)
-    assert model.kind == "landmarks" and len(model.speakers) == 5
+    assert model.kind == "landmarks" and len(model.speakers) == 5 + len(load_bundled("pretrained").speakers)
+    assert not model.heard("mdab0")

@@ -99,9 +99,11 @@ class Learner(lightning.LightningModule):
         order = torch.randperm(self.lesson.size, generator=torch.Generator().manual_seed(seed)).to(self.device)
         self.batches: Iterator[Tensor] = iter(order.tensor_split(self.steps))
         self.share = slice(rank, None, processes)
-        torch.manual_seed(seed + (rank << 24))
+        self.own_seed = seed + (rank << 24)
 
-    def training_step(self, _: Any) -> Tensor:
+    def training_step(self, _: Any, step: int) -> Tensor:
+        if step == 0:  # only now, since the loader draws a random number as it starts
+            torch.manual_seed(self.own_seed)
         rows = next(self.batches)
         own = rows[self.share]
         return self.lesson(own if len(own) else rows) * (len(own) * self.trainer.world_size / len(rows))
@@ -132,7 +134,7 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             learner.load_state_dict(torch.load(resume, runtime.device, weights_only=True)["state_dict"])
             say(f"{description}: resuming after epoch {int(learner.done)}.")
     if not learner.finished:
-        steps = DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None, generator=torch.Generator())
+        steps = DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None)
         lightning.Trainer(
             accelerator=runtime.device.type,
             devices=runtime.devices,
