@@ -41,6 +41,7 @@ if __name__ == "__main__":
             }
 
         for (name, small), large in zip(jobs(1).items(), jobs(10).values(), strict=True):
+            small()  # the first call pays for imports
             one, ten = timed(small, device, 3), timed(large, device, 3)
             print(
                 f"{name:9} {one.seconds:6.2f} s, then {ten.seconds:6.2f} s: {ten.seconds / one.seconds:.1f} times",
