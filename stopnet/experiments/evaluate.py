@@ -17,7 +17,6 @@ from stopnet.experiments.landmarks import Reference
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.stops import describe_tokens, prediction_table
 from stopnet.experiments.validation import score_task
-from stopnet.features.mfcc import Context
 from stopnet.files import atomic
 from stopnet.landmarks.locate import Locator
 from stopnet.model.model import Model
@@ -25,7 +24,7 @@ from stopnet.progress import say, track
 from stopnet.report import figures
 from stopnet.report.page import Section
 from stopnet.report.scores import accuracy_table, confusion_figure, with_interval
-from stopnet.tokens.frames import frame_features, label_frames
+from stopnet.tokens.frames import frame_features, label_frames, without_context
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.stops import read_tokens
 from stopnet.training.recipe import Runtime
@@ -68,11 +67,7 @@ def _stops(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
 
 def _frames(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
     table = FeatureTable.restore(model.settings["table"])
-    base, reach = (
-        (model.front_end.frames, model.front_end.reach)
-        if isinstance(model.front_end, Context)
-        else (model.front_end, 0)
-    )
+    base, reach = without_context(model.front_end)
 
     def score(noise: Noise | None) -> Outcome:
         frames = label_frames(corpus, table, base, *frame_features(corpus.utterances, base, runtime.device, noise))

@@ -10,11 +10,10 @@ from stopnet.experiments.frame_scores import FrameResults
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.validation import HeldOut, cross_validate, final_model, shuffled
-from stopnet.features.mfcc import Context
 from stopnet.model.registry import build
 from stopnet.progress import say
 from stopnet.report.page import Section
-from stopnet.tokens.frames import Frames, read_frames
+from stopnet.tokens.frames import Frames, read_frames, without_context
 
 
 def prepare(settings: Settings, corpus: Corpus) -> tuple[Any, Frames, list[Fold]]:
@@ -22,7 +21,7 @@ def prepare(settings: Settings, corpus: Corpus) -> tuple[Any, Frames, list[Fold]
     front_end, seed = build(settings.features), settings.runtime.seed
     require(hasattr(front_end, "margin"), "These features are for segments. Frames need such as features=mfcc.")
     folds = settings.protocol.split([u.speaker for u in corpus.utterances], [u.split for u in corpus.utterances], seed)
-    base, reach = (front_end.frames, front_end.reach) if isinstance(front_end, Context) else (front_end, 0)
+    base, reach = without_context(front_end)
     frames = read_frames(corpus, settings.frames.read_table(corpus.phones), base, settings.runtime.device)
     examples = replace(frames.examples, reach=reach)
     frames = replace(frames, examples=shuffled(examples, seed) if settings.shuffle_labels else examples)

@@ -14,6 +14,7 @@ from stopnet.corpus.source import Corpus
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
 from stopnet.evaluation.splits import number
+from stopnet.features.mfcc import Context
 from stopnet.features.segments import scan
 from stopnet.model.registry import describe
 from stopnet.progress import track
@@ -29,6 +30,11 @@ class Frames:
     examples: Examples
     times: Tensor
     phones: Tensor
+
+
+def without_context(front_end: Any) -> tuple[Any, int]:
+    """The front end inside any context window, and that window's reach, which `Examples` gathers when needed."""
+    return (front_end.frames, front_end.reach) if isinstance(front_end, Context) else (front_end, 0)
 
 
 def frame_features(

@@ -32,7 +32,10 @@ class CrossEntropy:
 
 
 class Lesson(nn.Module):
-    """`size` rows make an epoch. `identity` is whatever else sets this lesson apart, for naming its checkpoint."""
+    """`forward(rows)` gives the mean loss of some rows, and `size` rows make an epoch.
+
+    `identity` is whatever else sets this lesson apart, for naming its checkpoint.
+    """
 
     head: Any
     size: int
@@ -41,10 +44,6 @@ class Lesson(nn.Module):
     def parts(self) -> list[nn.Module]:
         """The modules that stop early on their own."""
         return [self]
-
-    def forward(self, rows: Tensor) -> Tensor:
-        """The mean loss of some rows."""
-        return torch.zeros(())
 
     def validate(self) -> Tensor | None:
         """Each part's loss on held-out speakers, if there are any."""
