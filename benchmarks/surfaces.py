@@ -55,10 +55,8 @@ def feature_rows(clips: list[torch.Tensor], device: torch.device) -> dict[str, R
     mel = torchaudio.transforms.MelSpectrogram(
         16000, 256, 240, 80, n_mels=40, window_fn=lambda n: torch.hamming_window(n, False), center=False
     ).to(device)
-    ours, loop = (
-        timed(lambda: extract(module, segments, device), device),
-        timed(lambda: numpy_loop([clip.numpy() for clip in clips])),
-    )
+    ours = timed(lambda: extract(module, segments, device), device, 20)
+    loop = timed(lambda: numpy_loop([clip.numpy() for clip in clips]), budget=20)
     batched = timed(lambda: mel(segments.waveforms), device)
     operations = float(((segments.lengths - 240) // 80 + 1).sum()) * (2.5 * 256 * 8 + 2 * 129 * 40 + 2 * 8 * 40)
     error = np.quantile(np.abs(ours.result.cpu().numpy() - loop.result).max(1), 0.999)

@@ -20,7 +20,7 @@ class Timing(NamedTuple):
 
 
 def timed(work: Callable[[], Any], device: torch.device | None = None, budget: float = 6.0) -> Timing:
-    """Repeat `work` up to seven times, while that takes under `budget` seconds."""
+    """Repeat `work` until it has taken `budget` seconds, so that a passing load on the machine is outvoted."""
     on_card, process, done = device is not None and device.type == "cuda", psutil.Process(), threading.Event()
     sizes, times = [process.memory_info().rss], []
 
@@ -31,7 +31,7 @@ def timed(work: Callable[[], Any], device: torch.device | None = None, budget: f
     threading.Thread(target=watch, daemon=True).start()
     if on_card:
         torch.cuda.reset_peak_memory_stats()
-    while len(times) < 7 and sum(times) < budget:
+    while sum(times) < budget:
         started = time.perf_counter()
         result = work()
         if on_card:
@@ -46,7 +46,7 @@ def matrix_rate(device: torch.device) -> float:
     """Floating-point operations a second, in a large float32 product."""
     size = 8192 if device.type == "cuda" else 2048
     matrix = torch.randn(size, size, device=device)
-    return 2 * size**3 / timed(lambda: matrix @ matrix, device).seconds
+    return 2 * size**3 / timed(lambda: matrix @ matrix, device, 2).seconds
 
 
 class Row(NamedTuple):

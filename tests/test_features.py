@@ -11,7 +11,7 @@ from conftest import SENTENCE
 
 from stopnet import StopnetError, features
 from stopnet.corpus.audio import read_audio
-from stopnet.features import segments
+from stopnet.features import grouped, segments
 from stopnet.features.level import normalise
 from stopnet.features.surfaces import BLOCKS
 from stopnet.model.registry import build, describe
@@ -145,8 +145,31 @@ def test_chunks_and_gain_leave_no_trace(spec, monkeypatch):
 
 def test_extract_keeps_the_order(monkeypatch):
     monkeypatch.setattr(segments, "batch_samples", lambda device: 3000)
-    module, batch = features.SurfaceFeatures(), speech([600, 2000, 481, 1400, 1400])
+    module, batch = features.SegmentMFCC(), speech([600, 2000, 481, 1400, 1400])
     torch.testing.assert_close(features.extract(module, batch, torch.device("cpu")), module(*batch), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"basis": "monomial", "degree": 5}, {"window": 102, "hop": 16}, {"window": 512, "fft": 512, "mels": 64}],
+    ids=str,
+)
+def test_grouped_surfaces_are_the_modules(options, learned, monkeypatch):
+    monkeypatch.setattr(grouped, "CACHED", 6000)
+    torch.manual_seed(0)
+    module = features.SurfaceFeatures(**options)
+    for parameter in module.parameters() if learned else ():
+        parameter.add_(0.01 * torch.randn_like(parameter)).requires_grad_()
+    batch = speech([1400, 2000, 90, 1401, 241, 1399, 1400, 560, 1400], torch.float64)
+    torch.testing.assert_close(features.extract(module, batch, torch.device("cpu")), module(*batch))
+
+
+def test_padding_may_hold_anything():
+    module, (waveforms, lengths) = features.SurfaceFeatures(), speech([2000, 800, 801])
+    spoiled = features.Segments(torch.where(torch.arange(2000) < lengths[:, None], waveforms, torch.nan), lengths)
+    for found in (module(*spoiled), features.extract(module, spoiled, torch.device("cpu"))):
+        torch.testing.assert_close(found, module(waveforms, lengths), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("rule", ["speech", "peak"])

@@ -60,11 +60,12 @@ class LogMel(nn.Module):
         filters = mel_filters(fft, mels, low, high)
         self.filters = fixed(filters[: math.ceil(high / 16000 * fft) + 1])
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)
-        self.register_buffer("taper", nn.functional.pad(taper, (0, fft - window)), persistent=False)
+        # With its zeros first, a DFT reaches back into the segment and never on into the padding.
+        self.register_buffer("taper", nn.functional.pad(taper, (fft - window, 0)), persistent=False)
 
     def squares(self, waveforms: Tensor) -> Tensor:
         """`(batch, samples)` to `(batch, frames, fft // 2 + 1, 2)`: the spectrum's squared real and imaginary parts."""
-        padded = nn.functional.pad(waveforms, (1, self.fft - self.window))
+        padded = nn.functional.pad(waveforms, (1 + self.fft - self.window, 0))
         signal = torch.sub(padded[:, 1:], padded[:, :-1], alpha=self.emphasis)
         parts = torch.view_as_real(torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal)))
         return parts * parts if parts.requires_grad else parts.mul_(parts)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stopnet.features.grouped import grouped_surfaces
+from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.progress import track
 
 CHUNK = 20 * 16000
@@ -45,6 +47,8 @@ def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
 @torch.no_grad()
 def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> Tensor:
     """`(segments, features)` on `device`, computed in length-sorted batches so that little work goes on padding."""
+    if device.type == "cpu" and type(front_end) is SurfaceFeatures:
+        return grouped_surfaces(front_end, *segments.to(device))
     batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
     waveforms, lengths = segments.to(device)
     order = torch.cat([rows for rows, _ in batches]).to(device)

@@ -29,41 +29,49 @@ class Surface(nn.Module):
         rows, columns = (1 + max(orders) for orders in zip(*terms, strict=True))
         fits = blocks and all(len(b) == 2 and b[0] >= 1 and b[0] + rows - 1 <= b[1] <= mels for b in blocks)
         require(fits, f"Each of features.blocks must be [first, last] within 1 to {mels}, of {rows} filters or more.")
-        self.basis, self.blocks, self.rows, self.columns = basis, len(blocks), rows, columns
+        self.basis, self.rows, self.columns = basis, rows, columns
         self.size = len(blocks) * len(terms)
         heights = torch.tensor([last - first + 1.0 for first, last in blocks], dtype=torch.float64)
         bases = self.analysis(heights, mels, rows)
         placed = [block.roll(first - 1, 0) for block, (first, _) in zip(bases, blocks, strict=True)]
         self.frequency = fixed(torch.cat(placed, dim=1))
         self.time = fixed(torch.eye(columns))  # mixes the time basis, so that it can be learned for every length
-        flat = torch.tensor([row * columns + column for row, column in terms])
-        self.register_buffer("terms", flat, persistent=False)
-        kept = torch.zeros(rows * columns, dtype=torch.float64).index_fill(0, flat, 1).view(rows, columns)
-        self.register_buffer("kept", kept, persistent=False)
-        self.register_buffer("powers", monomial_coefficients(heights, rows), persistent=False)
+        # Coefficients lie on a `(columns, blocks * rows)` grid, and `terms` are the places of those that are kept.
+        places = torch.arange(columns * len(blocks) * rows).view(columns, len(blocks), rows)
+        places = torch.stack([places[column, :, row] for row, column in terms], dim=1).flatten()
+        kept = torch.zeros(columns * len(blocks) * rows, dtype=torch.float64).index_fill(0, places, 1)
+        self.register_buffer("terms", places, persistent=False)
+        self.register_buffer("kept", kept.view(columns, -1), persistent=False)
+        self.register_buffer("powers", torch.block_diag(*monomial_coefficients(heights, rows).mT), persistent=False)
 
     def analysis(self, counts: Tensor, points: int, order: int) -> Tensor:
         if self.basis == "cosine":
             return cosines(counts, points, order)
         return polynomials(counts, points, order) / counts[:, None, None]
 
+    def over_time(self, counts: Tensor, points: int) -> Tensor:
+        """The time bases of segments of `counts` `(batch,)` frames, as `(batch, columns, points)`."""
+        return (self.analysis(counts, points, self.columns).contiguous() @ self.time.to(counts)).transpose(1, 2)
+
+    def over_frequency(self, sums: Tensor, counts: Tensor) -> Tensor:
+        """Spectrograms that `over_time` has reduced, `(batch, columns, mels)`, to `(batch, blocks * terms)`."""
+        grid = sums @ self.frequency.to(sums)
+        if self.basis == "monomial":
+            across = monomial_coefficients(counts, self.columns).contiguous()
+            grid = across @ ((grid * self.kept.to(grid)) @ self.powers.to(grid))
+        return grid.flatten(1).index_select(1, self.terms.to(grid.device))
+
     def forward(self, logmel: Tensor, frames: Tensor) -> Tensor:
         """`(batch, mels, time)` and each segment's frame count `(batch,)` to `(batch, blocks * terms)`."""
         counts = frames.to(logmel).clamp(min=1)
-        time = self.analysis(counts, logmel.shape[2], self.columns) @ self.time.to(logmel)
-        grid = (time.transpose(1, 2) @ logmel.transpose(1, 2)) @ self.frequency.to(logmel)
-        grid = grid.unflatten(2, (self.blocks, self.rows)).permute(0, 2, 3, 1)
-        if self.basis == "monomial":
-            across = monomial_coefficients(counts, self.columns).transpose(1, 2)
-            grid = self.powers.to(grid) @ (grid * self.kept.to(grid)) @ across[:, None]
-        return grid.flatten(2).index_select(2, self.terms.to(grid.device)).flatten(1)
+        return self.over_frequency(self.over_time(counts, logmel.shape[2]) @ logmel.transpose(1, 2), counts)
 
     def reconstruct(self, logmel: Tensor, frames: Tensor) -> Tensor:
         """The fitted surfaces, `(batch, mels, time)`: averaged where blocks overlap, and NaN outside every block."""
         counts = frames.to(logmel).clamp(min=1)
         time = nn.functional.normalize(self.analysis(counts, logmel.shape[2], self.columns), dim=1)
         frequency = nn.functional.normalize(self.frequency.to(logmel), dim=0)
-        grid = (frequency.T @ logmel @ time) * self.kept.to(logmel).repeat(self.blocks, 1)
+        grid = (frequency.T @ logmel @ time) * self.kept.to(logmel).T
         return frequency @ grid @ time.transpose(1, 2) / (frequency[:, :: self.rows] != 0).sum(1, keepdim=True)
 
 

@@ -1,0 +1,59 @@
+"""`SurfaceFeatures` of many segments, arranged for a CPU, where moving samples costs more than the arithmetic.
+
+Segments with the same number of frames share their time bases and need no mask. They go a few at a time, so that their
+frames stay in the cache from the window to the sums over time. Nothing here has gradients.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from stopnet.features.logmel import LogMel, frame_counts
+from stopnet.features.surfaces import SurfaceFeatures
+
+CACHED = 1 << 19  # windowed samples that are worked on at once
+BAND = 16  # filters in one product: the width of a vector register
+
+
+class _BandedLogMel:
+    """`LogMel` for rows with no padding. Each band of filters meets only the bins that it covers."""
+
+    def __init__(self, logmel: LogMel, like: Tensor) -> None:
+        self.logmel, self.taper, self.bands = logmel, logmel.taper.to(like), []
+        for band in logmel.filters.abs().to(like).repeat_interleave(2, dim=0).split(BAND, dim=1):
+            used = band.any(1).nonzero().flatten().tolist() or [0]
+            bins = slice(used[0], used[-1] + 1)
+            self.bands.append((bins, band[bins].contiguous()))
+
+    def __call__(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to `(batch, frames, mels)`."""
+        own, lead = self.logmel, self.logmel.fft - self.logmel.window
+        signal = waveforms.new_empty(len(waveforms), lead + waveforms.shape[1])
+        signal[:, :lead], signal[:, lead] = 0, waveforms[:, 0]
+        torch.sub(waveforms[:, 1:], waveforms[:, :-1], alpha=own.emphasis, out=signal[:, lead + 1 :])
+        parts = torch.view_as_real(torch.fft.rfft(signal.unfold(1, own.fft, own.hop) * self.taper))
+        squares = parts.mul_(parts).flatten(2).flatten(0, 1)
+        energies = squares.new_empty(len(squares), own.filters.shape[1])
+        for (bins, filters), band in zip(self.bands, energies.split(BAND, dim=1), strict=True):
+            torch.mm(squares[:, bins], filters, out=band)
+        return energies.add_(own.floor).log_().unflatten(0, parts.shape[:2])
+
+
+def grouped_surfaces(module: SurfaceFeatures, waveforms: Tensor, lengths: Tensor) -> Tensor:
+    """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, coefficients)`, as `module` gives them."""
+    logmel, surfaces = _BandedLogMel(module.logmel, waveforms), (module.dct, module.bvp)
+    frames, order = frame_counts(lengths, module.window, module.hop).sort()
+    counts = frames.clamp(min=1).to(waveforms)
+    distinct, sizes = counts.unique_consecutive(return_counts=True)
+    bases = torch.cat([surface.over_time(distinct, int(distinct[-1])) for surface in surfaces], dim=1)
+    sums, done = waveforms.new_empty(len(order), bases.shape[1], len(module.dct.frequency)), 0
+    for count, basis, group in zip(distinct.long().tolist(), bases, order.split(sizes.tolist()), strict=True):
+        cut, basis = waveforms[:, : module.window + (count - 1) * module.hop], basis[:, :count].contiguous()
+        for rows in group.chunk(math.ceil(len(group) * count * module.logmel.fft / CACHED)):
+            torch.matmul(basis, logmel(cut.index_select(0, rows)), out=sums[done : done + len(rows)])
+            done += len(rows)
+    parts = zip(surfaces, sums.split([surface.columns for surface in surfaces], dim=1), strict=True)
+    features = torch.cat([each.over_frequency(own, counts) for each, own in parts], dim=1)
+    features[: int((frames == 0).sum())] = 0  # shorter than a window
+    return features.index_select(0, order.argsort())
