@@ -78,15 +78,15 @@ class SVM(nn.Module):
 
     def decisions(self, features: Tensor) -> Tensor:
         """`(..., inputs)` to each binary problem's decision value, `(..., pairs)`."""
-        points = self.standardise(features)
-        total: Tensor = self.bias
+        points = self.standardise(features).reshape(-1, features.shape[-1])
+        total = self.bias[:, None]  # `(pairs, rows)`: a product with few pairs runs fastest that way round
         for group, gamma in enumerate(self.widths):
-            left = lift(points, self.kernel, gamma, True)
-            for start in range(0, self.vectors.shape[0], 2048):  # tiles, so that memory does not grow with the model
-                right = lift(self.vectors[start : start + 2048], self.kernel, gamma, False)
-                tile = activate(left @ right.T, self.kernel, self.degree)
-                total = total + (tile @ self.coefficients[start : start + 2048]) * (self.groups == group)
-        return total
+            left, own = lift(points, self.kernel, gamma, True).T, (self.groups == group)[:, None]
+            for start in range(0, self.vectors.shape[0], 1024):  # tiles, so that memory does not grow with the model
+                right = lift(self.vectors[start : start + 1024], self.kernel, gamma, False)
+                weights = self.coefficients[start : start + 1024].T * own
+                total = torch.addmm(total, weights, activate(right @ left, self.kernel, self.degree))
+        return total.T.unflatten(0, features.shape[:-1]) if features.dim() > 1 else total[:, 0]
 
     def sides(self, targets: Tensor) -> Tensor:
         """Class indices `(rows, tasks)` to `(rows, pairs)`: +1 or -1, or 0 where a row is in neither class."""

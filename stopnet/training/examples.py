@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from stopnet.evaluation.splits import deal, hold_out
 from stopnet.features.segments import Segments, extract
 
-PREDICTION_ROWS = 1024
+PREDICTION_ROWS = 4096
 MARGIN = 800
 
 
@@ -103,5 +103,5 @@ class Examples:
         """A head's class scores, `(rows, sum(classes))`: on the features, or on what `front_end` makes of the clips."""
         if front_end is not None and self.clips is not None:
             return head(extract(front_end, self.clips.exact(self.rows), self.device))
-        step = PREDICTION_ROWS * (32 if self.features.is_cuda else 1)
+        step = PREDICTION_ROWS * (8 if self.features.is_cuda else 1)
         return torch.cat([head(self[start : start + step].inputs()) for start in range(0, max(len(self), 1), step)])
