@@ -1,4 +1,4 @@
-"""Measurements that need no model. Each takes times `(stops,)` in samples."""
+"""Measurements that need no model. Each takes times `(stops,)` in samples, and works on their device."""
 
 import torch
 from torch import Tensor, nn
@@ -22,10 +22,9 @@ def spectral_moments(audio: Audio, bursts: Tensor) -> Tensor:
     They are of the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
     """
     clips = windows(audio, bursts, 3, 12).double()
-    power = (
-        torch.fft.rfft((clips - clips.mean(1, keepdim=True)) * torch.hamming_window(15 * MS, False), 512).abs().square()
-    )
-    hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE)
+    taper = torch.hamming_window(15 * MS, False, device=clips.device)
+    power = torch.fft.rfft((clips - clips.mean(1, keepdim=True)) * taper, 512).abs().square()
+    hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE, device=clips.device)
     weights = power * ((hertz >= MOMENT_BAND[0]) & (hertz <= MOMENT_BAND[1]))
     weights /= weights.sum(1, keepdim=True)
     centre = (weights * hertz).sum(1)
@@ -34,11 +33,10 @@ def spectral_moments(audio: Audio, bursts: Tensor) -> Tensor:
 
 
 def _band_pass(clips: Tensor, low: float, high: float) -> Tensor:
-    hertz = torch.fft.rfftfreq(2 * clips.shape[1], 1 / SAMPLE_RATE).clamp(min=1)
+    hertz = torch.fft.rfftfreq(2 * clips.shape[1], 1 / SAMPLE_RATE, device=clips.device).clamp(min=1)
     gain = 1 / (1 + (low / hertz) ** 8) / (1 + (hertz / high) ** 8)
-    return torch.fft.irfft(torch.fft.rfft(clips - clips.mean(1, keepdim=True), 2 * clips.shape[1]) * gain)[
-        :, : clips.shape[1]
-    ]
+    spectrum = torch.fft.rfft(clips - clips.mean(1, keepdim=True), 2 * clips.shape[1])
+    return torch.fft.irfft(spectrum * gain)[:, : clips.shape[1]]
 
 
 def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,7 +48,7 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     match = (shifted @ shifted[:, 0, :, None])[:, :, 0] / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
     before, here, after = (match[:, shortest + step : longest + step + 1] for step in (-1, 0, 1))
     peaks = here.masked_fill((here <= before) | (here < after), -1)
-    best = (peaks - 0.07 * torch.arange(shortest, longest + 1).log2()).argmax(1, keepdim=True)
+    best = (peaks - 0.07 * torch.arange(shortest, longest + 1, device=clips.device).log2()).argmax(1, keepdim=True)
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).gather(1, best)
     return (shortest + best + vertex)[:, 0], peaks.amax(1)
 

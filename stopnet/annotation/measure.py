@@ -81,7 +81,7 @@ def _marked(track: Track, utterance: Utterance, stops: list[Stop]) -> tuple[list
 
 def _classify(audio: Audio, span: Span, front_end: Any, table: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
     """Features on `device`, and which stops have the landmarks for them."""
-    table = with_steady_states(audio, table) if span.needs_steady_states else table
+    table = with_steady_states(audio, table.to(device)) if span.needs_steady_states else table
     bounds = span.bounds(table, table[:, :2])
     segments = Segments.pad(span.cut(audio.centred, bounds.nan_to_num(), front_end))
     return extract(front_end, segments, device), ~bounds.isnan().any(1)
@@ -119,20 +119,19 @@ def _rows(
     closures = table[:, OFFSET].where(found.closure >= LIKELY, torch.nan)
     inputs, usable = _classify(audio, models.span, model.front_end, table, model.device)
     probabilities = (model.heads[model.default](inputs) / model.temperatures[model.default][0]).softmax(1).cpu()
-    burst, onset = table[:, BURST], table[:, ONSET]
+    burst, onset, closures = (times.to(model.device) for times in (table[:, BURST], table[:, ONSET], closures))
     if not marked:
-        voiced_next = [before_sonorant(stop, phones) for stop in stops]
-        lag = onset.where(torch.tensor(voiced_next) | (found.sonorant > 0.5), torch.nan)
-        onset = acoustics.prevoicing(audio, burst, onset, closures).where(found.voiced >= LIKELY, torch.nan).fmin(lag)
+        voiced_next = torch.tensor([before_sonorant(stop, phones) for stop in stops]) | (found.sonorant > 0.5)
+        lead = acoustics.prevoicing(audio, burst, onset, closures).where(found.voiced.to(burst) >= LIKELY, torch.nan)
+        onset = lead.fmin(onset.where(voiced_next.to(model.device), torch.nan))
     seconds = (torch.stack([burst, onset], dim=1) / SAMPLE_RATE).tolist()
     others = {
         "vot_ms": (onset - burst) / MS,
         "closure_ms": (burst - closures) / MS,
         "f0_hz": acoustics.f0(audio, onset),
     }
-    others |= dict(
-        zip(MOMENTS, acoustics.spectral_moments(audio, burst).where(released[:, None], torch.nan).T, strict=True)
-    )
+    moments = acoustics.spectral_moments(audio, burst).cpu()
+    others |= dict(zip(MOMENTS, moments.where(released[:, None], torch.nan).T, strict=True))
     others["burst_probability"] = found.burst
     if features:
         coefficients, _ = _classify(audio, Span(), SurfaceFeatures().to(model.device), table, model.device)

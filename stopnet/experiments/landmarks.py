@@ -157,7 +157,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     )
     tables = {"": aligned, "_audio": recognised}
     tables["_paper"] = {stage: own.where(~own.isnan(), aligned[stage]) for stage, own in recognised.items()}
-    tables[""]["rules_alone"] = locator.by_rules(intervals)
+    tables[""]["rules_alone"] = locator.by_rules(intervals, runtime.device)
     detections, model = {stage: paper[f"detected_{stage}"] for stage in STAGES}, None
     if locator.method != "paper":
         detectors = locator.cross_fit(corpus, folds, runtime)
@@ -166,8 +166,9 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
             model = detectors[0] if settings.protocol.name == "standard" else locator.training.fit(corpus, runtime)
     scores, stops = reference.score(tables, detections), reference.stops
     shown = {"labelled": reference.truth, **tables[""]}
+    placed = [own.to(runtime.device) for own in shown.values()]
     steady = each_recording(
-        stops, lambda audio, run: torch.cat([with_steady_states(audio, own[run]) for own in shown.values()], 1)
+        stops, lambda audio, run: torch.cat([with_steady_states(audio, own[run]) for own in placed], 1)
     )
     lead = (
         f"In {corpus.title}, speakers held out. Bursts and voicing onsets are of the CV tokens, and offsets of the "

@@ -101,8 +101,8 @@ class Locator:
             models += map(load_model, sorted(BUNDLED.glob("landmarks-*.safetensors")))
         return [model.to(runtime.device) for model in models]
 
-    def by_rules(self, stops: list[Stop]) -> Tensor:
-        return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run])))
+    def by_rules(self, stops: list[Stop], device: torch.device) -> Tensor:
+        return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run]).to(device)))
 
     def locate(
         self, corpus: Corpus, stops: list[Stop], wanted: Tensor, protocol: Protocol, runtime: Runtime
@@ -128,12 +128,13 @@ class Locator:
             source = "the paper's HMMs and rules (the stops that they miss are force-aligned, or errors in *_automatic)"
             return Located(truth, recognised.where(~recognised.isnan(), aligned), source, recognised)
         if method == "paper":
-            table = self.by_rules(chosen)
+            table = self.by_rules(chosen, runtime.device)
             return Located(table, table, "the paper's rules inside the aligner's intervals")
         intervals = like_an_aligner(stops, runtime.seed) if labelled else stops
         table = detect([intervals[at] for at in wanted.tolist()], self.detectors(corpus, protocol, runtime))
         source, heard = "a learned detector that never heard the speaker", table.isnan().all(1).nonzero()[:, 0]
         if len(heard):
-            table = table.index_copy(0, heard, self.by_rules([intervals[at] for at in wanted[heard].tolist()]))
+            ruled = self.by_rules([intervals[at] for at in wanted[heard].tolist()], runtime.device)
+            table = table.index_copy(0, heard, ruled)
             source += f", or from the paper's rules for {len(heard):,} stops whose speaker it did hear"
         return Located(truth if labelled else table, table, source)

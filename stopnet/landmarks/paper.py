@@ -60,23 +60,26 @@ class _Refiner:
     """The rules, with the bias of what goes into them and of what comes out."""
 
     rules: Rules
+    device: torch.device
     before: Tensor
     after: Tensor
 
     def __call__(self, audio: Audio, rough: Tensor) -> Tensor:
-        return self.rules.refine(audio, rough - self.before) - self.after if len(rough) else rough
+        return self.rules.refine(audio, (rough - self.before).to(self.device)) - self.after if len(rough) else rough
 
 
-def _fit_refiner(rules: Rules, utterances: list[Utterance], stops: list[list[Stop]], aligned: list[Tensor]) -> _Refiner:
+def _fit_refiner(
+    rules: Rules, device: torch.device, utterances: list[Utterance], stops: list[list[Stop]], aligned: list[Tensor]
+) -> _Refiner:
     truth = as_table(stop.landmarks for own in stops for stop in own)
     voiceless = torch.tensor([not stop.voiced for own in stops for stop in own])
 
     def bias(tables: list[Tensor]) -> Tensor:
         return (torch.cat(tables) - truth)[voiceless].nanmedian(0).values.nan_to_num()
 
-    first = _Refiner(rules, bias(aligned), torch.zeros(1))
+    first = _Refiner(rules, device, bias(aligned), torch.zeros(1))
     refined = [first(audio, table) for audio, run in by_recording(utterances, "Bias") for table in aligned[run]]
-    return _Refiner(rules, first.before, bias(refined))
+    return _Refiner(rules, device, first.before, bias(refined))
 
 
 def paper_landmarks(corpus: Corpus, folds: list[Fold], rules: Rules, device: torch.device) -> dict[str, Tensor]:
@@ -110,7 +113,8 @@ def paper_landmarks(corpus: Corpus, folds: list[Fold], rules: Rules, device: tor
             train, test = (mask.nonzero()[:, 0].tolist() for mask in (fold.train, fold.test))
             hmm = BroadHMM([features[at] for at in train], [classes[at] for at in train])
             some = train[:: len(train) // BIAS_UTTERANCES + 1]
-            refine = _fit_refiner(rules, [utterances[at] for at in some], [stops[at] for at in some], align(hmm, some))
+            labelled = [utterances[at] for at in some], [stops[at] for at in some]
+            refine = _fit_refiner(rules, device, *labelled, align(hmm, some))
             decoded = hmm.decode([features[at] for at in test])
             for at, aligned, segments in zip(test, align(hmm, test), decoded, strict=True):
                 audio = Audio(utterances[at].path, utterances[at].channel)

@@ -74,7 +74,7 @@ def with_steady_states(audio: Audio, table: Tensor) -> Tensor:
     for source, target, first in ((ONSET, STEADY_START, 20), (OFFSET, STEADY_END, -50)):
         energy = band_energy(windows(audio, table[:, source], 5 - first, first + 35), 0, 1000, 10)
         table[:, target] = table[:, source] + (first + energy.argmax(1)) * MS
-    return table
+    return table.cpu()
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Rules:
         """The steepest rise within `widths` ms from each of `first`, in samples."""
         lead = self.rise + 4 - min(self.rise, 6) // 2  # over a long span, the rise peaks with the burst mid-window
         rises = rate_of_rise(windows(audio, first, lead, int(widths.max()) + self.rise + 7 - lead), self.rise)
-        return first + rises.masked_fill(torch.arange(rises.shape[1]) > widths[:, None], -torch.inf).argmax(1) * MS
+        beyond = torch.arange(rises.shape[1], device=rises.device) > widths[:, None]
+        return first + rises.masked_fill(beyond, -torch.inf).argmax(1) * MS
 
     def around(self, audio: Audio, burst: Tensor, onset: Tensor, offset: Tensor) -> Tensor:
         """A table of `burst`, with a rough `onset` and `offset` refined."""

@@ -1,4 +1,7 @@
-"""Landmarks as tables `(stops, 5)` of float64 samples, with NaN for unknown, in the order of `Landmarks`."""
+"""Landmarks as tables `(stops, 5)` of float64 samples, with NaN for unknown, in the order of `Landmarks`.
+
+Tables are kept on the CPU, where they say which audio to read. The rules work on the device of the times they get.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -40,6 +43,6 @@ def like_an_aligner(stops: list[Stop], seed: int) -> list[Stop]:
 
 
 def windows(audio: Audio, times: Tensor, before: int, after: int) -> Tensor:
-    """`(times, samples)`: the audio from `before` ms ahead of each time to `after` ms past it."""
+    """`(times, samples)`: the audio from `before` ms ahead of each time to `after` ms past it, on their device."""
     starts = (times.nan_to_num().long() - before * MS).tolist()
-    return torch.stack([audio.centred(start, start + (before + after) * MS) for start in starts])
+    return torch.stack([audio.centred(start, start + (before + after) * MS) for start in starts]).to(times.device)

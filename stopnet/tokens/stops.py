@@ -108,7 +108,7 @@ def read_tokens(corpus: Corpus, selection: Selection, locator: Locator, protocol
 
     def bounds(table: Tensor) -> Tensor:
         if selection.needs_steady_states:
-            table = each_recording(stops, lambda audio, run: with_steady_states(audio, table[run]))
+            table = each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(runtime.device)))
         return selection.bounds(table, edges(stops))
 
     train = bounds(located.train)

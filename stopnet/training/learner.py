@@ -1,5 +1,6 @@
 """Lightning's side of training: epochs, early stopping, checkpoints and DDP."""
 
+import contextlib
 import copy
 import logging
 import math
@@ -28,6 +29,17 @@ def _quieten() -> None:
     for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module=r"lightning\.")
+
+
+@contextlib.contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """A card's usual kernels add gradients in any order, so that one seed would give many results."""
+    chosen = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(chosen or int(device.type == "cuda"))
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(chosen)
 
 
 class _AtomicCheckpoints(TorchCheckpointIO):
@@ -135,7 +147,7 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             say(f"{description}: resuming after epoch {int(learner.done)}.")
     if not learner.finished:
         steps = DataLoader(TensorDataset(torch.arange(learner.steps)), batch_size=None)
-        lightning.Trainer(
+        trainer = lightning.Trainer(
             accelerator=runtime.device.type,
             devices=runtime.devices,
             strategy=DDPStrategy(start_method="spawn", broadcast_buffers=False) if runtime.devices > 1 else "auto",
@@ -146,12 +158,9 @@ def teach(lesson: Lesson, schedule: Schedule, runtime: Runtime, description: str
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-        ).fit(
-            learner,
-            steps,
-            ckpt_path=resume,
-            weights_only=True,
         )
+        with _repeatable(runtime.device):
+            trainer.fit(learner, steps, ckpt_path=resume, weights_only=True)
     for part, weights in zip(lesson.parts(), learner.best, strict=True):
         part.load_state_dict(weights)
     lesson.to(runtime.device).eval()
