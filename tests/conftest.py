@@ -1,5 +1,6 @@
 """Small corpora made from the bundled sample, and runs that several test files share."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 import soundfile
 import torch
+from simulated import simulated_card
 
 from stopnet.commands import main
 from stopnet.corpus.phones import load_phones
@@ -35,6 +37,12 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["simulated", pytest.param("real", marks=pytest.mark.cuda)])
+def card(request):
+    with simulated_card() if request.param == "simulated" else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")

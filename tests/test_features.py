@@ -126,9 +126,8 @@ def test_nothing_is_left_on_the_cpu(spec):
     assert build(spec).eval().to("meta")(*speech([1500, 900]).to("meta")).is_meta
 
 
-@pytest.mark.cuda
 @every_module
-def test_cuda_matches_cpu(spec):
+def test_cuda_matches_cpu(spec, card):
     module, batch = build(spec).eval(), speech([3000, 900])
     torch.testing.assert_close(module(*batch), module.cuda()(*batch.to("cuda")).cpu(), atol=2e-2, rtol=1e-3)
 

@@ -210,14 +210,13 @@ def test_samples_keep_the_classes_in_proportion(frames):
         torch.testing.assert_close(own.bincount() / 500, whole.bincount() / len(whole), atol=0.01, rtol=0)
 
 
-@pytest.mark.cuda
-def test_fits_on_cuda_match_the_cpu():
+def test_fits_on_cuda_match_the_cpu(card):
     examples = blobs(900)
     for fit in (
         lambda own: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(own, own[:0], CPU).heads["svm"],
         lambda own: Search().fit_settings(own, "all", [Setting(4, 2, 0.3)], 0)[0],
     ):
-        card = examples.to(torch.device("cuda"))
+        moved = examples.to(torch.device("cuda"))
         torch.testing.assert_close(
-            card.score(fit(card)).softmax(1).cpu(), examples.score(fit(examples)).softmax(1), atol=0.02, rtol=0
+            moved.score(fit(moved)).softmax(1).cpu(), examples.score(fit(examples)).softmax(1), atol=0.02, rtol=0
         )

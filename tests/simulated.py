@@ -1,0 +1,110 @@
+"""A stand-in for a CUDA card, so that whole jobs can be held to its placement rules on any machine.
+
+Every tensor stays on the CPU. Those put on "cuda" have their storage marked, say that they are on the card, and refuse
+what a card refuses. It shows nothing about a real card's kernels, rounding, memory or speed.
+"""
+
+import contextlib
+from types import SimpleNamespace
+from unittest import mock
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+CARD = torch.device("cuda", 0)
+MIXERS = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "view_as", "expand_as", "tensor", "new_tensor"}
+INDEXERS = {"__getitem__", "__setitem__"}
+PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "addmm", "addmm_", "einsum", "tensordot", "linear"}
+NO_SCALARS = {"cat", "stack", "equal", "allclose"}  # most functions take a CPU's scalar beside a card's tensor
+
+
+def tensors(value):
+    if isinstance(value, torch.Tensor):
+        return [value]
+    return [each for item in value for each in tensors(item)] if isinstance(value, list | tuple) else []
+
+
+def on_card(tensor):
+    return hasattr(tensor.untyped_storage(), "on_card")
+
+
+def placed(result, card, spared=()):
+    for tensor in tensors(result) if card else ():
+        if not any(tensor.untyped_storage() is each.untyped_storage() for each in spared):
+            tensor.untyped_storage().on_card = True
+    return result
+
+
+def parse_to(*args, **kwargs):
+    device, *rest = torch._C._nn._parse_to(*args, **kwargs)
+    return CARD if any(map(on_card, tensors(args))) else device, *rest
+
+
+def move(name, source, *args, copy=False, **kwargs):
+    device, dtype, *_ = parse_to(name) if name in ("cpu", "cuda") else parse_to(*args, **kwargs)
+    card = on_card(source) if device is None else device.type == "cuda"
+    return placed(source.to(dtype or source.dtype, copy=copy or card != on_card(source)), card)
+
+
+def check(name, args, card, host):
+    """Raise where a card would, given a call's tensors that are on it and those that are not."""
+    if name in INDEXERS and on_card(args[0]):  # indices may come from the CPU, and so may values that fill a slice
+        host = [each for each in tensors(args[2:]) if not on_card(each)] if tensors(args[1]) else []
+    elif name in INDEXERS:
+        card = [each for each in tensors(args[1]) if on_card(each) and each.dim()]
+    written = args[0] if args and name.endswith("_") and not name.endswith("__") else None
+    if card and name not in MIXERS and any(each.dim() or name in NO_SCALARS or each is written for each in host):
+        raise RuntimeError(f"{name} was given tensors on both the card and the CPU")
+    if card and name in ("numpy", "__array__"):
+        raise TypeError("A tensor on the card cannot become a NumPy array")
+    if card and name in PRODUCTS and not card[0].is_floating_point():
+        raise RuntimeError(f"A card has no {name} of integers")
+
+
+class Placement(TorchFunctionMode):
+    """`transforms` counts the Fourier transforms on each side, which shows where signal processing ran."""
+
+    def __init__(self):
+        super().__init__()
+        self.transforms = {"cuda": 0, "cpu": 0}
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name, kwargs = function.__name__, dict(kwargs or {})
+        if name in ("to", "cpu", "cuda", "type_as"):
+            return move(name, *args, **kwargs)
+        if name == "_parse_to":
+            return parse_to(*args, **kwargs)
+        card, host = [], []
+        for tensor in tensors([args, list(kwargs.values())]):
+            (card if on_card(tensor) else host).append(tensor)
+        if name == "__get__" and card and function.__self__.__name__ in ("device", "is_cuda", "is_cpu"):
+            return {"device": CARD, "is_cuda": True, "is_cpu": False}[function.__self__.__name__]
+        check(name, args, card, host)
+        target = on_card(args[0]) if name in INDEXERS | {"new_tensor"} else bool(card) and name != "tensor"
+        if kwargs.get("device") is not None:
+            target = torch.device(kwargs["device"]).type == "cuda"
+            kwargs["device"] = "cpu" if target else kwargs["device"]
+        if target and kwargs.get("generator") is not None:
+            raise RuntimeError(f"{name} was given a CPU's generator on the card")
+        if name == "fft_rfft":
+            self.transforms["cuda" if target else "cpu"] += 1
+        return placed(function(*args, **kwargs), target, host)
+
+
+@contextlib.contextmanager
+def simulated_card():
+    answers = {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_name": "a simulated card",
+        "get_device_capability": (7, 0),
+        "get_device_properties": SimpleNamespace(total_memory=1 << 31),
+        "is_current_stream_capturing": False,
+        "set_device": None,
+        "get_rng_state_all": [],
+    }
+    stubs = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
+    no_streams = mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None)
+    with mock.patch.multiple(torch.cuda, **stubs), no_streams, Placement() as placement:
+        yield placement
