@@ -12,7 +12,7 @@ from torch import Tensor
 from stopnet.features.logmel import LogMel, frame_counts
 from stopnet.features.surfaces import SurfaceFeatures
 
-CACHED = 1 << 19  # windowed samples that are worked on at once
+CACHED = 3 << 18  # windowed samples that are worked on at once
 BAND = 16  # filters in one product: the width of a vector register
 
 
@@ -40,20 +40,27 @@ class _BandedLogMel:
         return energies.add_(own.floor).log_().unflatten(0, parts.shape[:2])
 
 
-def grouped_surfaces(module: SurfaceFeatures, waveforms: Tensor, lengths: Tensor) -> Tensor:
-    """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, coefficients)`, as `module` gives them."""
-    logmel, surfaces = _BandedLogMel(module.logmel, waveforms), (module.dct, module.bvp)
-    frames, order = frame_counts(lengths, module.window, module.hop).sort()
-    counts = frames.clamp(min=1).to(waveforms)
+@torch.inference_mode()  # slices are many, and cost less without autograd's records
+def _sums(module: SurfaceFeatures, waveforms: Tensor, order: Tensor, counts: Tensor) -> Tensor:
+    """`(batch, columns of both surfaces, mels)`: sums over time of the rows in `order`, which have `counts` frames."""
+    logmel = _BandedLogMel(module.logmel, waveforms)
     distinct, sizes = counts.unique_consecutive(return_counts=True)
-    bases = torch.cat([surface.over_time(distinct, int(distinct[-1])) for surface in surfaces], dim=1)
+    bases = torch.cat([surface.over_time(distinct, int(distinct[-1])) for surface in (module.dct, module.bvp)], dim=1)
     sums, done = waveforms.new_empty(len(order), bases.shape[1], len(module.dct.frequency)), 0
     for count, basis, group in zip(distinct.long().tolist(), bases, order.split(sizes.tolist()), strict=True):
         cut, basis = waveforms[:, : module.window + (count - 1) * module.hop], basis[:, :count].contiguous()
         for rows in group.chunk(math.ceil(len(group) * count * module.logmel.fft / CACHED)):
             torch.matmul(basis, logmel(cut.index_select(0, rows)), out=sums[done : done + len(rows)])
             done += len(rows)
-    parts = zip(surfaces, sums.split([surface.columns for surface in surfaces], dim=1), strict=True)
-    features = torch.cat([each.over_frequency(own, counts) for each, own in parts], dim=1)
+    return sums
+
+
+@torch.no_grad()
+def grouped_surfaces(module: SurfaceFeatures, waveforms: Tensor, lengths: Tensor) -> Tensor:
+    """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, coefficients)`, as `module` gives them."""
+    frames, order = frame_counts(lengths, module.window, module.hop).sort()
+    counts = frames.clamp(min=1).to(waveforms)
+    dct, bvp = _sums(module, waveforms, order, counts).split([module.dct.columns, module.bvp.columns], dim=1)
+    features = torch.cat([module.dct.over_frequency(dct, counts), module.bvp.over_frequency(bvp, counts)], dim=1)
     features[: int((frames == 0).sum())] = 0  # shorter than a window
     return features.index_select(0, order.argsort())
