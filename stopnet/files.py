@@ -7,7 +7,9 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+
+import numpy as np
 
 from stopnet.errors import StopnetError
 
@@ -45,12 +47,27 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+@contextmanager
+def _table(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(map(_inert, header))
+        yield file
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with _table(path, header) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, header))
         writer.writerows([_inert(cell) if type(cell) is str else cell for cell in row] for row in rows)
+
+
+def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray]) -> None:
+    """As `write_csv`, for blocks of rounded numbers. Formatting is slow, so each distinct one takes it once."""
+    with _table(path, header) as file:
+        for block in blocks:
+            values, places = np.unique(block, return_inverse=True)
+            cells = np.array(list(map(repr, values.tolist())), dtype=object)[places.reshape(block.shape)]
+            file.writelines(",".join(row) + "\n" for row in cells.tolist())
 
 
 def _inert(text: str) -> str:

@@ -16,7 +16,7 @@ from stopnet.corpus.articulation import CONTINUA
 from stopnet.corpus.discovery import with_suffix
 from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.utterance import SAMPLE_RATE
-from stopnet.files import write_csv
+from stopnet.files import write_numbers
 from stopnet.model.model import Model
 
 Entries = list[tuple[float, float, str]]
@@ -123,10 +123,7 @@ class Outputs:
             for name in model.labels[task]
         ]
         table = torch.cat([*probabilities.values(), *(score[:, None] for score in scores.values())], dim=1)
-        blocks = zip(frame_times(model, len(table)).split(4096), table.split(4096), strict=True)
-        rows = (
-            row for times, block in blocks for row in torch.cat([times[:, None], block], 1).round(decimals=4).tolist()
-        )
-        write_csv(
-            self.path(recording, ".frames.csv"), ["time", *(f"{task}_{name}" for task, name in values), *scores], rows
-        )
+        pairs = zip(frame_times(model, len(table)).split(4096), table.split(4096), strict=True)
+        blocks = (torch.cat([times[:, None], block], 1).round(decimals=4).numpy() for times, block in pairs)
+        header = ["time", *(f"{task}_{name}" for task, name in values), *scores]
+        write_numbers(self.path(recording, ".frames.csv"), header, blocks)
