@@ -46,7 +46,7 @@ def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
 
 @torch.no_grad()
 def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> Tensor:
-    """`(segments, features)` on `device`, computed in length-sorted batches so that little work goes on padding."""
+    """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding."""
     if device.type == "cpu" and type(front_end) is SurfaceFeatures:
         return grouped_surfaces(front_end, *segments.to(device))
     batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
