@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import NamedTuple
 
-import torch
-
 from stopnet.cache import fingerprint
 from stopnet.errors import require
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.tokens.spans import Span
+from stopnet.training.recipe import Runtime
 
 
 class Models(NamedTuple):
@@ -41,5 +40,5 @@ def load_models(runs: Iterable[str | PathLike[str]] = ()) -> Models:
             own.setdefault(model.kind, model) is model, f"{run}: a second model for {model.kind}. Give one of each."
         )
         require("diphthong" not in model.labels, f"{run}: this model classifies diphthongs, not stops.")
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = Runtime().device
     return Models(*((own[kind] if kind in own else load_bundled(kind)).to(device) for kind in KINDS))
