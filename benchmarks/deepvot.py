@@ -19,7 +19,7 @@ if __name__ == "__main__":
     random, truth = np.random.default_rng(0), {}
     with tempfile.TemporaryDirectory() as scratch:
         for path in sorted(Path(os.environ["STOPNET_DATA"], "deepvot").glob("*.flac")):
-            audio = Audio(path)
+            audio = Audio.open(path)
             clip = audio.centred(0, audio.length).numpy()
             padded, start = 1e-3 * np.abs(clip).max() * random.normal(size=24000), random.integers(4000, 12000)
             padded[start : start + len(clip)] += clip

@@ -20,9 +20,11 @@ save_model: true
 
 corpus:
   root: null
+  labels: null           # a folder of TextGrids, if they are not beside the audio
   include_sa: false
   phones: null           # timit, arpabet, ipa, xsampa or a YAML file; guessed by default
-  tier: null
+  tier: null             # a name, or a position from 1
+  word_tier: null
   marks: null
   speaker_pattern: null
   channel: null

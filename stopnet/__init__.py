@@ -1,30 +1,42 @@
 """Where and how each sound was made, from speech."""
 
+from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from stopnet.errors import SkippedFiles, StopnetError
 
 if TYPE_CHECKING:
+    from stopnet.annotation.annotator import Annotator, Input, Location
     from stopnet.model.model import Model
 
-__version__ = "0.1.0"
-__all__ = ["SkippedFiles", "StopnetError", "annotate", "load"]
+__version__ = "0.2.0"
+__all__ = ["Annotator", "SkippedFiles", "StopnetError", "annotate", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """`Annotator` is imported when it is first used, so that importing stopnet does not wait for torch."""
+    if name != "Annotator":
+        raise AttributeError(f"module 'stopnet' has no attribute {name!r}")
+    from stopnet.annotation.annotator import Annotator
+
+    return Annotator
 
 
 def load(run: str | PathLike[str]) -> "Model":
-    """Open a run's folder, or a `model.safetensors`. Loading never runs code from the file."""
+    """Open a run's folder, a `model.safetensors`, or a bundled model by name. Loading never runs code from the file."""
     from stopnet.model.storage import load_model
 
     return load_model(run)
 
 
-def annotate(*paths: str | PathLike[str], **options: Any) -> list[dict[str, Any]]:
-    """The rows of `stops.csv` for audio files or folders, as `stopnet annotate` gives them.
+def annotate(
+    *inputs: "Input", models: "Location | Iterable[Location]" = (), device: str = "auto", **options: Any
+) -> list[dict[str, Any]]:
+    """The rows of `stops.csv` for audio files, folders or arrays of samples, as `stopnet annotate` gives them.
 
-    The options are `output`, `models`, `tier`, `marks`, `phones`, `speaker_pattern`, `channel`, `features` and `plot`.
-    Without an `output` folder, nothing is written.
+    This is `Annotator(models, device).annotate(*inputs, **options)`. Without an `output` folder, nothing is written.
     """
-    from stopnet.annotation import pipeline
+    from stopnet.annotation.annotator import Annotator
 
-    return pipeline.annotate(paths, **options)
+    return Annotator(models, device).annotate(*inputs, **options)

@@ -2,7 +2,9 @@
 
 import codecs
 import csv
+import hashlib
 import json
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,11 +12,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import yaml
 
-from stopnet.errors import StopnetError
+from stopnet.errors import StopnetError, require
 
 # The paper's value names look like formulas but cannot run, and scripts need them unchanged.
 SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
+YAML_DEPTH = 20
 
 
 def read_text(path: Path) -> str:
@@ -24,6 +28,28 @@ def read_text(path: Path) -> str:
         return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeError:
         raise StopnetError(f"{path}: not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
+
+
+def read_yaml(path: Path) -> Any:
+    """Read YAML that is nested `YAML_DEPTH` deep at most. Every scalar stays text: `no` and `2` may be phones."""
+    text = read_text(path)
+    try:
+        depth = 0
+        for event in yaml.parse(text):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            require(depth <= YAML_DEPTH, f"{path}: YAML may be nested {YAML_DEPTH} levels deep at most.")
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        cause = " ".join(str(error).replace('in "<unicode string>", ', "").split())
+        raise StopnetError(f"{path}: not valid YAML: {cause}") from None
+
+
+def check_pattern(pattern: str, name: str) -> None:
+    """Refuse a regular expression that does not compile, calling it `name`."""
+    try:
+        re.compile(pattern)
+    except (re.error, TypeError, OverflowError, RecursionError, ValueError) as error:
+        raise StopnetError(f"{name} is not a valid regular expression: {error}.") from None
 
 
 @contextmanager
@@ -38,13 +64,24 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def encode(text: str) -> bytes:
+    """UTF-8. A file name that is not valid Unicode keeps its bytes as escapes."""
+    return text.encode("utf-8", errors="backslashreplace")
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+        scratch.write_bytes(encode(text))
 
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

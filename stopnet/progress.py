@@ -1,7 +1,7 @@
 """Progress and notices, on standard error."""
 
 import time
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
 
 from rich.console import Console
@@ -9,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 T = TypeVar("T")
 LOG_SECONDS = 10
+EXAMPLES = 10
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 _bars = Progress(
@@ -18,6 +19,16 @@ _bars = Progress(
 
 def say(message: str) -> None:
     console.print(message)
+
+
+def say_some(heading: str, items: Sequence[object], rest: str = "") -> None:
+    """List the first few `items`, if there are any. `rest` may say where the others are listed."""
+    if not items:
+        return
+    lines = [f"{heading} ({len(items):,}):", *(f"  {item}" for item in items[:EXAMPLES])]
+    if len(items) > EXAMPLES:
+        lines.append(f"  and {len(items) - EXAMPLES:,} more{rest}")
+    say("\n".join(lines))
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

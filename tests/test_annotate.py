@@ -1,41 +1,23 @@
 """Recordings as phoneticians have them."""
 
-import csv
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.signal
-import soundfile
 import torch
-from conftest import as_textgrid, refusal
+from conftest import refusal
+from studies import GRID, SPEECH, UTTERANCE, save, table
 
 import stopnet
 from stopnet.annotation import acoustics
 from stopnet.commands import main
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
-from stopnet.corpus.timit import read_sample
 from stopnet.features import segments
 
-UTTERANCE = next(each for each in read_sample() if each.path.name == "si836.flac")
-SPEECH = soundfile.read(UTTERANCE.path)[0]
-GRID = as_textgrid(UTTERANCE, len(SPEECH) / 16000)
 FIRST = "file,speaker,word,phone,start,end,burst,voicing_onset,vot_ms,closure_ms,place,confidence,status"
-
-
-def save(path, samples=SPEECH, rate=16000, subtype=None, grid=GRID):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples, rate, subtype)
-    if grid:
-        write_textgrid(path.with_suffix(".TextGrid"), grid)
-    return path
-
-
-def table(directory):
-    with (directory / "stops.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def assert_same(rows, expected, shift=0.0):
@@ -174,11 +156,13 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     voice = sum(np.sin(2 * np.pi * 123 * harmonic * time) / harmonic for harmonic in range(1, 9))
     level = np.select([time < 0.42, time < 0.5, time < 0.51], [0, 0.05, 0], 0.2)
     burst = np.sin(2 * np.pi * 3000 * time) * ((time > 0.49) & (time < 0.52))
-    audio, at = Audio(save(tmp_path / "a.wav", voice * level, grid=None)), torch.tensor([8000.0]).double()
+    audio, at = Audio.open(save(tmp_path / "a.wav", voice * level, grid=None)), torch.tensor([8000.0]).double()
     assert (
         float(acoustics.f0(audio, at + 160)) == pytest.approx(123, abs=0.5) and acoustics.f0(audio, at - 7000).isnan()
     )
     assert float(acoustics.prevoicing(audio, at, at + 160, at * torch.nan)) == pytest.approx(0.42 * 16000, abs=80)
     assert acoustics.prevoicing(audio, at - 1280, at - 1200, at * torch.nan).isnan()
-    centre, deviation, *_ = acoustics.spectral_moments(Audio(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at)[0]
+    centre, deviation, *_ = acoustics.spectral_moments(
+        Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at
+    )[0]
     assert centre == pytest.approx(3000, abs=10) and deviation < 100

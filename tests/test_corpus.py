@@ -15,12 +15,14 @@ from stopnet import StopnetError
 from stopnet.corpus.aligned import Layout, read_aligned
 from stopnet.corpus.articulation import read_feature_table
 from stopnet.corpus.audio import Audio, read_audio
+from stopnet.corpus.fit import check_overrun
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.source import Source
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_labels, read_timit
 from stopnet.corpus.utterance import Interval, Utterance
 from stopnet.features import SurfaceFeatures
+from stopnet.landmarks.table import LandmarkTable
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.spans import Span
 
@@ -79,7 +81,7 @@ def test_truncated_audio_is_refused(tmp_path, kind):
 
 
 def test_reading_past_the_ends_gives_zeros():
-    audio, whole = Audio(SENTENCE), read_audio(SENTENCE)
+    audio, whole = Audio.open(SENTENCE), read_audio(SENTENCE)
     assert torch.equal(audio.read(-5, audio.length + 7), torch.nn.functional.pad(whole, (5, 7)))
     assert not audio.read(-50, -10).any() and not audio.read(audio.length + 5, audio.length + 9).any()
 
@@ -114,7 +116,7 @@ def test_textgrid_round_trip_and_short_layout(tmp_path):
 
 def aligned(names, end=1.0, **layout):
     grid = TextGrid(0, end, tuple(interval_tier(name, 0, end, [(0, end, name)]) for name in names))
-    return read_aligned(SENTENCE, SENTENCE, grid, Layout(**layout), 16000)
+    return list(read_aligned([SENTENCE], SENTENCE, grid, Layout(**layout)).values())
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,9 @@ def aligned(names, end=1.0, **layout):
             {},
             [("A", "A - phone", "A - word"), ("B", "B - phone", "B - word")],
         ),
-        (["mine", "word"], {"tier": "mine"}, [("dr1-fvmh0", "mine", "word")]),
+        (["p", "word"], {"tier": "p"}, [("dr1-fvmh0", "p", "word")]),
+        (["ORT-MAU", "KAS-MAU", "MAU"], {"tier": "MAU"}, [("dr1-fvmh0", "MAU", "ORT-MAU")]),
+        (["phone", "word", "phone ", "text"], {"tier": "3", "word_tier": "4"}, [("dr1-fvmh0", "phone", "text")]),
     ],
 )
 def test_tiers_and_speakers_are_found(names, layout, expected):
@@ -135,11 +139,11 @@ def test_tiers_and_speakers_are_found(names, layout, expected):
 
 
 def test_tier_and_length_errors_give_the_facts():
-    for names in (["one", "two"], ["phones", "segments"]):
-        with pytest.raises(StopnetError, match=f"Tiers found: '{names[0]}', '{names[1]}'"):
-            aligned(names)
+    for names, tier in ((["one", "two"], "three"), (["phones", "segments"], None)):
+        with pytest.raises(StopnetError, match=f"Tiers found: 1 '{names[0]}', 2 '{names[1]}'"):
+            aligned(names, tier=tier)
     with pytest.raises(StopnetError, match=r"3\.00 s.*1\.00 s"):
-        aligned(["phones"], 3.0)
+        check_overrun(SENTENCE, aligned(["phones"], 3.0)[0].phones, 16000)
 
 
 @pytest.mark.parametrize(
@@ -180,11 +184,12 @@ def test_a_users_phone_set_and_feature_table(tmp_path):
 )
 def test_intervals(interval, expected):
     assert (
-        Span(interval).bounds(torch.tensor([[1000.0, 1500, 500, 2000, 100]]), torch.zeros(1, 2))[0].tolist() == expected
+        Span(interval).bounds(LandmarkTable.from_rows([(1000, 1500, 500, 2000, 100)]), torch.zeros(1, 2))[0].tolist()
+        == expected
     )
 
 
 def test_a_segment_is_widened_by_half_a_window_and_to_four_frames():
-    audio = Audio(SENTENCE)
+    audio = Audio.open(SENTENCE)
     long, short = Span().cut(audio.read, torch.tensor([[9000.0, 9960], [9000, 9016]]), SurfaceFeatures())
     assert len(short) == 480 and np.corrcoef(long, audio.read(8880, 10080))[0, 1] > 0.999999

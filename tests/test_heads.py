@@ -195,7 +195,7 @@ def test_a_class_that_training_lacks_is_never_predicted():
 
 def test_context_is_gathered_within_utterances_as_the_module_does(frames):
     corpus, examples = Source().read(), frames[0]
-    audio = Audio(corpus.utterances[1].path)
+    audio = Audio.open(corpus.utterances[1].path)
     expected = build({"type": "context", "frames": {"type": "mfcc"}})(
         audio.centred(0, audio.length)[None], torch.tensor([audio.length])
     )

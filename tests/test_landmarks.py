@@ -13,9 +13,13 @@ from stopnet.corpus.source import Source
 from stopnet.experiments.landmarks import Reference
 from stopnet.landmarks.locate import detect
 from stopnet.landmarks.rules import Rules, with_steady_states
-from stopnet.landmarks.times import from_columns
+from stopnet.landmarks.table import LandmarkTable
 from stopnet.landmarks.viterbi import viterbi
 from stopnet.model.storage import load_bundled
+
+
+def table_of(times):
+    return LandmarkTable.of(times[:1], voicing_onset=times[1:2], voicing_offset=times[2:])
 
 
 def test_viterbi_matches_exhaustive_search():
@@ -35,13 +39,13 @@ def test_rules_find_the_landmarks_of_a_synthetic_stop(tmp_path, rules):
     )
     samples = torch.cat([vowel.flip(0), torch.zeros(1280), 0.02 * torch.randn(640), vowel])
     soundfile.write(tmp_path / "a.wav", samples + 1e-4 * torch.randn_like(samples), 16000, "FLOAT")
-    audio, truth = Audio(tmp_path / "a.wav"), torch.tensor([2880.0, 3520, 1600])
+    audio, truth = Audio.open(tmp_path / "a.wav"), torch.tensor([2880.0, 3520, 1600])
     for found in (
-        rules.refine(audio, from_columns(*(truth + 150)[:, None])),
+        rules.refine(audio, table_of(truth + 150)),
         rules.inside(audio, torch.tensor([[1500.0, 3650]])),
     ):
-        assert (found[0, :3] - truth).abs().max() <= 80
-    steady = with_steady_states(audio, from_columns(*truth[:, None]))[0, 3:]
+        assert (found.matrix[0, :3] - truth).abs().max() <= 80
+    steady = with_steady_states(audio, table_of(truth)).matrix[0, 3:]
     assert (steady - torch.tensor([3520 + 640, 1600 - 640])).abs().max() <= 100
 
 
@@ -54,7 +58,7 @@ def test_bundled_detectors_beat_the_papers_figures_on_speakers_they_never_heard(
     assert scores["burst_5ms"]["learned"]["count"] == 214
     assert not [task for task, figure in paper.items() if scores[task]["learned"]["accuracy"] <= figure]
     assert scores["precision"]["learned"]["accuracy"] > 70
-    assert detect(reference.stops[:3], [load_bundled("landmarks")]).isnan().all()
+    assert detect(reference.stops[:3], [load_bundled("landmarks")]).matrix.isnan().all()
 
 
 def test_the_experiment_scores_every_stage_and_saves_a_detector(tmp_path, timit_tree):

@@ -16,7 +16,19 @@ from stopnet import commands
 from stopnet.commands.configuration import compose
 
 LAYERS = [
-    *("errors", "files", "progress", "cache", "corpus", "features", "heads", "model", "evaluation", "training"),
+    *(
+        "errors",
+        "files",
+        "progress",
+        "devices",
+        "cache",
+        "corpus",
+        "features",
+        "heads",
+        "model",
+        "evaluation",
+        "training",
+    ),
     *("landmarks", "tokens", "report", "annotation", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

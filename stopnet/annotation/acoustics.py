@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.audio import Audio
+from stopnet.corpus.audio import Signal
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.landmarks.times import windows
+from stopnet.landmarks.table import windows
 
 MOMENT_BAND = (250, 7200)  # Hz
 PITCH_LAGS = (SAMPLE_RATE // 500, SAMPLE_RATE // 60)
@@ -16,7 +16,7 @@ STRONG_BAR = 16.0  # a weaker bar must also be periodic, to tell it from rumble
 LONGEST_LEAD, LONGEST_LAG = 250, 35  # ms: an aspirated stop is not prevoiced, whatever rings in its closure
 
 
-def spectral_moments(audio: Audio, bursts: Tensor) -> Tensor:
+def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
     """`(stops, 4)`: centre of gravity and deviation in Hz, skewness and excess kurtosis.
 
     They are of the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
@@ -53,7 +53,7 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     return (shortest + best + vertex)[:, 0], peaks.amax(1)
 
 
-def f0(audio: Audio, onsets: Tensor) -> Tensor:
+def f0(audio: Signal, onsets: Tensor) -> Tensor:
     """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
     clips = windows(audio, onsets, 10, 50).double()
     spectrum = torch.fft.rfft(clips - clips.mean(1, keepdim=True), 2048)
@@ -63,12 +63,12 @@ def f0(audio: Audio, onsets: Tensor) -> Tensor:
     return (SAMPLE_RATE / period).where((strength > PERIODIC) & ~onsets.isnan(), torch.nan)
 
 
-def prevoicing(audio: Audio, bursts: Tensor, ends: Tensor, closures: Tensor) -> Tensor:
+def prevoicing(audio: Signal, bursts: Tensor, ends: Tensor, closures: Tensor) -> Tensor:
     """Where a voice bar starts that lasts from at least 35 ms before the burst until 12 ms before it, or else NaN.
 
     `ends` are the releases' ends. Voicing that runs on from the previous sound counts from the start of the closure.
     """
-    clips = windows(audio, bursts, LONGEST_LEAD + 6, 100)
+    clips = windows(audio, bursts, LONGEST_LEAD + 6, 100).double()
     low = _band_pass(clips, 70, 450)
     energy = torch.stack([low, _band_pass(clips, 700, 3500)]).unfold(2, 12 * MS, MS).square().mean(3)
     decibels = 10 * (energy / energy[:, :, LONGEST_LEAD:].amax(2, keepdim=True)).log10()  # that step is the burst's

@@ -1,184 +1,139 @@
-"""Finding and measuring one speaker's stops in one recording."""
+"""The fifth stage: from a group of decoded recordings to their rows."""
 
-import math
-import re
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from stopnet.annotation import acoustics
+from stopnet.annotation.batch import StopBatch
+from stopnet.annotation.corrections import Slot
+from stopnet.annotation.decode import Decoded
+from stopnet.annotation.infer import Timeline, classify_frames, detect
+from stopnet.annotation.measures import choose_measures
 from stopnet.annotation.models import Models
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop, before_sonorant, find_stops, marked_landmarks, unclaimed_marks, word_at
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval, Utterance
-from stopnet.features.segments import Segments, extract
-from stopnet.features.surfaces import SurfaceFeatures
-from stopnet.landmarks.detector import Detections, Track
-from stopnet.landmarks.rules import with_steady_states
-from stopnet.landmarks.times import BURST, OFFSET, ONSET, as_table, edges
-from stopnet.tokens.spans import Span
+from stopnet.annotation.study.folder import Study
+from stopnet.annotation.study.grids import Edits
+from stopnet.annotation.study.records import Row
+from stopnet.annotation.study.upgrade import read_old_edits
+from stopnet.annotation.timing import Speech, TimedStop, as_slots, correct, time_stops
+from stopnet.landmarks.detector import DetectorOutput
 
-Row = dict[str, Any]
-BATCH = 256
-LIKELY = 0.3  # the detector's probability from which an unlabelled burst, a closure's start or voicing is believed
-MOMENTS = ("burst_cog_hz", "burst_sd_hz", "burst_skewness", "burst_kurtosis")
-COEFFICIENTS = [f"{name}_{block}_{term}" for name in ("dct", "bvp") for block in range(1, 7) for term in range(1, 11)]
+_BATCH = 256
 
 
-def columns(models: Models, features: bool) -> list[str]:
-    return [
-        *("file", "speaker", "word", "phone", "start", "end", "burst", "voicing_onset", "vot_ms", "closure_ms"),
-        *("place", "confidence", "status", *(f"p_{place}" for place in models.places)),
-        *(
-            "previous_phone",
-            "following_phone",
-            "stress",
-            "vowel_ms",
-            *MOMENTS,
-            "f0_hz",
-            "burst_probability",
-            "model_version",
-        ),
-        *(COEFFICIENTS if features else ()),
-    ]
+@dataclass(frozen=True)
+class Measured:
+    """One recording's result, not yet saved.
 
+    Args:
+        rows: Each tier owner's rows.
+        slots: What the VOT tiers will show.
+        uncorrected: What they would show without corrections.
+        frame_logits: `(frames, classes)`, if any output needs them.
+    """
 
-def _in_batches(work: Any, rows: Tensor) -> Detections:
-    return Detections(*map(torch.cat, zip(*map(work, rows.split(BATCH)), strict=True)))
-
-
-def _labelled(track: Track, stops: list[Stop]) -> Detections:
-    """Of two stops in a row that claim one burst, it belongs to the one whose label ends nearer its release."""
-    spans = edges(stops)
-    found = _in_batches(track.inside, spans)
-    shared = (found.landmarks[:, BURST].diff().abs() <= 5 * MS).nonzero()[:, 0]
-    distance = (found.landmarks[:, ONSET] - spans[:, 1]).abs()
-    found.burst[shared + (distance[shared] < distance[shared + 1])] = 0
-    return found
-
-
-def _unlabelled(track: Track, utterance: Utterance) -> tuple[list[Stop], Detections]:
-    found = _in_batches(track.at, track.find(LIKELY))
-    starts = found.landmarks[:, OFFSET].where(found.closure >= LIKELY, found.landmarks[:, BURST]).long().tolist()
-    spans = zip(starts, found.landmarks[:, ONSET].long().tolist(), strict=True)
-    return [Stop(utterance, start, end, word=word_at(utterance, end - 1)) for start, end in spans], found
-
-
-def _marked(track: Track, utterance: Utterance, stops: list[Stop]) -> tuple[list[Stop], Detections]:
-    """A mark that lies near no labelled stop gets a row of its own."""
-    pairs = list(zip(stops, marked_landmarks(stops, utterance.marks), strict=True))
-    for own in unclaimed_marks(stops, utterance.marks):
-        times = [time for time in own[:2] if time is not None]
-        pairs.append((Stop(utterance, min(times), max(times), word=word_at(utterance, max(times) - 1)), own))
-    pairs.sort(key=lambda pair: pair[0].start)
-    table = as_table(own for _, own in pairs)
-    found = _in_batches(track.at, table[:, BURST].nan_to_num())
-    table[:, OFFSET] = found.landmarks[:, OFFSET]
-    return [stop for stop, _ in pairs], found._replace(landmarks=table, burst=(~table[:, BURST].isnan()).float())
-
-
-def _classify(audio: Audio, span: Span, front_end: Any, table: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Features on `device`, and which stops have the landmarks for them."""
-    table = with_steady_states(audio, table.to(device)) if span.needs_steady_states else table
-    bounds = span.bounds(table, table[:, :2])
-    segments = Segments.pad(span.cut(audio.centred, bounds.nan_to_num(), front_end))
-    return extract(front_end, segments, device), ~bounds.isnan().any(1)
-
-
-def _number(value: float, digits: int) -> float | None:
-    return round(value, digits) if math.isfinite(value) else None
-
-
-def _context(stop: Stop, phones: PhoneSet) -> Row:
-    """What the labels say. Stress and duration are the following vowel's."""
-    row: Row = {
-        "file": str(stop.utterance.path),
-        "speaker": stop.utterance.speaker,
-        "word": stop.word,
-        "phone": stop.phone,
-    }
-    row |= {"start": round(stop.start / SAMPLE_RATE, 6), "end": round(stop.end / SAMPLE_RATE, 6)}
-    near: dict[str, Interval | None] = {"previous_phone": stop.previous, "following_phone": stop.following}
-    row |= {name: interval.label if interval else "" for name, interval in near.items()}
-    if (vowel := stop.following) and phones[vowel.label].kind == "vowel":
-        digit = re.search(r"[012]", vowel.label) if phones.any_case else None
-        marks = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
-        row["stress"] = int(digit[0]) if digit else marks.get(vowel.label[0], marks.get(stop.phone[:1]))
-        row["vowel_ms"] = round((vowel.end - vowel.start) / MS, 1)
-    return row
-
-
-def _rows(
-    audio: Audio, stops: list[Stop], found: Detections, phones: PhoneSet, models: Models, marked: bool, features: bool
-) -> list[Row]:
-    table, model = found.landmarks.clone(), models.stops
-    released = found.heard(stops, phones) & (table[:, BURST] < audio.length)
-    table[~released, :OFFSET] = torch.nan
-    closures = table[:, OFFSET].where(found.closure >= LIKELY, torch.nan)
-    inputs, usable = _classify(audio, models.span, model.front_end, table, model.device)
-    probabilities = (model.heads[model.default](inputs) / model.temperatures[model.default][0]).softmax(1).cpu()
-    burst, onset, closures = (times.to(model.device) for times in (table[:, BURST], table[:, ONSET], closures))
-    if not marked:
-        voiced_next = torch.tensor([before_sonorant(stop, phones) for stop in stops]) | (found.sonorant > 0.5)
-        lead = acoustics.prevoicing(audio, burst, onset, closures).where(found.voiced.to(burst) >= LIKELY, torch.nan)
-        onset = lead.fmin(onset.where(voiced_next.to(model.device), torch.nan))
-    seconds = (torch.stack([burst, onset], dim=1) / SAMPLE_RATE).tolist()
-    others = {
-        "vot_ms": (onset - burst) / MS,
-        "closure_ms": (burst - closures) / MS,
-        "f0_hz": acoustics.f0(audio, onset),
-    }
-    moments = acoustics.spectral_moments(audio, burst).cpu()
-    others |= dict(zip(MOMENTS, moments.where(released[:, None], torch.nan).T, strict=True))
-    others["burst_probability"] = found.burst
-    if features:
-        coefficients, _ = _classify(audio, Span(), SurfaceFeatures().to(model.device), table, model.device)
-        others |= dict(zip(COEFFICIENTS, coefficients.cpu().where(released[:, None], torch.nan).T, strict=True))
-    values, rows = {name: column.tolist() for name, column in others.items()}, []
-    for at, (stop, own) in enumerate(zip(stops, probabilities.tolist(), strict=True)):
-        row = dict.fromkeys(columns(models, features)) | _context(stop, phones) | {"model_version": models.version}
-        row |= {"burst": _number(seconds[at][0], 6), "voicing_onset": _number(seconds[at][1], 6)}
-        row |= {name: _number(column[at], 1 if name.endswith(("_ms", "_hz")) else 4) for name, column in values.items()}
-        if usable[at]:
-            row |= {f"p_{place}": round(value, 4) for place, value in zip(models.places, own, strict=True)}
-            row |= {"place": models.places[own.index(max(own))], "confidence": round(max(own), 4)}
-        if row["burst"] is None:
-            row["status"] = "no mark" if marked and not found.burst[at] else "no burst"
-        else:
-            row["status"] = "no voicing onset" if row["voicing_onset"] is None else "ok"
-        rows.append(row)
-    return rows
+    decoded: Decoded
+    rows: dict[str, list[Row]]
+    slots: list[Slot]
+    uncorrected: list[Slot]
+    edits: Edits
+    frame_logits: Tensor | None
 
 
 @torch.no_grad()
-def measure(
-    audio: Audio,
-    track: Track,
-    utterance: Utterance,
-    phones: PhoneSet,
-    models: Models,
-    marked: bool = False,
-    features: bool = False,
-    stops: list[Stop] | None = None,
-) -> list[Row]:
-    """A row for each labelled stop (or of `stops`), or for each one found if the utterance has no phones.
+def measure_stops(
+    timeline: Timeline, speeches: Sequence[Speech], timed: Sequence[list[TimedStop]], models: Models, features: bool
+) -> list[list[Row]]:
+    """Each speech's rows, from its `timed` stops. With `features`, they have the surface coefficients too."""
+    measures = choose_measures(models.places, features)
+    names = [measure.name for measure in measures]
+    pairs = [(index, stop) for index, stops in enumerate(timed) for stop in stops]
+    rows: list[list[Row]] = [[] for _ in speeches]
+    for first in range(0, len(pairs), _BATCH):
+        indices, stops = zip(*pairs[first : first + _BATCH], strict=True)
+        batch = StopBatch(list(stops), [speeches[index] for index in indices], timeline, models)
+        columns = [measure.cells(batch) for measure in measures]
+        for index, *cells in zip(indices, *columns, strict=True):
+            rows[index].append(dict(zip(names, cells, strict=True)))
+    return rows
 
-    With `marked`, bursts and voicing onsets are the utterance's marks. Labels say where to look, and never the place.
-    """
-    stops = find_stops(utterance, phones) if stops is None else stops
-    if marked:
-        stops, found = _marked(track, utterance, stops)
-    elif utterance.phones:
-        found = _labelled(track, stops)
-    else:
-        stops, found = _unlabelled(track, utterance)
-    batches = [slice(start, start + BATCH) for start in range(0, len(stops), BATCH)]
+
+def _lay_out(group: Sequence[Decoded]) -> tuple[Timeline, list[dict[str, Speech]]]:
+    """A timeline of every channel that a speaker needs, and each recording's speeches by their owners."""
+    channels = {
+        (index, utterance.channel): decoded.audio.channel(utterance.channel)
+        for index, decoded in enumerate(group)
+        for utterance in decoded.labels.utterances.values()
+    }
+    timeline = Timeline(list(channels.values()))
+    offsets = dict(zip(channels, timeline.offsets, strict=True))
+    speeches = [
+        {
+            owner: Speech(utterance, decoded.job.phones, offsets[index, utterance.channel], decoded.audio.length)
+            for owner, utterance in decoded.labels.utterances.items()
+        }
+        for index, decoded in enumerate(group)
+    ]
+    return timeline, speeches
+
+
+def _slots(timed: dict[str, list[TimedStop]], length: int) -> list[Slot]:
+    return [slot for owner, stops in timed.items() for slot in as_slots(owner, stops, length)]
+
+
+def _corrected(
+    timeline: Timeline,
+    output: DetectorOutput,
+    speeches: dict[str, Speech],
+    timed: dict[str, list[TimedStop]],
+    edits: Edits,
+) -> dict[str, list[TimedStop]]:
+    """With one speaker, every correction is theirs, even if their tier has since been given another owner."""
+    corrected = {}
+    for owner, speech in speeches.items():
+        renamed = len(speeches) == 1 and len({correction.owner for correction in edits.corrections}) == 1
+        corrections = [
+            each for each in edits.corrections if each.owner == owner or (renamed and "" in (owner, each.owner))
+        ]
+        corrected[owner] = correct(timeline, output, speech, timed[owner], corrections) if corrections else timed[owner]
+    return corrected
+
+
+@torch.no_grad()
+def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> list[Measured]:
+    """Run the networks over all of `group` at once, and then measure all its stops at once."""
+    timeline, by_recording = _lay_out(group)
+    speeches = [speech for owners in by_recording for speech in owners.values()]
+    output = detect(models.landmarks, timeline)
+    automatic = iter(time_stops(timeline, output, speeches))
+    uncorrected = []
+    corrected = []
+    all_edits = []
+    for decoded, owners in zip(group, by_recording, strict=True):
+        timed = {owner: next(automatic) for owner in owners}
+        uncorrected.append(_slots(timed, decoded.audio.length))
+        edits = decoded.edits
+        if study and any(grid.slots is None for grid in edits.grids):
+            edits = read_old_edits(study, edits, decoded.previous, decoded.labels.utterances, uncorrected[-1])
+        all_edits.append(edits)
+        corrected.append(_corrected(timeline, output, owners, timed, edits))
+    del output  # an hour's is 144 MB
+
+    features = any(decoded.job.options.features for decoded in group)
+    stops = [owned for timed in corrected for owned in timed.values()]
+    rows = iter(measure_stops(timeline, speeches, stops, models, features))
+    framed = [study is not None and (each.job.options.frames or each.job.options.plot) for each in group]
+    mixes = [each.audio.channel(each.job.options.channel) for each, wanted in zip(group, framed, strict=True) if wanted]
+    logits = iter(classify_frames(models.frames, mixes))
     return [
-        row
-        for batch in batches
-        for row in _rows(
-            audio, stops[batch], Detections(*(part[batch] for part in found)), phones, models, marked, features
+        Measured(
+            decoded,
+            rows={owner: next(rows) for owner in corrected[index]},
+            slots=_slots(corrected[index], decoded.audio.length),
+            uncorrected=uncorrected[index],
+            edits=all_edits[index],
+            frame_logits=next(logits) if framed[index] else None,
         )
+        for index, decoded in enumerate(group)
     ]

@@ -7,8 +7,8 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from stopnet.annotation.measure import Row
-from stopnet.annotation.outputs import class_probabilities, frame_times
+from stopnet.annotation.frames import class_probabilities, frame_times
+from stopnet.annotation.study.records import Row
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.files import atomic

@@ -1,7 +1,9 @@
 """The command line."""
 
 import argparse
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -11,10 +13,15 @@ from stopnet.errors import StopnetError
 
 
 def _label_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--tier", metavar="NAME", help="the phone tier, if it is not found by itself")
+    parser.add_argument(
+        "--tier", metavar="TIER", help="the phone tier's name or position, if it is not found by itself"
+    )
+    parser.add_argument("--word-tier", metavar="TIER", help="the word tier's name or position")
     parser.add_argument("--marks", metavar="TIER", help="measure from your own VOT marks in this tier")
     parser.add_argument(
-        "--phones", metavar="SET|FILE", help="timit, arpabet, ipa, xsampa or a YAML file (default: guessed)"
+        "--phones",
+        metavar="SET|FILE",
+        help="timit, arpabet, ipa, xsampa, mfa_english or a YAML file (default: guessed)",
     )
     parser.add_argument("--speaker-pattern", metavar="REGEX", help="finds the speaker in the audio's path")
     parser.add_argument("--channel", metavar="N", type=int, help="one channel, counted from 1 (default: all, mixed)")
@@ -33,24 +40,33 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("train", help="Run an experiment, such as: stopnet train experiment=timit_cv")
 
     annotate = command("annotate", "Measure the stops and articulatory features in recordings.", "DIR")
-    annotate.add_argument("paths", metavar="PATH", type=Path, nargs="+", help="audio files or folders")
+    annotate.add_argument(
+        "paths", metavar="PATH", type=Path, nargs="*", help="audio files, and folders of audio or labels"
+    )
     annotate.add_argument(
         "--model", metavar="RUN", action="append", default=[], help="replaces the bundled model of its kind"
     )
     _label_options(annotate)
     annotate.add_argument("--features", action="store_true", help="add the surface coefficients to stops.csv")
     annotate.add_argument("--plot", action="store_true", help="draw each recording")
+    annotate.add_argument(
+        "--no-frames", dest="frames", action="store_false", help="skip the frame tables and the feature tiers"
+    )
+    annotate.add_argument("--prune", action="store_true", help="drop recordings that no longer exist from the table")
+    annotate.add_argument("--shard", metavar="K/N", help="take share K of N of the recordings, counted from 1")
+    annotate.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if there is one)")
 
     export = command("export", "Write a run's model as a file that needs no stopnet.", "FILE")
-    export.add_argument("run", metavar="RUN", help="a run's folder, or its model.safetensors")
+    export.add_argument("run", metavar="RUN", help="a run's folder, its model.safetensors, or a bundled model's name")
     export.add_argument("--part", choices=["features", "classifier"], default="features")
     export.add_argument("--system", metavar="NAME", help="which head (default: the model's own)")
     export.add_argument("--format", choices=["torchscript", "pt2", "onnx"], default="torchscript")
 
     evaluate = command("evaluate", "Score a saved model on speakers that it has not heard, clean and in noise.", "DIR")
-    evaluate.add_argument("run", metavar="RUN", help="a run's folder, or its model.safetensors")
+    evaluate.add_argument("run", metavar="RUN", help="a run's folder, its model.safetensors, or a bundled model's name")
     evaluate.add_argument("corpus", metavar="CORPUS", help="a folder in TIMIT's layout or with TextGrids, or 'sample'")
     evaluate.add_argument("--snr", metavar="DB", type=float, action="extend", nargs="+", help="default: 30 20 10 0")
+    evaluate.add_argument("--labels", metavar="DIR", help="a folder of TextGrids, if they are not beside the audio")
     _label_options(evaluate)
 
     reproduce = command(
@@ -60,9 +76,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, as from Slurm. Work stops as it does on Ctrl-C, so what was finished is kept."""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     """Each command's module is imported when it runs, so that none waits for another's libraries."""
     argv = list(sys.argv[1:] if argv is None else argv)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:
         if argv[:1] == ["train"]:
             import_module("stopnet.commands.train").run(argv[1:])
@@ -75,5 +101,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(
             f"Error: {error.filename2 or error.filename}: {error.strerror}." if error.filename else f"Error: {error}"
         )
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except KeyboardInterrupt as interrupt:
+        print("Stopped. What was finished is kept.", file=sys.stderr)
+        sys.exit(128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT))
+    finally:
+        if handler is not None:
+            signal.signal(signal.SIGTERM, handler)

@@ -2,11 +2,14 @@
 
 from argparse import Namespace
 
-from stopnet.annotation.pipeline import annotate
+from stopnet.annotation.annotator import Annotator
 
 
 def run(arguments: Namespace) -> None:
-    options = {key: value for key, value in vars(arguments).items() if key not in ("command", "model")}
-    rows = annotate(models=arguments.model, **options)
-    measured = sum(row["status"] == "ok" for row in rows)
-    print(f"{len(rows):,} stops, {measured:,} fully measured. The table is {arguments.output / 'stops.csv'}")
+    options = {
+        key: value for key, value in vars(arguments).items() if key not in ("command", "paths", "model", "device")
+    }
+    summary = Annotator(arguments.model, arguments.device).run(arguments.paths, keep_rows=False, **options)
+    table = arguments.output / "stops.csv"
+    print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} fully measured. The table is {table}")
+    summary.raise_if_skipped()

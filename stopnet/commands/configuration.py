@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import hydra
+import yaml
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -15,15 +16,17 @@ from stopnet.corpus.source import Source
 from stopnet.errors import StopnetError, require
 from stopnet.evaluation.splits import Protocol
 from stopnet.experiments.settings import RECIPES, BundleOptions, FrameOptions, Settings
+from stopnet.files import YAML_DEPTH
 from stopnet.landmarks.locate import Locator
 from stopnet.tokens.selection import Selection
 from stopnet.training.recipe import Runtime
 
 T = TypeVar("T")
+TOO_DEEP = f"Settings may be nested {YAML_DEPTH} levels deep at most."
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 _TEXT_KEY = re.compile(
-    r"\+*(corpus\.(root|phones|tier|marks|speaker_pattern)|frames\.table|landmarks\.detector|bundle\.(extra|output)|features\.name|hydra\.(run|sweep)\.dir)"
+    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|speaker_pattern)|frames\.table|landmarks\.detector|bundle\.(extra|output)|features\.name|hydra\.(run|sweep)\.dir)"
 )
 
 
@@ -46,6 +49,15 @@ def plain_errors() -> Iterator[None]:
         raise StopnetError(
             re.sub(r"\s*\n\s*", " ", text) + (f": {cause}" if cause and cause not in text else "")
         ) from None
+    except yaml.YAMLError as error:
+        raise StopnetError(f"A configuration file is not valid YAML: {' '.join(str(error).split())}") from None
+    except RecursionError:
+        raise StopnetError(TOO_DEEP) from None
+
+
+def _depth(value: Any) -> int:
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if children is None else 1 + max(map(_depth, children), default=0)
 
 
 def _typed(kind: type[T], name: str, values: Any) -> T:
@@ -73,6 +85,7 @@ def _recipe(name: str, values: Any) -> Any:
 
 def read_settings(config: DictConfig, directory: Path | None = None) -> Settings:
     values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    require(_depth(values) <= YAML_DEPTH, TOO_DEEP)
     unknown = set(values) - {*Settings.__dataclass_fields__, "seed", "trainer"}
     require(not unknown, f"Unknown setting: {', '.join(map(str, unknown))}.")
     for switch in ("baselines", "shuffle_labels", "save_model"):

@@ -12,8 +12,15 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from stopnet.commands.configuration import CONF, plain_errors, quote, read_settings
+from stopnet.errors import StopnetError
 from stopnet.experiments import pipelines
 from stopnet.experiments.sweep import summarise
+
+HYDRA_FLAGS = (
+    *("--help", "-h", "--hydra-help", "--version", "--cfg", "-c", "--resolve", "--package", "-p", "--run", "-r"),
+    *("--multirun", "-m", "--shell-completion", "-sc", "--config-path", "-cp", "--config-name", "-cn"),
+    *("--config-dir", "-cd", "--experimental-rerun", "--info", "-i"),
+)
 
 
 class Sweep(Callback):
@@ -41,7 +48,17 @@ def job(config: DictConfig) -> float:
     return sum(score["accuracy"] for score in own) / max(len(own), 1)
 
 
+def _check_flags(arguments: list[str]) -> None:
+    """Hydra would answer a setting that is written as a flag with its whole usage, or take it for one of its own."""
+    for argument in arguments:
+        name, _, value = argument.partition("=")
+        if name.startswith("-") and name not in HYDRA_FLAGS:
+            example = f"{name.lstrip('-')}={value or 'VALUE'}"
+            raise StopnetError(f"There is no flag {name}. A setting is written without dashes, as {example}.")
+
+
 def run(overrides: list[str]) -> None:
+    _check_flags(overrides)
     sweeping, started, argv = bool({"-m", "--multirun"} & set(overrides)), time.time() - 1, sys.argv
     sys.argv = [argv[0], *(quote(override, sweeping) for override in overrides)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, where it would print them with a traceback

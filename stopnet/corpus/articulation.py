@@ -2,6 +2,8 @@
 
 import csv
 import io
+import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from stopnet.files import read_text
 
 TABLE = Path(__file__).with_suffix(".csv")
 UNSCORED = -1
+PAPER_FEATURES = ("manner", "place", "voice", "high-low", "fr-back", "round", "static")
+_PHONE_CELL = re.compile(r'(^|[,;\t])[\s"]*phone[\s"]*([,;\t]|$)', re.IGNORECASE)
 # A continuous score is a two-value task that is trained on these extremes alone.
 CONTINUA = {"height": ("high-low", "low", "high"), "backness": ("fr-back", "front", "back")}
 
@@ -93,27 +97,54 @@ class FeatureTable:
         return torch.where(times < ends[at], torch.tensor([-1, *rows])[at], -1)
 
 
-def read_feature_table(path: Path = TABLE) -> FeatureTable:
-    """A table with a `phone` column first, then a column for each feature."""
-    require(path.is_file(), f"{path}: no such feature table.")
+def _read_lines(path: Path) -> list[list[str]]:
+    """The lines that hold anything, from the one with a `phone` column on. A title may come before it."""
     text = read_text(path)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    lines = [[cell.strip() for cell in line] for line in csv.reader(io.StringIO(text, None), delimiter=delimiter)]
-    header, *body = [line for line in lines if any(line)] or [[""]]
-    while header and not header[-1]:
-        header.pop()
-    valid = len(header) > 1 and header[0].lower() == "phone" and all(header) and len(set(header)) == len(header)
-    require(valid and body, f"{path}: expected a header of 'phone' and distinct feature names, then a row a phone.")
+    header = next((line for line in text.splitlines() if _PHONE_CELL.search(line)), "")
+    delimiter = max(",;\t", key=header.count)
+    try:
+        lines = [[cell.strip() for cell in line] for line in csv.reader(io.StringIO(text, None), delimiter=delimiter)]
+    except csv.Error as error:
+        raise StopnetError(f"{path}: not a table: {error}.") from None
+    filled = (line for line in lines if any(line))
+    return list(itertools.dropwhile(lambda line: "phone" not in map(str.lower, line), filled))
+
+
+def _usual_spelling(name: str) -> str:
+    """`Fr Back` is the paper's `fr-back`. The user's own features keep their names."""
+    plain = re.sub(r"[\s_]+", "-", name.lower())
+    return plain if plain in ("phone", *PAPER_FEATURES) else name
+
+
+def _feature_order(name: str) -> tuple[int, str]:
+    return (PAPER_FEATURES.index(name) if name in PAPER_FEATURES else len(PAPER_FEATURES), name)
+
+
+def read_feature_table(path: Path = TABLE) -> FeatureTable:
+    """A table with a `phone` column and a column for each feature, in any order.
+
+    The features are put in the paper's order, and any others after them by name.
+    """
+    require(path.is_file(), f"{path}: no such feature table.")
+    header, *body = _read_lines(path) or [[]]
+    names = [_usual_spelling(name) for name in header]
+    named = list(filter(None, names))
+    valid = len(named) > 1 and len(set(named)) == len(named) and body
+    require(valid, f"{path}: expected a header of 'phone' and distinct feature names, then a row a phone.")
+    features = sorted(set(named) - {"phone"}, key=_feature_order)
     rows: dict[str, tuple[str, ...]] = {}
-    for phone, *cells in body:
-        values = tuple(cells[: len(header) - 1])
-        whole = len(values) == len(header) - 1 and not any(cells[len(values) :])
-        require(whole, f"{path}: {phone!r} has {len(cells)} values for {len(header) - 1} features.")
+    for line in body:
+        pairs = list(itertools.zip_longest(names, line))
+        cells = {name: cell for name, cell in pairs if name and cell is not None}
+        phone = cells.get("phone", line[0])
+        whole = len(cells) == len(named) and not any(cell for name, cell in pairs if not name)
+        require(whole, f"{path}: {phone!r} has {len(line) - 1} values for {len(features)} named features.")
+        values = tuple(cells[feature] for feature in features)
         require("#NAME?" not in values, f"{path}: a spreadsheet turned a value of {phone!r} into #NAME?.")
         require(rows.setdefault(phone, values) == values, f"{path}: {phone!r} has two different rows.")
-    table = FeatureTable(tuple(header[1:]), rows)
-    for feature, names in table.labels.items():
-        require(len(names) > 1, f"{path}: the feature {feature!r} needs at least two values.")
-        distinct = len({name.casefold() for name in names}) == len(names)
-        require(distinct, f"{path}: values of {feature!r} differ only in letter case: {', '.join(names)}.")
+    table = FeatureTable(tuple(features), rows)
+    for feature, labels in table.labels.items():
+        require(len(labels) > 1, f"{path}: the feature {feature!r} needs at least two values.")
+        distinct = len({label.casefold() for label in labels}) == len(labels)
+        require(distinct, f"{path}: values of {feature!r} differ only in letter case: {', '.join(labels)}.")
     return table

@@ -1,56 +1,60 @@
-"""Finding recordings, and the label files beside them."""
+"""Listing the files under a folder, and telling recordings from labels by their names."""
 
 import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from stopnet.corpus.audio import SUFFIXES
-from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.errors import require
+from stopnet.progress import say
 
-OVERRUN = SAMPLE_RATE // 4  # aligners round the last interval up by a few frames
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
 
 
 def stem(path: Path) -> str:
-    """The name shared by a recording and its labels. `SA1.WAV.wav` has the stem of `sa1.phn`."""
-    name = unicodedata.normalize("NFC", path.stem).casefold()
-    return name.removesuffix(".wav") if path.suffix.lower() in SUFFIXES else name
+    """The name shared by a recording and its labels. `SA1.WAV.wav` has the stem of `SA1.PHN`."""
+    name = unicodedata.normalize("NFC", path.stem)
+    return name[: -len(".wav")] if name.lower().endswith(".wav") else name
 
 
-def group(paths: Iterable[Path]) -> dict[str, list[Path]]:
-    """One folder's files by stem, less hidden ones such as the `._` twins that macOS leaves."""
-    groups = defaultdict(list)
-    for path in sorted(paths):
-        if not path.name.startswith("."):
-            groups[stem(path)].append(path)
-    return groups
+def list_folder(folder: Path) -> list[Path]:
+    """A folder's files in order, less hidden ones such as the `._` twins that macOS leaves."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
+    return [folder / name for name in sorted(names)]
 
 
-def walk(root: Path) -> Iterator[list[Path]]:
-    """Each set of files under `root` that share a folder and a stem, in a fixed order. Links are followed once."""
+def walk(root: Path) -> Iterator[Path]:
+    """Every file under `root` that is not hidden, in a fixed order. A folder that links reach twice counts once."""
     require(root.is_dir(), f"{root}: no such folder.")
-    seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            folders.clear()
+
+    def report(error: OSError) -> None:
+        say(f"{error.filename}: {error.strerror}, so nothing in it was read.")
+
+    visited = set()
+    for folder, subfolders, names in os.walk(root, onerror=report, followlinks=True):
+        real = Path(folder).resolve()
+        if real in visited:
+            subfolders.clear()
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from group(Path(folder, name) for name in names).values()
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
-def with_suffix(files: list[Path], *suffixes: str) -> list[Path]:
-    """The files that have one of `suffixes`, in that order of preference, and originals before `.WAV.wav` twins."""
-    chosen = [path for path in files if path.suffix.lower() in suffixes]
-    return sorted(chosen, key=lambda path: (suffixes.index(path.suffix.lower()), len(path.name)))
+def without_twins(recordings: list[Path]) -> list[Path]:
+    """All but copies named like `SA1.WAV.wav`, where the original is there too."""
+    present = set(recordings)
+    return [path for path in recordings if path.with_suffix("") not in present]
 
 
-def check_length(labels: Path, intervals: Iterable[Interval], length: int) -> None:
-    """Refuse labels that run well past their audio of `length` samples."""
-    end = max((interval.end for interval in intervals if interval.label), default=0)
-    require(
-        end <= length + OVERRUN,
-        f"{labels}: the labels run to {end / SAMPLE_RATE:.2f} s, but the audio lasts {length / SAMPLE_RATE:.2f} s.",
-    )
+def file_identity(path: Path) -> object:
+    """What all paths to one file have in common, through links and either letter case."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path.absolute()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -3,61 +3,62 @@
 import functools
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import yaml
-
-from stopnet.corpus.utterance import Utterance
-from stopnet.errors import StopnetError, require
-from stopnet.files import read_text
+from stopnet.corpus.notation import TWO_PLACES, UNKNOWN, Phone, combine, from_trigraphs, target_and_heard
+from stopnet.errors import require
+from stopnet.files import check_pattern, read_yaml
 
 FOLDER = Path(__file__).parent / "phonesets"
 ALPHABETS = ("arpabet", "timit", "ipa", "xsampa")
-_KINDS = {
-    "vowels": "vowel",
-    "semivowels": "semivowel",
-    "nasals": "nasal",
-    "fricatives": "fricative",
-    "affricates": "affricate",
-    "flaps": "flap",
-    "silences": "silence",
+_LONGEST_LABEL = 24  # characters in one phone
+_SWITCHES = ("any_case", "sequences", "trigraphs")
+_LISTS = {
+    "vowels": Phone("vowel"),
+    "semivowels": Phone("semivowel"),
+    "nasals": Phone("nasal"),
+    "fricatives": Phone("fricative"),
+    "affricates": Phone("affricate"),
+    "flaps": Phone("flap"),
+    "releases": Phone("release"),
+    "silences": Phone("silence"),
+    "others": Phone("other"),
 }
-_PLACED = {  # kind, voiced, and for training only
-    "classes": ("stop", False, False),
-    "voiced": ("stop", True, False),
-    "training_only": ("stop", False, True),
-    "closures": ("closure", False, False),
-    "voiced_closures": ("closure", True, False),
+_BY_PLACE = {
+    "classes": Phone("stop"),
+    "voiced": Phone("stop", voiced=True),
+    "training_only": Phone("stop", training_only=True),
+    "closures": Phone("closure"),
+    "voiced_closures": Phone("closure", voiced=True),
 }
-
-
-class Phone(NamedTuple):
-    """`kind` is `stop`, `closure`, `vowel`, another broad class, or `unknown`. Stops and closures have the rest."""
-
-    kind: str
-    place: str = ""
-    voiced: bool = False
-    training_only: bool = False
-
-
-UNKNOWN = Phone("unknown")
 
 
 @dataclass(frozen=True)
 class PhoneSet:
-    """A label is looked up as written, and then without the marks that `ignore` matches."""
+    """The meaning of each label, by `phone_set[label]`.
+
+    A label is looked up as written, then without the marks that `ignore` matches, and then, with `sequences`, as
+    several symbols together. A set that replaces its base's stops keeps them in `base_stops`, where they only help to
+    read affricates. Its own stops then count only exactly as written.
+
+    Example:
+        >>> load_phones("ipa")["ⁿd̪ʱ"]
+        Phone(kind='stop', place='dental', voiced=True, training_only=False)
+    """
 
     name: str
     phones: dict[str, Phone] = field(default_factory=dict)
     ignore: str = "(?!)"
     any_case: bool = False
-    exact_stops: bool = False
+    sequences: bool = False
+    trigraphs: bool = False
+    base_stops: dict[str, Phone] = field(default_factory=dict)
+    _meanings: dict[str, Phone] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def normal(self, label: str) -> str:
+        label = from_trigraphs(label) if self.trigraphs else label
         label = unicodedata.normalize("NFD", label.strip())
         return label.lower() if self.any_case else label
 
@@ -65,19 +66,44 @@ class PhoneSet:
         return re.sub(self.ignore, "", self.normal(label)) or self.normal(label)
 
     def __getitem__(self, label: str) -> Phone:
+        if label not in self._meanings:
+            self._meanings[label] = self._look_up(label)
+        return self._meanings[label]
+
+    def _look_up(self, label: str) -> Phone:
         if phone := self.phones.get(self.normal(label)):
             return phone
+        if len(label) > _LONGEST_LABEL:
+            return UNKNOWN
+        if pair := target_and_heard(self.normal(label)):
+            target = self[pair[0]]
+            heard = self[pair[1]]
+            use_target = heard == UNKNOWN or (target.kind == "stop" and heard.kind != "stop")
+            return target if use_target else heard
         bare = self.bare(label)
-        if phone := self.phones.get(bare):
-            return UNKNOWN if phone.kind == "stop" and self.exact_stops else phone
-        diphthong = all(self.phones.get(letter, UNKNOWN).kind == "vowel" for letter in bare)
-        return Phone("vowel") if bare and diphthong else UNKNOWN
+        phone = self.phones.get(bare) or self._read_sequence(bare)
+        return UNKNOWN if phone.kind == "stop" and self.base_stops else phone
+
+    def _read_sequence(self, bare: str) -> Phone:
+        """Without `sequences`, only vowels combine, into a diphthong."""
+        table = self.base_stops | self.phones
+        known = [symbol for symbol, phone in table.items() if phone.kind not in ("silence", "release", "other")]
+        longest_first = sorted(known, key=len, reverse=True)
+        pieces = re.findall("|".join([*map(re.escape, longest_first), "."]), bare)
+        symbols = [piece for piece in pieces if piece in table or not unicodedata.combining(piece[0])]
+        if not symbols or not set(symbols) <= set(known):
+            return UNKNOWN
+        phones = [table[symbol] for symbol in symbols]
+        if self.sequences or all(phone.kind == "vowel" for phone in phones):
+            return combine(symbols, phones)
+        return UNKNOWN
 
     @property
     def places(self) -> list[str]:
-        return list(dict.fromkeys(phone.place for phone in self.phones.values() if phone.kind == "stop"))
+        places = [phone.place for phone in self.phones.values() if phone.kind == "stop"]
+        return [place for place in dict.fromkeys(places) if place != TWO_PLACES]
 
-    @property
+    @functools.cached_property
     def has_closures(self) -> bool:
         """Whether a closure and its release have separate labels, so that the labels give the landmarks."""
         return any(phone.kind == "closure" for phone in self.phones.values())
@@ -90,39 +116,44 @@ def _labels(path: Path, key: str, value: Any) -> list[str]:
     return labels
 
 
-def _read(path: Path) -> PhoneSet:
-    try:
-        content = yaml.load(read_text(path), yaml.BaseLoader)  # every scalar stays text: `no` and `2` are phones
-    except yaml.YAMLError as error:
-        raise StopnetError(f"{path}: not valid YAML: {error}") from None
-    keys = ["base", "ignore", "any_case", *_PLACED, *_KINDS]
-    require(isinstance(content, dict), f"{path}: expected keys such as 'classes' and 'vowels'.")
-    require(set(content) <= set(keys), f"{path}: unknown key in {sorted(content)}. The keys are {', '.join(keys)}.")
-    require(content.get("base", "ipa") in ALPHABETS, f"{path}: 'base' must be one of {', '.join(ALPHABETS)}.")
-    base = load_phones(content["base"]) if "base" in content else PhoneSet("")
-    own_classes = "classes" in content and "base" in content
-    result = replace(
-        base,
-        name=path.stem,
-        ignore=content.get("ignore", base.ignore),
-        any_case=content.get("any_case") == "true" or base.any_case,
-        exact_stops=own_classes,
-    )
-    try:
-        re.compile(result.ignore)
-    except (re.error, TypeError):
-        raise StopnetError(f"{path}: 'ignore' must be a regular expression.") from None
-    entries = [(Phone(kind), _labels(path, key, content.get(key, []))) for key, kind in _KINDS.items()]
-    for key, (kind, *flags) in _PLACED.items():
+def _listed_phones(path: Path, content: dict[str, Any]) -> list[tuple[str, Phone]]:
+    listed = []
+    for key, phone in _LISTS.items():
+        listed += [(label, phone) for label in _labels(path, key, content.get(key, []))]
+    for key, phone in _BY_PLACE.items():
         places = content.get(key, {})
         require(isinstance(places, dict), f"{path}: {key!r} must map each class to its labels.")
-        entries += [(Phone(kind, place, *flags), _labels(path, place, labels)) for place, labels in places.items()]
-    own: dict[str, Phone] = {}
-    for phone, labels in entries:
-        for label in labels:
-            require(own.setdefault(result.normal(label), phone) == phone, f"{path}: {label!r} is in two classes.")
-    dropped = ["stop"] * own_classes + ["vowel"] * ("vowels" in content)
-    return replace(result, phones={label: p for label, p in base.phones.items() if p.kind not in dropped} | own)
+        for place, labels in places.items():
+            listed += [(label, phone._replace(place=place)) for label in _labels(path, place, labels)]
+    return listed
+
+
+def _read(path: Path) -> PhoneSet:
+    content = read_yaml(path)
+    keys = ["base", "ignore", *_SWITCHES, *_BY_PLACE, *_LISTS]
+    require(isinstance(content, dict), f"{path}: expected keys such as 'classes' and 'vowels'.")
+    require(set(content) <= set(keys), f"{path}: unknown key in {sorted(content)}. The keys are {', '.join(keys)}.")
+    require(
+        bundled_name(str(content.get("base", "ipa"))) in ALPHABETS,
+        f"{path}: 'base' must be one of {', '.join(ALPHABETS)}.",
+    )
+    base = load_phones(content["base"]) if "base" in content else PhoneSet("")
+    ignore = content.get("ignore", base.ignore)
+    check_pattern(ignore, f"{path}: 'ignore'")
+    switches: dict[str, Any] = {}
+    for key in _SWITCHES:
+        value = str(content.get(key, getattr(base, key))).lower()
+        require(value in ("true", "yes", "false", "no"), f"{path}: {key!r} must be true or false.")
+        switches[key] = value in ("true", "yes")
+    phone_set = replace(base, name=path.stem, ignore=ignore, **switches)
+
+    listed: dict[str, Phone] = {}
+    for label, phone in _listed_phones(path, content):
+        require(listed.setdefault(phone_set.normal(label), phone) == phone, f"{path}: {label!r} is in two classes.")
+    replaced = {kind for key, kind in (("classes", "stop"), ("vowels", "vowel")) if key in content}
+    inherited = {label: phone for label, phone in base.phones.items() if phone.kind not in replaced}
+    base_stops = {label: phone for label, phone in base.phones.items() if phone.kind == "stop" and "stop" in replaced}
+    return replace(phone_set, phones=inherited | listed, base_stops=base_stops)
 
 
 @functools.cache
@@ -130,19 +161,20 @@ def _bundled(name: str) -> PhoneSet:
     return _read(FOLDER / f"{name}.yaml")
 
 
+def bundled_phone_sets() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+def bundled_name(name: str) -> str | None:
+    """The bundled set that `name` spells, as `X-SAMPA` does `xsampa`."""
+    letters = re.sub("[-_]", "", name.lower())
+    return next((bundled for bundled in bundled_phone_sets() if bundled.replace("_", "") == letters), None)
+
+
 def load_phones(name: str) -> PhoneSet:
     """A bundled set by name, or a YAML file."""
-    bundled = sorted(path.stem for path in FOLDER.glob("*.yaml"))
-    if (key := name.lower().replace("-", "")) in bundled:
-        return _bundled(key)
-    require(Path(name).is_file(), f"The phone set {name!r} is neither a file nor one of {', '.join(bundled)}.")
+    if bundled := bundled_name(name):
+        return _bundled(bundled)
+    choices = ", ".join(bundled_phone_sets())
+    require(Path(name).is_file(), f"The phone set {name!r} is neither a file nor one of {choices}.")
     return _read(Path(name))
-
-
-def guess_phones(utterances: Iterable[Utterance]) -> PhoneSet:
-    """The alphabet that knows the most labels."""
-    counts = Counter(phone.label for utterance in utterances for phone in utterance.phones)
-    alphabets = [load_phones(name) for name in ALPHABETS]
-    if not any(alphabets[1][label].kind == "closure" for label in counts):
-        del alphabets[1]  # without closure labels, TIMIT's `t` would wrongly mean the release alone
-    return max(alphabets, key=lambda phones: sum(n for label, n in counts.items() if phones[label] != UNKNOWN))

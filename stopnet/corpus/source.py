@@ -1,16 +1,20 @@
 """A corpus by its settings."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stopnet.corpus.aligned import Layout, read_textgrid_corpus
-from stopnet.corpus.phones import PhoneSet, guess_phones, load_phones
+from stopnet.corpus.aligned import Layout
+from stopnet.corpus.alphabets import count_labels, describe_reading, unknown_labels
+from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.stops import Stop, find_stops
+from stopnet.corpus.textgrid_corpus import read_textgrid_corpus
 from stopnet.corpus.timit import read_sample, read_timit
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
+from stopnet.progress import say
 
 
 @dataclass(frozen=True)
@@ -34,31 +38,60 @@ class Corpus:
     def stops(self) -> list[Stop]:
         return [stop for utterance in self.utterances for stop in find_stops(utterance, self.phones)]
 
+    @property
+    def unknown_labels(self) -> Counter[str]:
+        return unknown_labels(self.phones, count_labels(self.utterances))
+
     def only(self, keep: Iterable[bool]) -> "Corpus":
         return replace(self, utterances=list(itertools.compress(self.utterances, keep)))
 
 
 @dataclass(frozen=True)
-class Source(Layout):
-    """`hint` tells a user who gave no `root` what to supply."""
+class Source:
+    """Where a corpus is and how to read it: the `corpus` group of the configuration.
+
+    Args:
+        name: `sample`, `timit` or `textgrid`.
+        root: The folder of the audio.
+        labels: A folder of TextGrids, if they are not beside the audio.
+        include_sa: Whether to keep the two sentences that all TIMIT speakers read.
+        phones: A phone set's name or file. By default it is guessed.
+        hint: Tells a user who gave no `root` what to supply.
+
+    The other arguments are those of `Layout`.
+
+    Example:
+        >>> corpus = Source(name="textgrid", root="corpus", labels="aligned").read()
+    """
 
     name: str = "sample"
     root: str | None = None
+    labels: str | None = None
     include_sa: bool = False
     phones: str | None = None
     hint: str = ""
+    tier: str | None = None
+    word_tier: str | None = None
+    marks: str | None = None
+    speaker_pattern: str | None = None
+    channel: int | None = None
 
     def read(self) -> Corpus:
+        layout = Layout(self.tier, self.word_tier, self.marks, self.speaker_pattern, self.channel)
         require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
+        require(self.name == "textgrid" or not self.labels, "corpus.labels needs corpus=textgrid.")
         if self.name == "sample":
             require(self.root is None, "corpus.root needs corpus=timit or corpus=textgrid.")
             return Corpus("the 16-speaker TIMIT sample", read_sample(self.include_sa), load_phones("timit"))
         require(self.root, f"corpus={self.name} needs corpus.root=DIR. {self.hint}".strip())
-        root = Path(self.root or "").expanduser()
+        folders = [Path(folder).expanduser() for folder in (self.root, self.labels) if folder]
         if self.name == "timit":
-            utterances, phones = read_timit(root, self.include_sa), load_phones("timit")
+            utterances = read_timit(folders[0], self.include_sa)
+            phones = load_phones("timit")
         else:
-            utterances = read_textgrid_corpus(root, self)
-            phones = load_phones(self.phones) if self.phones else guess_phones(utterances)
+            chosen = load_phones(self.phones) if self.phones else None
+            utterances, phones = read_textgrid_corpus(folders, layout, chosen)
+            say(describe_reading(phones, count_labels(utterances), chosen is None, "corpus.phones"))
         count = len({utterance.speaker for utterance in utterances})
-        return Corpus(f"{root.resolve().name} ({count} speaker{'s' * (count > 1)})", utterances, phones)
+        title = f"{folders[0].resolve().name} ({count} speaker{'s' if count > 1 else ''})"
+        return Corpus(title, utterances, phones)

@@ -1,15 +1,17 @@
-"""The stops that an utterance's labels describe."""
+"""The stops that an utterance's labels describe, and which of the user's marks is whose."""
 
+import math
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from stopnet.corpus.notation import SONORANTS, Phone
 from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.utterance import MS, Interval, Utterance
+from stopnet.corpus.utterance import MS, Interval, Mark, Utterance
 
+MARK_REACH = 50 * MS
 _ADJACENT = 5 * MS
-_MARK_REACH = 50 * MS
-_LONGEST_VOT = 200 * MS
 
 
 class Landmarks(NamedTuple):
@@ -42,90 +44,109 @@ class Stop:
 
 
 def before_sonorant(stop: Stop, phones: PhoneSet) -> bool:
-    return stop.following is not None and phones[stop.following.label].kind in ("vowel", "semivowel", "nasal")
+    return stop.following is not None and phones[stop.following.label].kind in SONORANTS
 
 
 def word_at(utterance: Utterance, time: int) -> str:
     index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1
-    return utterance.words[index].label if index >= 0 and time < utterance.words[index].end else ""
+    if index < 0 or time >= utterance.words[index].end:
+        return ""
+    return utterance.words[index].label
+
+
+def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:
+    """In X-SAMPA, `H` is the glide of French *puis*. In EMU's labels it is a release, so it follows only stops."""
+    positions = [index for index, interval in enumerate(labels) if interval.label == "H"]
+    if phones["H"].kind != "semivowel" or not positions:
+        return False
+    released = ("stop", "affricate", "fricative")
+    before = [phones[labels[index - 1].label].kind if index else "" for index in positions]
+    after = [labels[index + 1].label if index + 1 < len(labels) else "" for index in positions]
+    return all(kind in released for kind in before) and any(label != "i" for label in after)
+
+
+def _join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interval]:
+    """The labels, with each release that has an interval of its own taken into the stop before it."""
+    h_is_release = _h_is_release(labels, phones)
+    joined: list[Interval] = []
+    for interval in labels:
+        is_release = phones[interval.label].kind == "release" or (h_is_release and interval.label == "H")
+        follows = joined and interval.start - joined[-1].end <= _ADJACENT
+        if is_release and follows and phones[joined[-1].label].kind in ("stop", "affricate"):
+            joined[-1] = joined[-1]._replace(end=interval.end)
+        else:
+            joined.append(interval)
+    return joined
+
+
+def _neighbour(labels: list[Interval], index: int, edge: int) -> Interval | None:
+    """The label at `index`, if it touches `edge`."""
+    if not 0 <= index < len(labels):
+        return None
+    gap = min(abs(labels[index].start - edge), abs(labels[index].end - edge))
+    return labels[index] if gap <= _ADJACENT else None
+
+
+def _is_released(closure: Phone, following: Phone) -> bool:
+    return following == closure._replace(kind="stop") or (following.kind == "affricate" and closure.place == "alveolar")
 
 
 def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
     """Every stop, released or not. The closure of an affricate is not one."""
-    labels, separate = utterance.phones, phones.has_closures
-    kinds = [phones[interval.label] for interval in labels]
-
-    def neighbour(index: int, edge: int) -> Interval | None:
-        inside = 0 <= index < len(labels)
-        return labels[index] if inside and min(abs(time - edge) for time in labels[index][:2]) <= _ADJACENT else None
-
+    labels = _join_releases(utterance.phones, phones)
+    meanings = [phones[interval.label] for interval in labels]
     stops = []
-    for last, (interval, phone) in enumerate(zip(labels, kinds, strict=True)):
-        first = last
+    for index, (interval, phone) in enumerate(zip(labels, meanings, strict=True)):
+        first = index
         if phone.kind == "closure":
-            after = kinds[last + 1] if last + 1 < len(labels) else phone
-            if after == phone._replace(kind="stop") or (after.kind == "affricate" and phone.place == "alveolar"):
+            if index + 1 < len(labels) and _is_released(phone, meanings[index + 1]):
                 continue
             landmarks = Landmarks(voicing_offset=interval.start)
-        elif phone.kind == "stop":
-            closed = last > 0 and kinds[last - 1] == phone._replace(kind="closure")
-            first -= closed
-            offset = labels[first].start if closed else None
-            landmarks = Landmarks(interval.start, interval.end, offset) if separate else Landmarks()
-        else:
+        elif phone.kind != "stop":
             continue
-        start, end = labels[first].start, interval.end
-        context = neighbour(first - 1, start), neighbour(last + 1, end)
-        word = word_at(utterance, (interval.start + end) // 2)
-        stops.append(Stop(utterance, start, end, interval.label, phone.place, phone.voiced, *context, word, landmarks))
+        elif index > 0 and meanings[index - 1] == phone._replace(kind="closure"):
+            first = index - 1
+            landmarks = Landmarks(interval.start, interval.end, labels[first].start)
+        else:
+            landmarks = Landmarks(interval.start, interval.end) if phones.has_closures else Landmarks()
+        stop = Stop(
+            utterance,
+            start=labels[first].start,
+            end=interval.end,
+            phone=interval.label,
+            place=phone.place,
+            voiced=phone.voiced,
+            previous=_neighbour(labels, first - 1, labels[first].start),
+            following=_neighbour(labels, index + 1, interval.end),
+            word=word_at(utterance, (interval.start + interval.end) // 2),
+            landmarks=landmarks,
+        )
+        stops.append(stop)
     return stops
 
 
-def mark_landmarks(mark: Interval) -> Landmarks:
-    """An interval runs from burst to voicing onset, or the other way if its label starts with `neg` or `-`."""
-    if mark.label.lower().startswith(("neg", "-")):
-        return Landmarks(mark.end, mark.start)
-    return Landmarks(mark.start, mark.end)
+def _nearby(stops: Sequence[Stop], time: int) -> list[tuple[int, int]]:
+    """The distance in samples and the index of the stops on each side of `time`."""
+    after = bisect_right(stops, time, key=lambda stop: stop.start)
+    sides = [index for index in (after - 1, after) if 0 <= index < len(stops)]
+    return [(max(stops[index].start - time, time - stops[index].end, 0), index) for index in sides]
 
 
-def _owners(stops: list[Stop], marks: tuple[Interval, ...]) -> list[int | None]:
-    """The stop that each mark lies in, or is nearest, if any is near."""
-    starts, owners = [stop.start for stop in stops], []
-    for mark in marks:
-        time = mark_landmarks(mark).burst or 0
-        index = bisect_right(starts, time)
-        sides = [at for at in (index - 1, index) if 0 <= at < len(stops)]
-        near = [(max(stops[at].start - time, time - stops[at].end, 0), at) for at in sides]
-        owners.append(min(near)[1] if near and min(near)[0] <= _MARK_REACH else None)
-    return owners
+def distances_to_stops(stops: Sequence[Stop], times: Sequence[int]) -> list[float]:
+    return [float(min((distance for distance, _ in _nearby(stops, time)), default=math.inf)) for time in times]
 
 
-def marked_landmarks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
-    """Each stop's marks: an interval, or points for its burst and then its voicing onset."""
-    assigned: list[list[Interval]] = [[] for _ in stops]
-    for mark, owner in zip(marks, _owners(stops, marks), strict=True):
-        if owner is not None:
-            assigned[owner].append(mark)
-    found = []
-    for own in assigned:
-        own.sort(key=lambda mark: mark.label.lower() in ("closure", "burst") and mark.end > mark.start)
-        if own and own[0].end > own[0].start:
-            found.append(mark_landmarks(own[0]))
-        else:
-            found.append(Landmarks(*(point.start for point in own[:2])))
-    return found
-
-
-def unclaimed_marks(stops: list[Stop], marks: tuple[Interval, ...]) -> list[Landmarks]:
-    """The marks that are near no stop. A point that closely follows a burst's point is its voicing onset."""
-    found: list[Landmarks] = []
-    for mark, owner in zip(marks, _owners(stops, marks), strict=True):
-        if owner is not None:
-            continue
-        if mark.end > mark.start:
-            found.append(mark_landmarks(mark))
-        elif found and found[-1].voicing_onset is None and mark.start - (found[-1].burst or 0) <= _LONGEST_VOT:
-            found[-1] = found[-1]._replace(voicing_onset=mark.start)
-        else:
-            found.append(Landmarks(mark.start))
-    return found
+def assign_marks(stops: Sequence[Stop], marks: Sequence[Mark]) -> tuple[list[Mark | None], list[Mark]]:
+    """Each stop's mark, and the marks that are left over. The nearest pairs of a burst and a stop are made first."""
+    pairs = [
+        (distance, stop_index, mark_index)
+        for mark_index, mark in enumerate(marks)
+        for distance, stop_index in _nearby(stops, mark.burst)
+        if distance <= MARK_REACH
+    ]
+    assigned: list[Mark | None] = [None] * len(stops)
+    left_over = dict(enumerate(marks))
+    for _, stop_index, mark_index in sorted(pairs):
+        if assigned[stop_index] is None and mark_index in left_over:
+            assigned[stop_index] = left_over.pop(mark_index)
+    return assigned, list(left_over.values())

@@ -90,8 +90,8 @@ def interval_tier(name: str, start: float, end: float, entries: list[tuple[float
     return Tier(name, start, end, tuple(filled))
 
 
-def write_textgrid(path: Path, grid: TextGrid) -> None:
-    """Write the long layout in UTF-8, with every time at full precision."""
+def format_textgrid(grid: TextGrid) -> str:
+    """The long layout, with every time at full precision."""
 
     def quoted(text: str) -> str:
         return '"' + text.replace('"', '""') + '"'
@@ -100,13 +100,22 @@ def write_textgrid(path: Path, grid: TextGrid) -> None:
     lines += ["tiers? <exists>", f"size = {len(grid.tiers)}", "item []:"]
     for number, tier in enumerate(grid.tiers, 1):
         kind, items = ("TextTier", "points") if tier.points else ("IntervalTier", "intervals")
-        body = [f'class = "{kind}"', f"name = {quoted(tier.name)}", f"xmin = {tier.start}", f"xmax = {tier.end}"]
-        body.append(f"{items}: size = {len(tier.entries)}")
+        lines += [
+            f"    item [{number}]:",
+            f'        class = "{kind}"',
+            f"        name = {quoted(tier.name)}",
+            f"        xmin = {tier.start}",
+            f"        xmax = {tier.end}",
+            f"        {items}: size = {len(tier.entries)}",
+        ]
         for index, (start, end, text) in enumerate(tier.entries, 1):
-            body.append(f"{items} [{index}]:")
+            lines.append(f"        {items} [{index}]:")
             if tier.points:
-                body += [f"    number = {start}", f"    mark = {quoted(text)}"]
+                lines.append(f"            number = {start}\n            mark = {quoted(text)}")
             else:
-                body += [f"    xmin = {start}", f"    xmax = {end}", f"    text = {quoted(text)}"]
-        lines += [f"    item [{number}]:", *(" " * 8 + line for line in body)]
-    write_text(path, "\n".join(lines) + "\n")
+                lines.append(f"            xmin = {start}\n            xmax = {end}\n            text = {quoted(text)}")
+    return "\n".join(lines) + "\n"
+
+
+def write_textgrid(path: Path, grid: TextGrid) -> None:
+    write_text(path, format_textgrid(grid))

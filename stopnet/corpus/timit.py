@@ -1,9 +1,12 @@
 """TIMIT as the LDC ships it, and the bundled sample."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from stopnet.corpus.audio import SUFFIXES, probe
-from stopnet.corpus.discovery import check_length, stem, walk, with_suffix
+from stopnet.corpus.audio import probe
+from stopnet.corpus.discovery import stem
+from stopnet.corpus.fit import check_overrun
+from stopnet.corpus.pairing import Recording, find_recordings
 from stopnet.corpus.utterance import Interval, Utterance, speaker_key
 from stopnet.errors import StopnetError, require
 from stopnet.files import read_text
@@ -41,12 +44,11 @@ def read_labels(path: Path, ordered: bool = True) -> tuple[Interval, ...]:
     return tuple(intervals)
 
 
-def read_transcribed(audio: Path, files: list[Path], speaker: str, channel: int | None = None) -> Utterance:
-    """A recording with the `.phn`, and perhaps the `.wrd`, among `files`."""
-    labels, words = with_suffix(files, ".phn")[0], with_suffix(files, ".wrd")
-    phones = read_labels(labels)
-    check_length(labels, phones, probe(audio)[0])
-    return Utterance(speaker, audio, phones, read_labels(words[0], ordered=False) if words else (), channel)
+def read_transcribed(recording: Recording, speaker: str) -> Utterance:
+    """A recording with its `.phn`, and its `.wrd` if it has one."""
+    phones = read_labels(recording.labels[".phn"])
+    words = read_labels(recording.labels[".wrd"], ordered=False) if ".wrd" in recording.labels else ()
+    return Utterance(speaker, recording.audio, phones, words)
 
 
 def _split(audio: Path, speaker: str) -> str | None:
@@ -61,19 +63,24 @@ def _split(audio: Path, speaker: str) -> str | None:
 
 def read_timit(root: Path, include_sa: bool = False) -> list[Utterance]:
     """Every sentence under `root`, once, in the order of speaker and name."""
-    found: dict[tuple[str, str], Utterance] = {}
-    for files in track(list(walk(root)), "Reading labels"):
-        labels, audio = with_suffix(files, ".phn"), with_suffix(files, *SUFFIXES)
-        name, speaker = stem(files[0]), speaker_key(files[0].absolute().parent.name)
-        if not labels or (name in ("sa1", "sa2") and not include_sa):
+    require(root.is_dir(), f"{root}: no such folder.")
+    found = find_recordings([root])
+    left_out = () if include_sa else ("sa1", "sa2")
+    for path in found.unused:
+        require(path.suffix.lower() != ".phn" or stem(path).lower() in left_out, f"{path}: no audio lies beside it.")
+    sentences: dict[tuple[str, str], Utterance] = {}
+    for recording in track(found.recordings, "Reading labels"):
+        audio = recording.audio
+        name = stem(audio).casefold()
+        if ".phn" not in recording.labels or name in left_out:
             continue
-        require(audio, f"{labels[0]}: no audio lies beside it.")
-        read = read_transcribed(audio[0], files, speaker)
-        utterance = Utterance(speaker, read.path, read.phones, read.words, split=_split(audio[0], speaker))
-        first = found.setdefault((speaker, name), utterance)
-        require(first.split == utterance.split, f"Speaker {speaker} is in two splits: {first.path} and {audio[0]}.")
-    require(found, f"{root}: no TIMIT sentences (audio with a .phn file beside it) were found.")
-    return [found[key] for key in sorted(found)]
+        speaker = speaker_key(audio.absolute().parent.name)
+        utterance = replace(read_transcribed(recording, speaker), split=_split(audio, speaker))
+        check_overrun(recording.labels[".phn"], utterance.phones, probe(audio)[0])
+        first = sentences.setdefault((speaker, name), utterance)
+        require(first.split == utterance.split, f"Speaker {speaker} is in two splits: {first.path} and {audio}.")
+    require(sentences, f"{root}: no TIMIT sentences (audio with a .phn file beside it) were found.")
+    return [sentences[key] for key in sorted(sentences)]
 
 
 def read_sample(include_sa: bool = False) -> list[Utterance]:

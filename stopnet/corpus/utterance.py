@@ -16,11 +16,26 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A user's own VOT. Until it is `signed`, its earlier edge only stands in as the burst."""
+
+    burst: int
+    voicing_onset: int | None = None
+    note: str = ""
+    signed: bool = True
+
+    @property
+    def span(self) -> tuple[int, int]:
+        other = self.burst if self.voicing_onset is None else self.voicing_onset
+        return min(self.burst, other), max(self.burst, other)
+
+
+@dataclass(frozen=True)
 class Utterance:
     """One speaker's labels for one recording.
 
     `channel` counts from 1, and None mixes them all. `split` is `train`, `development`, `core` or `test` where the
-    corpus has a standard split. `marks` are the user's own VOT intervals or landmark points.
+    corpus has a standard split. `marks` are the user's own VOTs, or None if they gave no tier of them.
     """
 
     speaker: str
@@ -29,7 +44,7 @@ class Utterance:
     words: tuple[Interval, ...] = ()
     channel: int | None = None
     split: str | None = None
-    marks: tuple[Interval, ...] = ()
+    marks: tuple[Mark, ...] | None = None
 
 
 def speaker_key(speaker: str) -> str:

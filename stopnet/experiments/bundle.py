@@ -9,8 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stopnet.annotation.measure import Row, measure
+from stopnet.annotation.infer import Timeline, detect
+from stopnet.annotation.measure import measure_stops
 from stopnet.annotation.models import Models
+from stopnet.annotation.study.records import Row
+from stopnet.annotation.timing import Speech, time_stops
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.source import Corpus, Source
 from stopnet.corpus.stops import Stop, find_stops
@@ -22,8 +25,7 @@ from stopnet.experiments.networks import PLACES, TABLE, Networks
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.validation import predict
-from stopnet.landmarks.detector import Track
-from stopnet.landmarks.times import like_an_aligner
+from stopnet.landmarks.table import like_an_aligner
 from stopnet.model.storage import save_model
 from stopnet.progress import track
 from stopnet.report.scores import Scores, accuracy_table
@@ -63,15 +65,20 @@ class Trial:
     @torch.no_grad()
     def add(self, corpus: Corpus, models: Models, seed: int) -> None:
         require(
-            not any(model.heard(name) for model in models for name in corpus.speakers), "The corpora share a speaker."
+            not any(model.heard(name) for model in models.by_kind.values() for name in corpus.speakers),
+            "The corpora share a speaker.",
         )
         for audio, run in by_recording(corpus.utterances, "Scoring"):
-            detected = Track(models.landmarks, audio)
+            timeline = Timeline([audio])
+            detected = detect(models.landmarks, timeline)
             for at, utterance in enumerate(corpus.utterances[run], run.start):
                 stops = find_stops(utterance, corpus.phones)
                 intervals = like_an_aligner(stops, seed + at) if corpus.phones.has_closures else stops
-                rows = measure(audio, detected, utterance, corpus.phones, models, stops=intervals)
-                alone = measure(audio, detected, replace(utterance, phones=()), corpus.phones, models)
+                labelled = Speech(replace(utterance, marks=None), corpus.phones, 0, audio.length, intervals)
+                unlabelled = Speech(replace(utterance, phones=(), marks=None), corpus.phones, 0, audio.length)
+                speeches = [labelled, unlabelled]
+                timed = time_stops(timeline, detected, speeches)
+                rows, alone = measure_stops(timeline, speeches, timed, models, features=False)
                 found = [_nearest(alone, stop) for stop in stops]
                 self.hits["precision", "from_audio"] += [any(row is own for own in found) for row in alone]
                 for stop, row, own in zip(stops, rows, found, strict=True):
@@ -135,7 +142,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     models.frames.temperatures["learned"] = [
         fit_temperature(*pair)[0] for pair in zip(logits.split(models.frames.classes, 1), truth.T, strict=True)
     ]
-    for name, model in (files | models._asdict()).items():
+    for name, model in (files | models.by_kind).items():
         save_model(model, output / f"{name}.safetensors", half=True)
 
     scores = trial.scores(models.frames.classes)

@@ -16,11 +16,10 @@ from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.landmarks.detector import Track
-from stopnet.landmarks.locate import each_recording
-from stopnet.landmarks.paper import STAGES, paper_landmarks
-from stopnet.landmarks.rules import with_steady_states
-from stopnet.landmarks.times import BURST, OFFSET, ONSET, as_table, edges, like_an_aligner
+from stopnet.landmarks.detector import DetectorOutput
+from stopnet.landmarks.locate import add_steady_states
+from stopnet.landmarks.paper import paper_landmarks
+from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.model.model import Model
 from stopnet.report.page import Section
 from stopnet.report.scores import Scores, accuracy_table
@@ -43,21 +42,24 @@ class Reference:
         self.corpus, self.tested, self.stops = corpus, tested, Selection().candidates(corpus)
         rank = {id(utterance): at for at, utterance in enumerate(corpus.utterances)}
         self.owners = torch.tensor([rank[id(stop.utterance)] for stop in self.stops], dtype=torch.long)
-        self.truth, self.intervals = as_table(stop.landmarks for stop in self.stops), like_an_aligner(self.stops, seed)
+        self.truth, self.intervals = (
+            LandmarkTable.from_rows(stop.landmarks for stop in self.stops),
+            like_an_aligner(self.stops, seed),
+        )
         self.cv, self.vc, self.released = (
             torch.tensor([not Selection(context=context).objection(stop, corpus.phones) for stop in self.stops])
             & tested[self.owners]
             for context in ("cv", "vc", "any")
         )
 
-    def errors(self, table: Tensor) -> dict[str, Tensor]:
+    def errors(self, table: LandmarkTable) -> dict[str, Tensor]:
         """In ms."""
-        error = (table - self.truth) / MS
+        error = table - self.truth
         return {
-            "burst": error[self.cv, BURST],
-            "voicing_onset": error[self.cv, ONSET],
-            "vot": error[self.cv, ONSET] - error[self.cv, BURST],
-            "voicing_offset": error[self.vc, OFFSET],
+            "burst": error.burst[self.cv] / MS,
+            "voicing_onset": error.voicing_onset[self.cv] / MS,
+            "vot": (error.voicing_onset - error.burst)[self.cv] / MS,
+            "voicing_offset": error.voicing_offset[self.vc] / MS,
         }
 
     def match(self, detected: Tensor) -> Tensor:
@@ -65,27 +67,28 @@ class Reference:
         if not len(detected):
             return torch.full_like(self.owners, -1)
         keys, order = (detected[:, 0] * 2**32 + detected[:, 1]).sort()
-        own = (self.owners * 2.0**32).double() + self.truth[:, BURST].nan_to_num(-(2.0**31))
+        own = (self.owners * 2.0**32).double() + self.truth.burst.nan_to_num(-(2.0**31))
         near = (torch.searchsorted(keys, own)[:, None] + torch.tensor([-1, 0])).clamp(0, len(keys) - 1)
         distance, side = (keys[near] - own[:, None]).abs().min(1)
         return torch.where((distance <= SAME) & self.released, order[near.gather(1, side[:, None])[:, 0]], -1)
 
-    def detect(self, detectors: list[Model], noise: Noise | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    def detect(self, detectors: list[Model], noise: Noise | None = None) -> tuple[LandmarkTable, LandmarkTable, Tensor]:
         """Tables from intervals and from audio alone, and all voiceless detections. No detector heard its speaker."""
-        inside, found, tables = torch.full_like(self.truth, torch.nan), [], []
+        inside, found, tables = LandmarkTable.unknown(len(self.truth)), [], []
         indices, spans = self.tested.nonzero()[:, 0].tolist(), edges(self.intervals)
         for audio, run in by_recording([self.corpus.utterances[at] for at in indices], "Detecting"):
             for at in indices[run]:
                 detector = next(model for model in detectors if not model.heard(self.corpus.utterances[at].speaker))
-                track = Track(detector, audio, noise.over(audio) if noise else None)
-                inside[self.owners == at] = track.inside(spans[self.owners == at]).landmarks
-                alone = track.at(track.find())
-                tables.append(alone.landmarks[alone.voiced < 0.5])
-                found.append(torch.stack([torch.full_like(tables[-1][:, 0], at), tables[-1][:, BURST]], dim=1))
-        detected, table = torch.cat(found), torch.cat([*tables, torch.full_like(self.truth[:1], torch.nan)])
+                track = DetectorOutput.scan(detector, audio, noise.over(audio) if noise else None)
+                rows = (self.owners == at).nonzero()[:, 0]
+                inside = inside.with_rows(rows, track.inside(spans[rows]).landmarks)
+                alone = track.at(track.find_bursts())
+                tables.append(alone.landmarks[alone.voiced_probability < 0.5])
+                found.append(torch.stack([torch.full_like(tables[-1].burst, at), tables[-1].burst], dim=1))
+        detected, table = torch.cat(found), LandmarkTable.concatenate([*tables, LandmarkTable.unknown(1)])
         return inside, table[self.match(detected)], detected
 
-    def score(self, tables: dict[str, dict[str, Tensor]], detections: dict[str, Tensor]) -> Scores:
+    def score(self, tables: dict[str, dict[str, LandmarkTable]], detections: dict[str, Tensor]) -> Scores:
         """`tables` are by condition and system."""
         scores: Scores = {}
         for condition, systems in tables.items():
@@ -131,10 +134,16 @@ def _sections(scores: Scores, corpus: str) -> list[Section]:
     ]
 
 
-def _predictions(stops: list[Stop], rows: Tensor, tables: dict[str, Tensor]) -> tuple[list[str], Iterator[list[Any]]]:
+def _predictions(
+    stops: list[Stop], rows: Tensor, tables: dict[str, LandmarkTable]
+) -> tuple[list[str], Iterator[list[Any]]]:
     names = stops[0].landmarks._fields
     header = ["file", "speaker", "start", "end", "label", *(f"{system}_{name}" for system in tables for name in names)]
-    times = (torch.cat([edges(stops), *tables.values()], dim=1) / SAMPLE_RATE).round(decimals=6).tolist()
+    times = (
+        (torch.cat([edges(stops), *(table.matrix for table in tables.values())], dim=1) / SAMPLE_RATE)
+        .round(decimals=6)
+        .tolist()
+    )
     return header, (
         [
             str(stops[at].utterance.path),
@@ -152,13 +161,11 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     folds = locator.split(corpus, settings.protocol, runtime.seed)
     reference = Reference(corpus, torch.stack([fold.test for fold in folds]).any(0), runtime.seed)
     paper, intervals = paper_landmarks(corpus, folds, locator.rules, runtime.device), reference.intervals
-    aligned, recognised = (
-        {stage: paper[f"{source}_{stage}"] for stage in STAGES} for source in ("aligned", "recognised")
-    )
+    aligned, recognised = paper.aligned, paper.recognised
     tables = {"": aligned, "_audio": recognised}
-    tables["_paper"] = {stage: own.where(~own.isnan(), aligned[stage]) for stage, own in recognised.items()}
+    tables["_paper"] = {stage: own.filled_from(aligned[stage]) for stage, own in recognised.items()}
     tables[""]["rules_alone"] = locator.by_rules(intervals, runtime.device)
-    detections, model = {stage: paper[f"detected_{stage}"] for stage in STAGES}, None
+    detections, model = paper.detected, None
     if locator.method != "paper":
         detectors = locator.cross_fit(corpus, folds, runtime)
         tables[""]["learned"], tables["_audio"]["learned"], detections["learned"] = reference.detect(detectors)
@@ -166,17 +173,14 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
             model = detectors[0] if settings.protocol.name == "standard" else locator.training.fit(corpus, runtime)
     scores, stops = reference.score(tables, detections), reference.stops
     shown = {"labelled": reference.truth, **tables[""]}
-    placed = [own.to(runtime.device) for own in shown.values()]
-    steady = each_recording(
-        stops, lambda audio, run: torch.cat([with_steady_states(audio, own[run]) for own in placed], 1)
-    )
+    steady = {name: add_steady_states(stops, table, runtime.device) for name, table in shown.items()}
     lead = (
         f"In {corpus.title}, speakers held out. Bursts and voicing onsets are of the CV tokens, and offsets of the "
         "VC tokens. A miss is an error. An aligner-like interval merges closure and release, and moves each edge by up "
         "to 20 ms; rules_alone and learned see only that. Instead, hmm is force-aligned to the true broad classes, "
         "and rules refines the result."
     )
-    table = _predictions(stops, reference.cv | reference.vc, dict(zip(shown, steady.split(5, dim=1), strict=True)))
+    table = _predictions(stops, reference.cv | reference.vc, steady)
     return Outcome(
         corpus.title, lead, scores, _sections(scores, corpus.title), {"default": list(tables[""])[-1]}, *table, model
     )

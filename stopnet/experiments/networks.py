@@ -1,7 +1,6 @@
 """Training the networks behind `annotate`: first on a large aligned corpus, then on a closely labelled one."""
 
 import copy
-import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,7 +10,6 @@ from torch import Tensor
 from stopnet.cache import cached
 from stopnet.corpus.articulation import read_feature_table
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Landmarks
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.evaluation.splits import Protocol
 from stopnet.features.segments import Segments
@@ -120,7 +118,6 @@ class Networks:
         stops = corpus.stops
         if not corpus.phones.has_closures:
             table = _locator(corpus).locate(corpus, stops, torch.arange(len(stops)), Protocol(), self.runtime).train
-            marks = [Landmarks(*(None if math.isnan(time) else round(time) for time in row)) for row in table.tolist()]
-            stops = [replace(stop, landmarks=own) for stop, own in zip(stops, marks, strict=True)]
+            stops = [replace(stop, landmarks=own) for stop, own in zip(stops, table.rows(), strict=True)]
         aligned = self.extra and replace(self.extra, utterances=self.extra.utterances[::4])
         return recipe.broaden(recipe.fit(corpus, self.runtime, stops), corpus, stops, aligned, self.runtime)

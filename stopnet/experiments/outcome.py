@@ -1,6 +1,7 @@
 """What a pipeline returns, and the four files that it becomes."""
 
 import platform
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -29,6 +30,7 @@ class Outcome:
     header: Sequence[str] = ()
     predictions: Iterable[Iterable[Any]] = ()
     model: Model | None = None
+    unknown_labels: Counter[str] = field(default_factory=Counter)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -40,6 +42,8 @@ class Outcome:
             save_model(self.model, directory / FILE_NAME)
         if self.header:
             write_csv(directory / "predictions.csv", self.header, self.predictions)
+        if self.unknown_labels:
+            write_csv(directory / "unknown_labels.csv", ["label", "count"], self.unknown_labels.most_common())
         write_page(directory / "report.html", title, self.lead, self.sections)
         versions = {"stopnet": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("torch", "torchaudio", "lightning", "numpy")}

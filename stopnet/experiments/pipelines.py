@@ -18,4 +18,7 @@ PIPELINES = {
 
 def run(settings: Settings) -> Outcome:
     require(settings.kind in PIPELINES, f"kind must be one of {', '.join(PIPELINES)}.")
-    return PIPELINES[settings.kind](settings, settings.corpus.read())
+    corpus = settings.corpus.read()
+    outcome = PIPELINES[settings.kind](settings, corpus)
+    outcome.unknown_labels = corpus.unknown_labels
+    return outcome

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 REACH = 8000  # samples on each side of a segment's centre that set its level
+LEVEL_FRAME = 400  # samples in each frame whose power is measured
 RULES = ("speech", "peak")
 
 
@@ -19,7 +20,7 @@ def normalise(context: Tensor, rule: str = "speech", skip: int = 0) -> Tensor:
     if rule == "peak":
         level = centred[:, middle].abs().amax(1)
     else:
-        power = centred[:, middle].unfold(1, 400, 400).square().mean(2)
+        power = centred[:, middle].unfold(1, LEVEL_FRAME, LEVEL_FRAME).square().mean(2)
         level = (power.square().sum(1) / power.sum(1).clamp(min=1e-30)).sqrt()
     return (centred / level.clamp(min=1e-7)[:, None]).float()
 

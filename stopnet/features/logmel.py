@@ -56,6 +56,7 @@ class LogMel(nn.Module):
         super().__init__()
         require(hop >= 1 and mels >= 1, "features.hop and features.mels must be at least 1.")
         require(2 <= window <= fft <= 8192, "features.window must be from 2 to features.fft (8192 at most).")
+        require(mels <= min(fft, 512), "features.mels can be features.fft at most, and 512 at most.")
         self.window, self.hop, self.fft, self.emphasis, self.floor = window, hop, fft, emphasis, floor
         filters = mel_filters(fft, mels, low, high)
         self.filters = fixed(filters[: math.ceil(high / 16000 * fft) + 1])

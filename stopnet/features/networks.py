@@ -8,10 +8,18 @@ import math
 import torch
 from torch import Tensor, nn
 
+from stopnet.errors import require
 from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, frame_counts, frame_mask
 
 LEVEL_REACH = 120  # frames of 10 ms
+DEEPEST = 64
+
+
+def _dilations(depth: int, cycle: int) -> list[int]:
+    """Powers of two that start again every `cycle` layers."""
+    require(0 <= depth <= DEEPEST, f"A network's depth must be from 0 to {DEEPEST}.")
+    return [2 ** (layer % cycle) for layer in range(depth)]
 
 
 class Bands(nn.Module):
@@ -68,7 +76,7 @@ class FrameNetwork(nn.Module):
 
     def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1) -> None:
         super().__init__()
-        dilations = [2 ** (layer % 4) for layer in range(depth)]
+        dilations = _dilations(depth, 4)
         self.window, self.hop, self.level_reach, self.sets = 400, 160, LEVEL_REACH, {"network": width}
         self.margin = (LEVEL_REACH + sum(dilations) + 4) * self.hop
         self.bands, self.convolutions = Bands(400, 160, 512, 48), Convolutions(48, width, dilations, dropout)
@@ -92,7 +100,7 @@ class ClipNetwork(nn.Module):
         super().__init__()
         self.window, self.hop, self.shortest, self.sets = 240, 80, 480, {"network": width}
         self.bands = Bands(240, 80, 512, 48)
-        self.convolutions = Convolutions(49, width, [2 ** (layer % 3) for layer in range(depth)], dropout)
+        self.convolutions = Convolutions(49, width, _dilations(depth, 3), dropout)
         self.attention = nn.Linear(width, 1)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:

@@ -27,7 +27,9 @@ class Surface(nn.Module):
     def __init__(self, basis: str, terms: Sequence[tuple[int, int]], blocks: Blocks, mels: int) -> None:
         super().__init__()
         rows, columns = (1 + max(orders) for orders in zip(*terms, strict=True))
-        fits = blocks and all(len(b) == 2 and b[0] >= 1 and b[0] + rows - 1 <= b[1] <= mels for b in blocks)
+        fits = 0 < len(blocks) <= mels and all(
+            len(b) == 2 and b[0] >= 1 and b[0] + rows - 1 <= b[1] <= mels for b in blocks
+        )
         require(fits, f"Each of features.blocks must be [first, last] within 1 to {mels}, of {rows} filters or more.")
         self.basis, self.rows, self.columns = basis, rows, columns
         self.size = len(blocks) * len(terms)

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from stopnet.errors import require
 from stopnet.heads.standardise import Standardise
 
+MOST_PAIRS = 20_000
+
 
 def lift(points: Tensor, kernel: str, gamma: float, left: bool) -> Tensor:
     """Append two columns, so that one product of left and right points gives the kernel's whole argument.
@@ -54,6 +56,8 @@ class SVM(nn.Module):
         self.settings = {"inputs": inputs, "vectors": vectors, "sizes": sizes, "gammas": gammas}
         self.settings |= {"kernel": kernel, "degree": degree}
         self.kernel, self.degree, self.widths = kernel, degree, sorted({float(gamma) for gamma in gammas})
+        problems = sum(size * (size - 1) // 2 for size in sizes)
+        require(problems <= MOST_PAIRS, f"An SVM can tell {MOST_PAIRS:,} pairs of classes apart at most.")
         pairs = class_pairs(sizes)
         self.standardise = Standardise(inputs)
         self.vectors = nn.Parameter(torch.randn(vectors, inputs))

@@ -1,7 +1,8 @@
 """Reading landmarks from a learned detector's outputs, inside an aligner's intervals or in audio alone."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from stopnet.corpus.stops import Stop, before_sonorant
 from stopnet.corpus.utterance import MS
 from stopnet.errors import require
 from stopnet.features.segments import scan
-from stopnet.landmarks.times import from_columns
+from stopnet.landmarks.table import LandmarkTable
 from stopnet.model.model import Model
 
 # Four events, each trained as a Gaussian bump of `SPREAD` ms, and then the states between them.
@@ -21,105 +22,156 @@ CHANNELS = (
     *("release", "closure", "sonorant", "vowel", "fricative", "silence"),
 )
 VOICELESS, VOICED, RELEASE_END, CLOSURE_START, RELEASE, CLOSURE, SONORANT, VOWEL, FRICATIVE, SILENCE = range(10)
+BURSTS = slice(VOICELESS, VOICED + 1)
 SPREAD = 3.0
-# The probability at which a burst counts in a labelled stop, and in one that a sonorant must release.
-LABELLED, EXPECTED = 0.25, 0.02
-REACH, LONGEST = 60, 340  # ms searched beyond an interval's edges, and within it from its end
-BURST_SLACK, END_SLACK = 20.0, 20.0  # ms of aligner's error that cost about one nat
+NOTHING = -30.0  # every logit where there is no recording
+
+LABELLED = 0.25  # the probability at which a burst counts in a labelled stop
+EXPECTED = 0.02  # the same, in a stop that a sonorant must release
+REACH = 60  # ms searched beyond an interval's edges
+LONGEST = 340  # ms searched within an interval, from its end
+SLACK = 20.0  # ms of aligner's error that cost about one nat
 UNVOICED_END = 0.01  # the weight of an end that no voicing follows: a lull in long aspiration can look like one
-RELEASE_WEIGHT, CLOSURE_WEIGHT = 0.01, 0.05  # of each millisecond's log-odds of being in that state
+RELEASE_WEIGHT = 0.01  # of each millisecond's log-odds of being in a release
+CLOSURE_WEIGHT = 0.05  # the same, for a closure
+BATCH = 2048  # stops that are decoded at once
 
 
-class Detections(NamedTuple):
-    """Best guesses in a table of landmarks, and `(stops,)` probabilities of what they rest on.
+@dataclass(frozen=True)
+class Detections:
+    """Best guesses at the landmarks, and `(stops,)` probabilities of what they rest on, all on the CPU.
 
-    `sonorant` is whether voiced sound follows the release, so that its end is a voicing onset.
+    The voicing onset here is the release's end. It is a true onset where a sonorant follows.
     """
 
-    landmarks: Tensor
-    burst: Tensor
-    voiced: Tensor
-    closure: Tensor
-    sonorant: Tensor
+    landmarks: LandmarkTable
+    burst_probability: Tensor
+    voiced_probability: Tensor
+    closure_probability: Tensor
+    sonorant_probability: Tensor
 
-    def heard(self, stops: list[Stop], phones: PhoneSet) -> Tensor:
-        """Which of these labelled stops have a burst."""
-        expected = [before_sonorant(stop, phones) and phones[stop.phone].kind == "stop" for stop in stops]
-        return self.burst >= torch.where(torch.tensor(expected, dtype=torch.bool), EXPECTED, LABELLED)
+    @classmethod
+    def from_matrix(cls, matrix: Tensor) -> "Detections":
+        """From `(stops, 7)`: the burst, the release's end and the closure's start in ms, then the probabilities."""
+        burst, release_end, closure_start, *probabilities = matrix.cpu().unbind(1)
+        landmarks = LandmarkTable.of(burst * MS, voicing_onset=release_end * MS, voicing_offset=closure_start * MS)
+        return cls(landmarks, *probabilities)
+
+    def has_burst(self, thresholds: Tensor) -> Tensor:
+        """Which labelled stops were released, given each one's `burst_threshold`."""
+        return self.burst_probability >= thresholds
 
 
-class Track:
-    """A detector's logits `(milliseconds, channels)` for one recording, or for what `read` makes of it."""
+def burst_threshold(stop: Stop, phones: PhoneSet) -> float:
+    must_be_released = before_sonorant(stop, phones) and phones[stop.phone].kind == "stop"
+    return EXPECTED if must_be_released else LABELLED
 
-    def __init__(self, detector: Model, audio: Audio, read: Reader | None = None) -> None:
+
+class DetectorOutput:
+    """A detector's `logits` `(milliseconds, channels)`, and the stops that can be read from them.
+
+    Example:
+        >>> output = DetectorOutput.scan(stopnet.load("landmarks"), audio)
+        >>> found = output.at(output.find_bursts())
+    """
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
+
+    @classmethod
+    def scan(cls, detector: Model, audio: Audio, read: Reader | None = None) -> "DetectorOutput":
+        """Run the detector over one recording, or over what `read` makes of it."""
         require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
-        self.logits = torch.empty((audio.length - 1) // MS + 1, len(CHANNELS), device=detector.device)
+        logits = torch.empty(math.ceil(audio.length / MS), len(CHANNELS), device=detector.device)
         start = 0
         for chunk in scan(detector, read or audio.centred, audio.length, detector.device):
-            self.logits[start : start + len(chunk)] = chunk
+            logits[start : start + len(chunk)] = chunk
             start += len(chunk)
+        return cls(logits)
 
     def _around(self, centres: Tensor, before: int, after: int) -> tuple[Tensor, Tensor]:
-        """Times in ms `(stops, steps)` and their logits. Nothing happens outside the recording."""
+        """Times in ms `(stops, steps)` and their logits. In float64, a stop's result is the same in any batch."""
         times = centres[:, None] + torch.arange(-before, after + 1, device=centres.device)
         inside = (times >= 0) & (times < len(self.logits))
-        return times, torch.where(inside[:, :, None], self.logits[times.clamp(0, len(self.logits) - 1)], -30.0)
+        logits = self.logits[times.clamp(0, len(self.logits) - 1)]
+        return times, torch.where(inside[:, :, None], logits, NOTHING).double()
 
-    def _mass(self, centres: Tensor, channel: int) -> Tensor:
-        """The probability of an event within 10 ms: the area under its bump."""
-        return self._around(centres, 10, 10)[1][:, :, channel].sigmoid().sum(1) / (SPREAD * math.sqrt(2 * math.pi))
+    def _event_probabilities(self, centres: Tensor) -> Tensor:
+        """`(stops, channels)`: the probability of each event within 10 ms, which is the area under its bump."""
+        _, logits = self._around(centres, 10, 10)
+        return logits.sigmoid().sum(1) / (SPREAD * math.sqrt(2 * math.pi))
 
     def _centroid(self, peaks: Tensor) -> Tensor:
         """A burst's expected time, given its peak. It is steadier than the peak, where two lie close together."""
         times, logits = self._around(peaks, 12, 12)
-        weights = logits[:, :, :2].sigmoid().sum(2)
-        return peaks + ((weights * (times - peaks[:, None])).sum(1) / weights.sum(1)).round().long()
+        weights = logits[:, :, BURSTS].sigmoid().sum(2)
+        shifts = (weights * (times - peaks[:, None])).sum(1) / weights.sum(1)
+        return peaks + shifts.round().long()
 
-    def _complete(self, bursts: Tensor, ends: Tensor) -> Detections:
+    def _closure_start(self, bursts: Tensor) -> Tensor:
         times, logits = self._around(bursts - 5, 250, 0)
-        closed = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)
-        best = (nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + CLOSURE_WEIGHT * closed).argmax(1, keepdim=True)
-        starts = times.gather(1, best)[:, 0]
-        voiceless, voiced = self._mass(bursts, VOICELESS), self._mass(bursts, VOICED)
-        sonorant = self._around(ends + 20, 15, 15)[1][:, :, SONORANT].sigmoid().amax(1)
-        certainties = (
-            (voiceless + voiced).clamp(max=1),
-            voiced / (voiceless + voiced + 1e-12),
-            self._mass(starts, CLOSURE_START),
-            sonorant,
-        )
-        return Detections(from_columns(bursts * MS, ends * MS, starts * MS), *(each.cpu() for each in certainties))
+        closed_until_burst = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)
+        scores = nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + CLOSURE_WEIGHT * closed_until_burst
+        return times.gather(1, scores.argmax(1, keepdim=True))[:, 0]
+
+    def _complete(self, bursts: Tensor, ends: Tensor) -> Tensor:
+        """The matrix of `Detections`, given each burst and release end in ms."""
+        starts = self._closure_start(bursts)
+        at_burst = self._event_probabilities(bursts)
+        burst = at_burst[:, BURSTS].sum(1)
+        voiced = at_burst[:, VOICED] / (burst + 1e-12)
+        closure = self._event_probabilities(starts)[:, CLOSURE_START]
+        _, following = self._around(ends + 20, 15, 15)
+        sonorant = following[:, :, SONORANT].sigmoid().amax(1)
+        columns = [bursts, ends, starts, burst.clamp(max=1), voiced, closure, sonorant]
+        return torch.stack([column.double() for column in columns], dim=1)
 
     def _release(
         self, times: Tensor, logits: Tensor, burst_prior: Tensor, end_prior: Tensor | float
     ) -> tuple[Tensor, Tensor]:
-        """The best pair of a burst and a later end, with a release between them."""
+        """The best pair of a burst and an end at least 3 ms later, with a release between them."""
         released = RELEASE_WEIGHT * logits[:, :, RELEASE].clamp(-4, 2).cumsum(1)
-        bursts = logits[:, :, :2].sigmoid().sum(2).log() + burst_prior - released
-        ends = nn.functional.logsigmoid(logits[:, :, RELEASE_END]) + end_prior + released
-        ends += (nn.functional.pad(logits[:, 15:, SONORANT].sigmoid(), (0, 15)) + UNVOICED_END).log()
-        best, where = bursts.cummax(1)
-        last = (best[:, :-3] + ends[:, 3:]).argmax(1, keepdim=True)
-        return times.gather(1, where.gather(1, last))[:, 0], times.gather(1, last + 3)[:, 0]
+        voiced_later = nn.functional.pad(logits[:, 15:, SONORANT].sigmoid(), (0, 15))
+        burst_scores = logits[:, :, BURSTS].sigmoid().sum(2).log() + burst_prior - released
+        end_scores = nn.functional.logsigmoid(logits[:, :, RELEASE_END]) + end_prior + released
+        end_scores += (voiced_later + UNVOICED_END).log()
+        best_scores, best_bursts = burst_scores.cummax(1)
+        step = (best_scores[:, :-3] + end_scores[:, 3:]).argmax(1, keepdim=True)
+        return times.gather(1, best_bursts.gather(1, step))[:, 0], times.gather(1, step + 3)[:, 0]
+
+    def _in_batches(self, work: Callable[[Tensor], Tensor], samples: Tensor) -> Tensor:
+        milliseconds = (samples.to(self.logits.device) / MS).round().long()
+        return torch.cat([work(batch) for batch in milliseconds.split(BATCH)])
 
     def inside(self, edges: Tensor) -> Detections:
         """The stop in each interval `(stops, 2)`, in samples, that holds a closure and its release."""
-        start, end = (edges.to(self.logits.device) / MS).round().long().T
-        times, logits = self._around(end, LONGEST + REACH, REACH)
-        outside = (start[:, None] - times).maximum(times - end[:, None]).clamp(min=0)
-        priors = -(outside / BURST_SLACK).square(), -(times - end[:, None]).abs() / END_SLACK
-        peaks, ends = self._release(times, logits, *priors)
-        return self._complete(self._centroid(peaks).minimum(ends - 3), ends)
+
+        def decode(intervals: Tensor) -> Tensor:
+            start, end = intervals.split(1, dim=1)
+            times, logits = self._around(end[:, 0], LONGEST + REACH, REACH)
+            outside = (start - times).maximum(times - end).clamp(min=0)
+            burst_prior = -(outside / SLACK).square()
+            end_prior = -(times - end).abs() / SLACK
+            peaks, ends = self._release(times, logits, burst_prior, end_prior)
+            return self._complete(self._centroid(peaks).minimum(ends - 3), ends)
+
+        return Detections.from_matrix(self._in_batches(decode, edges))
 
     def at(self, bursts: Tensor) -> Detections:
         """The stops whose bursts are known, in samples."""
-        times, logits = self._around((bursts.to(self.logits.device) / MS).round().long(), 0, 200)
-        return self._complete(*self._release(times, logits, -1e4 * (times != times[:, :1]), 0.0))
 
-    def find(self, least: float = 0.5) -> Tensor:
-        """Every burst in the recording with at `least` this probability, in samples."""
-        height = self.logits[:, :2].sigmoid().sum(1)
-        peaks = ((height == nn.functional.max_pool1d(height[None], 51, 1, 25)[0]) & (height > 0.05)).nonzero()[:, 0]
+        def decode(centres: Tensor) -> Tensor:
+            times, logits = self._around(centres, 0, 200)
+            only_there = -1e4 * (times != times[:, :1])
+            return self._complete(*self._release(times, logits, only_there, 0.0))
+
+        return Detections.from_matrix(self._in_batches(decode, bursts))
+
+    def find_bursts(self, threshold: float = 0.5) -> Tensor:
+        """Every burst whose probability reaches `threshold`, in samples."""
+        height = self.logits[:, BURSTS].double().sigmoid().sum(1)
+        highest_nearby = nn.functional.max_pool1d(height[None], 51, 1, 25)[0]
+        peaks = ((height == highest_nearby) & (height > 0.05)).nonzero()[:, 0]
         peaks = peaks[peaks.diff(prepend=peaks[:1] - 26) > 25]  # a flat top counts once
-        peaks = peaks[self._mass(peaks, VOICELESS) + self._mass(peaks, VOICED) >= least]
+        peaks = peaks[self._event_probabilities(peaks)[:, BURSTS].sum(1) >= threshold]
         return self._centroid(peaks).cpu().double() * MS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.phones import Phone
+from stopnet.corpus.notation import Phone
 from stopnet.landmarks.viterbi import viterbi
 from stopnet.progress import track
 

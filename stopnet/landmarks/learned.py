@@ -11,15 +11,15 @@ from stopnet.cache import cached
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Landmarks, Stop
+from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.errors import require
 from stopnet.features.networks import FrameNetwork
 from stopnet.heads.mlp import MLP
 from stopnet.landmarks import detector
-from stopnet.landmarks.detector import CHANNELS, SPREAD, Track
+from stopnet.landmarks.detector import CHANNELS, SPREAD, DetectorOutput, burst_threshold
 from stopnet.landmarks.excerpts import excerpts
-from stopnet.landmarks.times import OFFSET, as_table, edges
+from stopnet.landmarks.table import LandmarkTable, edges
 from stopnet.model.model import Model
 from stopnet.model.registry import build
 from stopnet.model.storage import load_bundled, load_model
@@ -71,12 +71,11 @@ def _model_labelled(model: Model, corpus: Corpus) -> list[Stop]:
     """The stops of an aligned corpus in which `model` hears a burst, with its landmarks."""
     stops, marked = corpus.stops, []
     for audio, run in by_recording([stop.utterance for stop in stops], "Marking stops"):
-        found = Track(model, audio).inside(edges(stops[run]))
-        for stop, times, heard in zip(
-            stops[run], found.landmarks[:, :3].long().tolist(), found.heard(stops[run], corpus.phones), strict=True
-        ):
-            if heard:
-                marked.append(replace(stop, start=times[OFFSET], landmarks=Landmarks(*times)))
+        found = DetectorOutput.scan(model, audio).inside(edges(stops[run]))
+        released = found.has_burst(torch.tensor([burst_threshold(stop, corpus.phones) for stop in stops[run]]))
+        for stop, landmarks, has_burst in zip(stops[run], found.landmarks.rows(), released, strict=True):
+            if has_burst:
+                marked.append(replace(stop, start=landmarks.voicing_offset or 0, landmarks=landmarks))
     return marked
 
 
@@ -130,7 +129,10 @@ class DetectorRecipe:
             lesson.learn(schedule, runtime, "Training the landmark detector")
             return model.state_dict()
 
-        data = [(corpus.identity, as_table(stop.landmarks for stop in stops)) for corpus, stops in lessons]
+        data = [
+            (corpus.identity, LandmarkTable.from_rows(stop.landmarks for stop in stops).matrix)
+            for corpus, stops in lessons
+        ]
         key = data, model.state_dict(), schedule, self.augmentation, runtime.seed, runtime.device
         model.load_state_dict(cached(("broadened" if isolated else "detector", key), compute))
         model.speakers = sorted({*model.speakers, *(name for corpus, _ in lessons for name in corpus.speakers)})

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
@@ -11,14 +11,14 @@ from torch import Tensor
 from stopnet.cache import cached
 from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, marked_landmarks
+from stopnet.corpus.stops import Landmarks, Stop, assign_marks
 from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, Protocol
-from stopnet.landmarks.detector import Track
+from stopnet.landmarks.detector import DetectorOutput
 from stopnet.landmarks.learned import DetectorRecipe
 from stopnet.landmarks.paper import paper_landmarks
-from stopnet.landmarks.rules import Rules
-from stopnet.landmarks.times import OFFSET, as_table, edges, like_an_aligner
+from stopnet.landmarks.rules import Rules, with_steady_states
+from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.model.model import Model
 from stopnet.model.storage import BUNDLED, load_bundled, load_model
 from stopnet.progress import track
@@ -30,30 +30,45 @@ METHODS = ("auto", "labels", "marks", "paper", "learned")
 class Located(NamedTuple):
     """Landmarks to train on and to test on. `automatic` lacks those for which the `paper` method needed the labels."""
 
-    train: Tensor
-    test: Tensor
+    train: LandmarkTable
+    test: LandmarkTable
     source: str
-    automatic: Tensor | None = None
+    automatic: LandmarkTable | None = None
 
 
-def each_recording(stops: list[Stop], work: Callable[[Audio, slice], Tensor]) -> Tensor:
+def each_recording(stops: list[Stop], work: Callable[[Audio, slice], LandmarkTable]) -> LandmarkTable:
     runs = by_recording([stop.utterance for stop in stops], "Landmarks")
-    return torch.cat([work(audio, run) for audio, run in runs] or [as_table([])])
+    return LandmarkTable.concatenate([work(audio, run) for audio, run in runs])
 
 
-def detect(stops: list[Stop], detectors: list[Model]) -> Tensor:
+def add_steady_states(stops: list[Stop], table: LandmarkTable, device: torch.device) -> LandmarkTable:
+    return each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(device)))
+
+
+def _marked_landmarks(stops: list[Stop]) -> list[Landmarks]:
+    landmarks = []
+    for _, group in itertools.groupby(stops, key=lambda stop: id(stop.utterance)):
+        in_utterance = list(group)
+        marks, _ = assign_marks(in_utterance, in_utterance[0].utterance.marks or ())
+        landmarks += [Landmarks(mark.burst, mark.voicing_onset) if mark else Landmarks() for mark in marks]
+    return landmarks
+
+
+def detect(stops: list[Stop], detectors: list[Model]) -> LandmarkTable:
     """Each stop's landmarks by the first detector that never heard its speaker, or NaN if all did."""
     speakers = {stop.utterance.speaker for stop in stops}
     deaf = {name: next((model for model in detectors if not model.heard(name)), None) for name in speakers}
 
-    def work(audio: Audio, run: slice) -> Tensor:
+    def work(audio: Audio, run: slice) -> LandmarkTable:
         tables = []
         for name, group in itertools.groupby(stops[run], key=lambda stop: stop.utterance.speaker):
             spans, model = edges(group), deaf[name]
             tables.append(
-                Track(model, audio).inside(spans).landmarks if model else spans[:, :1].expand(-1, 5) * torch.nan
+                DetectorOutput.scan(model, audio).inside(spans).landmarks
+                if model
+                else LandmarkTable.unknown(len(spans))
             )
-        return torch.cat(tables)
+        return LandmarkTable.concatenate(tables)
 
     recordings = dict.fromkeys((stop.utterance.path, stop.utterance.channel) for stop in stops)
     key = (
@@ -63,7 +78,8 @@ def detect(stops: list[Stop], detectors: list[Model]) -> Tensor:
         [(stop.utterance.speaker, stop.utterance.path.name) for stop in stops],
     )
     weights = [(model.state_dict(), model.speakers, model.device) for model in detectors]
-    return cached((key, weights), lambda: {"landmarks": each_recording(stops, work)})["landmarks"]
+    entry = cached((key, weights), lambda: {"landmarks": each_recording(stops, work).matrix})
+    return LandmarkTable.from_matrix(entry["landmarks"])
 
 
 @dataclass(frozen=True)
@@ -101,7 +117,7 @@ class Locator:
             models += map(load_model, sorted(BUNDLED.glob("landmarks-*.safetensors")))
         return [model.to(runtime.device) for model in models]
 
-    def by_rules(self, stops: list[Stop], device: torch.device) -> Tensor:
+    def by_rules(self, stops: list[Stop], device: torch.device) -> LandmarkTable:
         return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run]).to(device)))
 
     def locate(
@@ -112,29 +128,28 @@ class Locator:
         method, has_marks = self.method, any(utterance.marks for utterance in corpus.utterances)
         if method == "auto":
             method = "marks" if has_marks else "labels" if labelled and not self.detector else "learned"
-        truth = as_table(stop.landmarks for stop in chosen)
+        truth = LandmarkTable.from_rows(stop.landmarks for stop in chosen)
         if method == "labels":
             require(labelled, "These labels do not mark closures, so they give no landmarks. Use landmarks=learned.")
             return Located(truth, truth, "the labels")
         if method == "marks":
             require(has_marks, "landmarks=marks needs corpus.marks=TIER, and marks in that tier.")
-            groups = [list(group) for _, group in itertools.groupby(stops, key=lambda stop: id(stop.utterance))]
-            table = as_table(found for own in groups for found in marked_landmarks(own, own[0].utterance.marks))[wanted]
-            table[:, OFFSET] = edges(chosen)[:, 0]
+            table = LandmarkTable.from_rows(_marked_landmarks(stops))[wanted]
+            table = replace(table, voicing_offset=edges(chosen)[:, 0])
             return Located(table, table, "the corpus's own marks")
         if method == "paper" and labelled:
             found = paper_landmarks(corpus, self.split(corpus, protocol, runtime.seed), self.rules, runtime.device)
-            recognised, aligned = found["recognised_rules"][wanted], found["aligned_rules"][wanted]
+            recognised, aligned = found.recognised["rules"][wanted], found.aligned["rules"][wanted]
             source = "the paper's HMMs and rules (the stops that they miss are force-aligned, or errors in *_automatic)"
-            return Located(truth, recognised.where(~recognised.isnan(), aligned), source, recognised)
+            return Located(truth, recognised.filled_from(aligned), source, recognised)
         if method == "paper":
             table = self.by_rules(chosen, runtime.device)
             return Located(table, table, "the paper's rules inside the aligner's intervals")
         intervals = like_an_aligner(stops, runtime.seed) if labelled else stops
         table = detect([intervals[at] for at in wanted.tolist()], self.detectors(corpus, protocol, runtime))
-        source, heard = "a learned detector that never heard the speaker", table.isnan().all(1).nonzero()[:, 0]
+        source, heard = "a learned detector that never heard the speaker", table.burst.isnan().nonzero()[:, 0]
         if len(heard):
             ruled = self.by_rules([intervals[at] for at in wanted[heard].tolist()], runtime.device)
-            table = table.index_copy(0, heard, ruled)
+            table = table.with_rows(heard, ruled)
             source += f", or from the paper's rules for {len(heard):,} stops whose speaker it did hear"
         return Located(truth if labelled else table, table, source)

@@ -14,6 +14,7 @@ from torch import Tensor
 from stopnet import __version__
 from stopnet.errors import StopnetError, require
 from stopnet.files import atomic
+from stopnet.model.limits import AllocationLimit
 from stopnet.model.model import Model
 from stopnet.model.registry import build, describe
 
@@ -23,7 +24,7 @@ BUNDLED = Path(__file__).parent / "bundled"
 _PLAIN = ("kind", "default", "labels", "speakers", "settings", "temperatures")
 
 
-def _own(model: Model) -> dict[str, Tensor]:
+def _saved_tensors(model: Model) -> dict[str, Tensor]:
     """All but a pretrained encoder's weights, which are fetched by name."""
     return {name: tensor for name, tensor in model.state_dict().items() if ".pretrained." not in name}
 
@@ -38,9 +39,10 @@ def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> str:
 
 def save_model(model: Model, path: Path, half: bool = False) -> None:
     """With `half`, large float32 tensors are stored as float16."""
-    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in _own(model).items()}
-    if half:
-        tensors |= {name: t.half() for name, t in tensors.items() if t.dtype == torch.float32 and t.numel() > 1024}
+    tensors = {}
+    for name, tensor in _saved_tensors(model).items():
+        halve = half and tensor.dtype == torch.float32 and tensor.numel() > 1024
+        tensors[name] = tensor.detach().to("cpu", torch.float16 if halve else tensor.dtype, copy=True).contiguous()
     description = {"format": FORMAT, "stopnet": __version__, **{key: getattr(model, key) for key in _PLAIN}}
     description["front_end"] = describe(model.front_end)
     description["heads"] = {name: describe(head) for name, head in model.heads.items()}
@@ -51,29 +53,45 @@ def save_model(model: Model, path: Path, half: bool = False) -> None:
     model.version = description["checksum"][:12]
 
 
-def load_model(run: str | PathLike[str]) -> Model:
-    path = Path(run) / FILE_NAME if Path(run).is_dir() else Path(run)
-    require(path.is_file(), f"{path}: no such model. Give a run's folder, or its {FILE_NAME}.")
-    damaged = f"{path}: damaged, or not a stopnet model"
-    try:
-        with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})["stopnet"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        newer = f"{path}: has format {description['format']}, but this stopnet reads up to {FORMAT}. Upgrade stopnet."
-        require(description["format"] <= FORMAT, newer)
-        checksum = description.pop("checksum")
-        require(checksum == _checksum(description, tensors), f"{damaged}: its checksum does not match.")
-        with torch.random.fork_rng(devices=[]):
-            front_end, heads = build(description["front_end"]), {n: build(h) for n, h in description["heads"].items()}
-        model = Model(front_end=front_end, heads=heads, **{key: description[key] for key in _PLAIN})
-        require(set(_own(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
-        model.load_state_dict(tensors, strict=False)
-    except StopnetError:
-        raise
-    except (SafetensorError, ValueError, KeyError, TypeError, RuntimeError):
-        raise StopnetError(f"{damaged}.") from None
+def _read(path: Path, damaged: str) -> Model:
+    with safe_open(path, "pt") as file:
+        description = json.loads((file.metadata() or {})["stopnet"])
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    require(
+        description["format"] <= FORMAT,
+        f"{path}: has format {description['format']}, but this stopnet reads up to {FORMAT}. Upgrade stopnet.",
+    )
+    checksum = description.pop("checksum")
+    require(checksum == _checksum(description, tensors), f"{damaged}: its checksum does not match.")
+    too_large = f"{damaged}: it describes more than its tensors hold."
+    with torch.random.fork_rng(devices=[]), AllocationLimit(tensors, too_large):
+        front_end = build(description["front_end"])
+        heads = {name: build(spec) for name, spec in description["heads"].items()}
+    model = Model(front_end=front_end, heads=heads, **{key: description[key] for key in _PLAIN})
+    require(set(_saved_tensors(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
+    model.load_state_dict(tensors, strict=False)
     model.version = checksum[:12]
     return model.requires_grad_(False)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.safetensors"))
+
+
+def load_model(run: str | PathLike[str]) -> Model:
+    """Open a run's folder or a model file. Where there is neither, `run` may be a bundled model's name."""
+    path = Path(run) / FILE_NAME if Path(run).is_dir() else Path(run)
+    if not path.is_file() and str(run) in bundled_names():
+        return load_bundled(str(run))
+    choices = ", ".join(bundled_names())
+    require(path.is_file(), f"{path}: no such model. Give a run's folder, its {FILE_NAME}, or one of: {choices}.")
+    damaged = f"{path}: damaged, or not a stopnet model"
+    try:
+        return _read(path, damaged)
+    except StopnetError:
+        raise
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError):
+        raise StopnetError(f"{damaged}.") from None
 
 
 def load_bundled(name: str) -> Model:

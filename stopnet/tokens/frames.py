@@ -43,7 +43,7 @@ def frame_features(
     """All frames `(frames, size)` on the CPU, and each utterance's count of them."""
     parts, counts = [], []
     for utterance in track(utterances, "Frame features"):
-        audio = Audio(utterance.path, utterance.channel)
+        audio = Audio.open(utterance.path, utterance.channel)
         read = noise.over(audio) if noise else audio.centred
         chunks = [chunk.cpu() for chunk in scan(front_end, read, audio.length, device)]
         parts += chunks

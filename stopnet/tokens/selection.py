@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from stopnet.corpus.notation import TWO_PLACES
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, word_at
@@ -67,6 +68,8 @@ class Selection(Span):
             return "no release"
         elif self.context == "cv" and not _is_vowel(stop.following, phones):
             return "no vowel after it"
+        if stop.place == TWO_PLACES:
+            return "with two places"
         if phones[stop.phone].training_only:
             return "for training only"
         return "voiced" if stop.voiced and not self.voiced else None

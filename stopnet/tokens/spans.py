@@ -1,8 +1,9 @@
 """Analysis intervals by name, and cutting them from a recording."""
 
+import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,66 +11,87 @@ from torch import Tensor
 from stopnet.corpus.audio import Reader
 from stopnet.corpus.utterance import MS
 from stopnet.errors import StopnetError, require
-from stopnet.features.level import REACH, RULES, normalise
-from stopnet.landmarks.times import BURST, OFFSET, ONSET, STEADY_END, STEADY_START
+from stopnet.features.level import LEVEL_FRAME, REACH, RULES, normalise
+from stopnet.features.protocols import SegmentFrontEnd
+from stopnet.landmarks.table import LandmarkTable
 
-START, END = 5, 6  # a label's own edges, after the landmarks
 LONGEST = 1000 * MS
-# From a landmark, less so many ms, to a landmark, plus so many ms.
+# Each name's first and last landmark. The phone's interval is the label's own, and needs none.
 _NAMES = {
-    r"cv-full-b(?P<after>\d+)": (BURST, BURST),
-    r"cv-full-bt(?P<after>\d+)": (BURST, ONSET),
-    r"cv-tv": (ONSET, STEADY_START),
-    r"vc-tv": (STEADY_END, OFFSET),
-    r"vc-(?P<before>\d+)": (OFFSET, OFFSET),
-    r"clip-(?P<before>\d+)-(?P<after>\d+)": (BURST, BURST),
-    r"release-(?P<before>\d+)-(?P<after>\d+)": (BURST, ONSET),
-    r"phone": (START, END),
+    r"cv-full-b(?P<after>\d+)": ("burst", "burst"),
+    r"cv-full-bt(?P<after>\d+)": ("burst", "voicing_onset"),
+    r"cv-tv": ("voicing_onset", "steady_start"),
+    r"vc-tv": ("steady_end", "voicing_offset"),
+    r"vc-(?P<before>\d+)": ("voicing_offset", "voicing_offset"),
+    r"clip-(?P<before>\d+)-(?P<after>\d+)": ("burst", "burst"),
+    r"release-(?P<before>\d+)-(?P<after>\d+)": ("burst", "voicing_onset"),
+    r"phone": ("", ""),
 }
+
+
+class _Interval(NamedTuple):
+    """From `before` samples ahead of the landmark `first` to `after` samples past the landmark `last`."""
+
+    first: str
+    last: str
+    before: int
+    after: int
+
+
+def _parse(name: str) -> _Interval:
+    for pattern, (first, last) in _NAMES.items():
+        if match := re.fullmatch(pattern, name):
+            numbers = match.groupdict()
+            return _Interval(first, last, int(numbers.get("before", 0)) * MS, int(numbers.get("after", 0)) * MS)
+    names = ", ".join(re.sub(r"\(.*?\)", "N", pattern) for pattern in _NAMES)
+    raise StopnetError(f"There is no interval {name!r}. With N in ms, the intervals are {names}.")
 
 
 @dataclass(frozen=True)
 class Span:
-    """Which audio a stop model hears: the named `interval`, scaled by the `level` rule."""
+    """Which audio a stop model hears: the named `interval`, scaled by the `level` rule.
+
+    Example:
+        >>> span = Span("cv-full-b60")
+        >>> clips = span.cut(audio.centred, span.bounds(landmarks, edges(stops)), SurfaceFeatures())
+    """
 
     interval: str = "cv-full-b60"
     level: str = "speech"
 
     def __post_init__(self) -> None:
         require(self.level in RULES, f"tokens.level must be one of {', '.join(RULES)}.")
-        require(sum(self.parts[2:]) <= LONGEST, "tokens.interval can last 1,000 ms at most.")
-
-    @property
-    def parts(self) -> tuple[int, int, int, int]:
-        """The columns of the first and last landmark, and the samples before and after them."""
-        for pattern, (first, last) in _NAMES.items():
-            if match := re.fullmatch(pattern, self.interval):
-                before, after = (MS * int(match.groupdict().get(side, 0)) for side in ("before", "after"))
-                return first, last, before, after
-        names = ", ".join(re.sub(r"\(.*?\)", "N", pattern) for pattern in _NAMES)
-        raise StopnetError(f"There is no interval {self.interval!r}. With N in ms, the intervals are {names}.")
+        interval = _parse(self.interval)
+        require(interval.before + interval.after <= LONGEST, "tokens.interval can last 1,000 ms at most.")
 
     @property
     def needs_steady_states(self) -> bool:
-        return bool({STEADY_START, STEADY_END} & set(self.parts[:2]))
+        interval = _parse(self.interval)
+        return interval.first == "steady_end" or interval.last == "steady_start"
 
-    def bounds(self, landmarks: Tensor, edges: Tensor) -> Tensor:
-        """`(stops, 2)` in samples, with NaN where a landmark is unknown. Prevoicing counts as no lag."""
-        first, last, before, after = self.parts
-        times = torch.cat([landmarks, edges], dim=1)
-        start = times[:, first] - before
-        end = times[:, last].maximum(times[:, first]) + after
+    def bounds(self, landmarks: LandmarkTable, edges: Tensor) -> Tensor:
+        """`(stops, 2)` in samples, with NaN where a landmark is unknown. Prevoicing counts as no lag.
+
+        `edges` `(stops, 2)` are those of the stops' labels.
+        """
+        interval = _parse(self.interval)
+        first = getattr(landmarks, interval.first) if interval.first else edges[:, 0]
+        last = getattr(landmarks, interval.last) if interval.last else edges[:, 1]
+        start = first - interval.before
+        end = last.maximum(first) + interval.after
         return torch.stack([start, end.minimum(start + LONGEST)], dim=1)
 
-    def cut(self, read: Reader, bounds: Tensor, front_end: Any, margin: int = 0) -> list[Tensor]:
+    def cut(self, read: Reader, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> list[Tensor]:
         """Normalised segments, widened by half a window a side, to the front end's shortest, and then by `margin`."""
         start, end = bounds.long().T
         lengths = (end - start + front_end.window).clamp(min=front_end.shortest) + 2 * margin
-        starts = (start + end - lengths) // 2
-        reach = REACH + 400 * -(-max(int(lengths.max()) - 2 * REACH, 0) // 800)
-        centres = (starts + lengths // 2).tolist()
-        context = torch.stack([read(centre - reach, centre + reach) for centre in centres])
-        scaled = normalise(context, self.level, reach - REACH)
+        centres = (start + end - lengths) // 2 + lengths // 2
+        overhang = max(int(lengths.max()) / 2 - REACH, 0)
+        extra = LEVEL_FRAME * math.ceil(overhang / LEVEL_FRAME)
+        reach = REACH + extra
+        contexts = torch.stack([read(centre - reach, centre + reach) for centre in centres.tolist()])
+        scaled = normalise(contexts, self.level, extra)
         return [
-            row[reach - length // 2 :][:length].clone() for row, length in zip(scaled, lengths.tolist(), strict=True)
+            context[reach - length // 2 :][:length].clone()
+            for context, length in zip(scaled, lengths.tolist(), strict=True)
         ]

@@ -16,9 +16,8 @@ from stopnet.corpus.stops import Stop
 from stopnet.errors import require
 from stopnet.evaluation.splits import Protocol, number
 from stopnet.features.segments import Segments, extract
-from stopnet.landmarks.locate import Located, Locator, each_recording
-from stopnet.landmarks.rules import with_steady_states
-from stopnet.landmarks.times import as_table, edges
+from stopnet.landmarks.locate import Located, Locator, add_steady_states
+from stopnet.landmarks.table import LandmarkTable, edges
 from stopnet.model.registry import describe
 from stopnet.tokens.selection import Selection
 from stopnet.training.examples import Examples
@@ -101,14 +100,14 @@ def read_tokens(corpus: Corpus, selection: Selection, locator: Locator, protocol
     ]
     stops = [candidates[at] for at in wanted]
     if selection.interval == "phone":
-        unused = as_table(stop.landmarks for stop in stops)
+        unused = LandmarkTable.from_rows(stop.landmarks for stop in stops)
         located = Located(unused, unused, "the labels")
     else:
         located = locator.locate(corpus, candidates, torch.tensor(wanted), protocol, runtime)
 
-    def bounds(table: Tensor) -> Tensor:
+    def bounds(table: LandmarkTable) -> Tensor:
         if selection.needs_steady_states:
-            table = each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(runtime.device)))
+            table = add_steady_states(stops, table, runtime.device)
         return selection.bounds(table, edges(stops))
 
     train = bounds(located.train)

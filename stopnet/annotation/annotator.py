@@ -1,0 +1,185 @@
+"""Running the stages of annotation, in order, over any number of recordings."""
+
+import contextlib
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stopnet.annotation.account import Account
+from stopnet.annotation.decode import Decoded, decode_ahead
+from stopnet.annotation.find import find
+from stopnet.annotation.infer import GAP, group_samples
+from stopnet.annotation.measure import measure
+from stopnet.annotation.measures import choose_measures
+from stopnet.annotation.models import load_models
+from stopnet.annotation.options import Options, Shard
+from stopnet.annotation.plan import Job, Planner
+from stopnet.annotation.save import as_result, save
+from stopnet.annotation.study.folder import FolderError, Study
+from stopnet.annotation.study.merge import merge
+from stopnet.annotation.study.records import Row
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.pairing import Recording
+from stopnet.corpus.phones import load_phones
+from stopnet.devices import choose_device
+from stopnet.errors import SkippedFiles, StopnetError, require
+from stopnet.progress import track
+
+Location = str | PathLike[str]
+Input = Location | np.ndarray | Tensor
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A finished run's `account`, its `rows`, and the numbers of all and of `ok` rows in the folder's table."""
+
+    account: Account
+    rows: list[Row]
+    table_rows: int = 0
+    ok_rows: int = 0
+
+    def raise_if_skipped(self) -> None:
+        skipped = self.account.skipped
+        if skipped:
+            counts = f"{len(skipped)} of {self.account.recordings}"
+            raise SkippedFiles(f"{counts} recording(s) were skipped. The first was {skipped[0]}", self.rows)
+
+
+class Annotator:
+    """Measures recordings with models that it loads once.
+
+    Args:
+        models: Runs, model files or bundled names, each in place of the bundled model of its kind.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        options: Defaults for every call: see `Options`.
+
+    Example:
+        >>> annotator = stopnet.Annotator(device="cpu")
+        >>> rows = annotator.annotate("recordings", output="results")
+        >>> rows = annotator.annotate(samples, sample_rate=44100)
+    """
+
+    def __init__(
+        self, models: Location | Iterable[Location] = (), device: str | torch.device = "auto", **options: Any
+    ) -> None:
+        self.options = Options().updated(options)
+        self.models = load_models([models] if isinstance(models, str | PathLike) else models, choose_device(device))
+
+    def annotate(self, *inputs: Input, **options: Any) -> list[Row]:
+        """The rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
+
+        Every recording that can be read is finished, and then `SkippedFiles` is raised if some could not.
+        """
+        summary = self.run(inputs, **options)
+        summary.raise_if_skipped()
+        return summary.rows
+
+    __call__ = annotate
+
+    def run(
+        self,
+        inputs: Iterable[Input],
+        output: Location | None = None,
+        sample_rate: int | None = None,
+        shard: str | tuple[int, int] | None = None,
+        prune: bool = False,
+        keep_rows: bool = True,
+        **changes: Any,
+    ) -> Summary:
+        """Annotate `inputs`, and give an account of the run.
+
+        Args:
+            inputs: Files and folders, or arrays of samples.
+            output: The results folder. Without one, nothing is written.
+            sample_rate: In Hz, of the arrays.
+            shard: `K/N`, to take only one share of the recordings.
+            prune: Whether recordings that no longer exist leave the folder's table.
+            keep_rows: Whether the summary holds the rows.
+            changes: To this annotator's `Options`.
+        """
+        options = self.options.updated(changes)
+        share = Shard.parse(shard)
+        require(output or not (options.plot or prune), "Plots and pruning need an output folder.")
+        if options.phones:
+            load_phones(options.phones)  # so that a bad one is refused before any work
+        inputs = list(inputs)
+        arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
+        paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
+        require(len(arrays) + len(paths) == len(inputs), "Each input must be a path, a NumPy array or a tensor.")
+        require(not (arrays and output), "A results folder holds files. Save the array as one, or give no output.")
+        require(bool(arrays) == (sample_rate is not None), "Give sample_rate with arrays of samples, and only then.")
+
+        account = Account(keep_rows)
+        array_jobs = [_array_job(number, array, sample_rate or 0, options) for number, array in enumerate(arrays, 1)]
+        found = find(paths, Path(output) if output else None)
+        places = ", ".join(map(str, paths)) or "no paths"
+        require(found.recordings or arrays or prune, f"No audio was found in {places}.")
+        account.unused = found.unused
+        account.repeated = found.repeated
+        study = Study(Path(output)) if output else None
+        columns = [measure.name for measure in choose_measures(self.models.places, options.features)]
+        jobs = Planner(study, options, self.models.version, account).plan(found.recordings, share, prune)
+        try:
+            self._work([*jobs, *array_jobs], study, account)
+        except BaseException:
+            if study:
+                with contextlib.suppress(FolderError):  # the first error says more
+                    merge(study, columns, found.unused)
+            raise
+        counts = merge(study, columns, found.unused) if study else (0, 0)
+        account.tell(guessed=not options.phones, directory=study.directory if study else None)
+        recordings = [*found.recordings, *(job.recording for job in array_jobs)]
+        return Summary(account, [row for each in recordings for row in account.rows.get(each.audio, [])], *counts)
+
+    def _groups(self, jobs: list[Job], study: Study | None, account: Account) -> Generator[list[Decoded], None, None]:
+        """Decoded recordings, in groups that fill several batches."""
+        budget = group_samples(self.models.device)
+        group: list[Decoded] = []
+        samples = 0
+        with contextlib.closing(decode_ahead(jobs, study, self.models.version, budget)) as decodings:
+            for job, decoding in track(decodings, "Annotating", len(jobs)):
+                try:
+                    group.append(decoding.result())
+                except FolderError:
+                    raise
+                except (StopnetError, OSError) as error:
+                    account.skip(job.recording.audio, error, job.asked_for)
+                    continue
+                samples += group[-1].audio.length + GAP // 8
+                if samples >= budget:
+                    yield group
+                    group = []
+                    samples = 0
+        if group:
+            yield group
+
+    def _work(self, jobs: list[Job], study: Study | None, account: Account) -> None:
+        with contextlib.closing(self._groups(jobs, study, account)) as groups:
+            for group in groups:
+                for measured in measure(group, self.models, study):
+                    job = measured.decoded.job
+                    result = as_result(measured, self.models)
+                    try:
+                        result = (
+                            save(study, job.entry, measured, result, self.models) if study and job.entry else result
+                        )
+                    except OSError as error:
+                        account.skip(job.recording.audio, error, job.asked_for)
+                        continue
+                    if job.asked_for:
+                        account.add(job.recording.audio, result, job.phones)
+                    else:
+                        account.corrected_elsewhere += 1
+                        account.notices += result.notices
+
+
+def _array_job(number: int, samples: np.ndarray | Tensor, rate: int, options: Options) -> Job:
+    name = f"array {number}"
+    audio = Audio.from_array(name, samples, rate)
+    return Job(Recording(Path(name), Path()), replace(options, speaker_pattern=".+"), samples=audio)

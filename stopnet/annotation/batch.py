@@ -1,0 +1,87 @@
+"""A batch of stops with their times and audio: what every measure is a function of."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.annotation import acoustics
+from stopnet.annotation.infer import Timeline
+from stopnet.annotation.models import Models
+from stopnet.annotation.timing import Speech, TimedStop
+from stopnet.features.segments import Segments, extract
+from stopnet.features.surfaces import SurfaceFeatures
+from stopnet.landmarks.rules import with_steady_states
+from stopnet.landmarks.table import LandmarkTable, as_times, edges
+from stopnet.tokens.spans import Span
+
+
+@dataclass(frozen=True)
+class StopBatch:
+    """Stops from any recordings of a `timeline`, each with the speech that it belongs to.
+
+    Times are `(stops,)` float64 samples on the timeline, on the CPU, with NaN for unknown.
+    """
+
+    timed: list[TimedStop]
+    speeches: list[Speech]
+    timeline: Timeline
+    models: Models
+
+    @functools.cached_property
+    def offsets(self) -> Tensor:
+        """Where each stop's recording starts."""
+        return as_times(speech.offset for speech in self.speeches)
+
+    def _on_timeline(self, times: Iterable[int | None]) -> Tensor:
+        return as_times(times) + self.offsets
+
+    @functools.cached_property
+    def edges(self) -> Tensor:
+        """`(stops, 2)`: where each stop starts and ends."""
+        return edges(each.stop for each in self.timed) + self.offsets[:, None]
+
+    @functools.cached_property
+    def burst(self) -> Tensor:
+        return self._on_timeline(each.mark.burst if each.mark else None for each in self.timed)
+
+    @functools.cached_property
+    def voicing_onset(self) -> Tensor:
+        return self._on_timeline(each.mark.voicing_onset if each.mark else None for each in self.timed)
+
+    @functools.cached_property
+    def closure_start(self) -> Tensor:
+        return self._on_timeline(each.closure_start for each in self.timed)
+
+    def _features(self, span: Span, front_end: nn.Module) -> tuple[Tensor, Tensor]:
+        """Features on the models' device, and which stops have the landmarks for them."""
+        table = LandmarkTable.from_rows(each.landmarks for each in self.timed)
+        table = LandmarkTable.from_matrix(table.matrix + self.offsets[:, None])
+        if span.needs_steady_states:
+            table = with_steady_states(self.timeline, table.to(self.models.device))
+        bounds = span.bounds(table, self.edges)
+        clips = span.cut(self.timeline.centred, bounds.nan_to_num(), front_end)  # type: ignore[arg-type]
+        segments = Segments.pad([clip.double() for clip in clips])
+        return extract(front_end, segments, self.models.device), ~bounds.isnan().any(1)
+
+    @functools.cached_property
+    def place_probabilities(self) -> Tensor:
+        """`(stops, places)`, calibrated. NaN where the stop lacks the landmarks that the model needs."""
+        model = self.models.precise_stops
+        features, usable = self._features(self.models.span, model.front_end)
+        logits = model.heads[model.default](features) / model.temperatures[model.default][0]
+        return logits.softmax(1).cpu().where(usable[:, None], torch.nan)
+
+    @functools.cached_property
+    def surfaces(self) -> Tensor:
+        """`(stops, 120)`: the coefficients of `cv-full-b60`."""
+        features, usable = self._features(Span(), SurfaceFeatures().to(self.models.device))
+        return features.cpu().where(usable[:, None], torch.nan)
+
+    @functools.cached_property
+    def moments(self) -> Tensor:
+        """`(stops, 4)`: those of `acoustics.spectral_moments`."""
+        moments = acoustics.spectral_moments(self.timeline, self.burst.to(self.models.device))
+        return moments.cpu().masked_fill(self.burst.isnan()[:, None], torch.nan)

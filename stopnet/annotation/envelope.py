@@ -1,0 +1,33 @@
+"""A recording's loudness over time, which tells whether changed audio still has its sounds at the same times."""
+
+import base64
+
+import numpy as np
+
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.utterance import MS
+
+_FRAME = 20 * MS
+_RANGE = 40  # dB below the loudest frame
+_STRETCH = 250  # frames that are compared at once
+_ALIKE = 0.9  # the correlation of two stretches that hold the same sounds
+_FLAT = 3.0  # dB of deviation, under which a stretch holds no sounds to compare
+
+
+def envelope(audio: Audio) -> str:
+    """The level of every 20 ms in whole dB, as text."""
+    levels = 10 * np.log10(audio.frame_powers(_FRAME) + 1e-20)
+    levels = (levels - levels.max()).clip(min=-_RANGE)
+    return base64.b64encode(levels.round().astype(np.int8).tobytes()).decode()
+
+
+def same_times(first: str, second: str) -> bool:
+    """Whether two envelopes agree for as long as both last: true after a change of gain or format, or at the end."""
+    levels = [np.frombuffer(base64.b64decode(text), np.int8).astype(np.float64) for text in (first, second)]
+    frames = min(map(len, levels))
+    pairs = np.stack([level[:frames] for level in levels])
+    for stretch in np.array_split(pairs, max(frames // _STRETCH, 1), axis=1):
+        deviations = stretch.std(1)
+        if deviations.max() > _FLAT and (deviations.min() == 0 or np.corrcoef(stretch).min() < _ALIKE):
+            return False
+    return True

@@ -1,0 +1,82 @@
+"""One recording's labels, from a TextGrid or TIMIT's label files, or from nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stopnet.corpus.aligned import Layout, read_aligned, read_marks, read_words
+from stopnet.corpus.alphabets import count_labels
+from stopnet.corpus.fit import check_overrun, check_span
+from stopnet.corpus.pairing import Recording
+from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid
+from stopnet.corpus.tiers import list_tiers
+from stopnet.corpus.timit import read_transcribed
+from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
+
+
+@dataclass(frozen=True)
+class Labels:
+    """An utterance for the owner of each phone tier, or one without phones.
+
+    `grid` holds the user's tiers, for the output TextGrid. `path` is the file that gave the phones or the words.
+    """
+
+    utterances: dict[str, Utterance]
+    grid: TextGrid | None = None
+    path: Path | None = None
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return count_labels(self.utterances.values())
+
+
+def _as_grid(utterance: Utterance) -> TextGrid:
+    end = utterance.phones[-1].end / SAMPLE_RATE
+    tiers = []
+    for name, intervals in {"words": utterance.words, "phones": utterance.phones}.items():
+        entries = [(start / SAMPLE_RATE, stop / SAMPLE_RATE, label) for start, stop, label in intervals]
+        if entries:
+            tiers.append(interval_tier(name, 0.0, end, entries))
+    return TextGrid(0.0, end, tuple(tiers))
+
+
+def read_labels(recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None) -> Labels:
+    """Phones from a TextGrid, or else from a `.phn`. `paths` are those by which the audio is known."""
+    path = recording.labels.get(".textgrid")
+    grid = read_textgrid(path) if path else None
+    aligned = read_aligned(paths, path, grid, layout, phones) if path and grid else {}
+    if count_labels(aligned.values()):
+        return Labels(aligned, grid, path)
+    utterance = Utterance(layout.speaker(paths), recording.audio, (), channel=layout.channel)
+    if ".phn" in recording.labels:
+        utterance = replace(read_transcribed(recording, utterance.speaker), channel=layout.channel)
+        return Labels({"": utterance}, grid or _as_grid(utterance), recording.labels[".phn"])
+    if path is None or grid is None:
+        return Labels({"": utterance})
+    cause = "its phone tier is empty" if aligned else f"has no phone tier that is known by name. {list_tiers(grid)}"
+    notice = f"{path}: {cause.rstrip('.')}. So stops are sought in the audio. Choose the phone tier with --tier."
+    utterance = replace(utterance, words=read_words(path, grid, layout, ""))
+    return Labels({"": utterance}, grid, path, [notice])
+
+
+def check_fit(labels: Labels, length: int) -> list[str]:
+    """Refuse labels that cannot belong to audio of `length` samples, and give notices of smaller misfits."""
+    if labels.path is None or labels.grid is None:
+        return []
+    notice = check_span(labels.path, labels.grid.start, labels.grid.end, length)
+    for utterance in labels.utterances.values():
+        check_overrun(labels.path, utterance.phones, length)
+    return [notice] if notice else []
+
+
+def with_marks(labels: Labels, path: Path, grid: TextGrid, tier: str) -> Labels:
+    """The labels with the user's marks from `grid`, for each speaker who has that `tier` there."""
+    utterances = {
+        owner: replace(utterance, marks=read_marks(path, grid, tier, owner, utterance))
+        for owner, utterance in labels.utterances.items()
+    }
+    marked = all(utterance.marks is not None for utterance in utterances.values())
+    return replace(labels, utterances=utterances, notices=[] if marked else labels.notices)

@@ -1,0 +1,73 @@
+"""What a user can choose about how a recording is annotated."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stopnet.corpus.aligned import Layout
+from stopnet.corpus.phones import bundled_name
+from stopnet.errors import StopnetError, require
+
+_TEXT_OPTIONS = ("tier", "word_tier", "marks", "phones", "speaker_pattern")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `stopnet annotate` that shape a recording's result.
+
+    Args:
+        phones: A phone set's name or file. By default it is guessed.
+        features: Whether rows also get the surface coefficients.
+        frames: Whether to write the frame table and the articulatory features' tiers.
+        plot: Whether to draw the recording.
+
+    The other arguments are those of `Layout`.
+    """
+
+    tier: str | None = None
+    word_tier: str | None = None
+    marks: str | None = None
+    phones: str | None = None
+    speaker_pattern: str | None = None
+    channel: int | None = None
+    features: bool = False
+    frames: bool = True
+    plot: bool = False
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.tier, self.word_tier, self.marks, self.speaker_pattern, self.channel)
+
+    def updated(self, changes: dict[str, Any]) -> "Options":
+        """With a user's `changes`, checked. A phone set's file gets a path that holds from any folder."""
+        names = [option.name for option in fields(self)]
+        for name in changes:
+            require(name in names, f"There is no option {name!r}. The options are {', '.join(names)}.")
+        texts: dict[str, Any] = {name: str(changes[name]) for name in _TEXT_OPTIONS if changes.get(name) is not None}
+        options = replace(self, **changes | texts)
+        if options.phones and not bundled_name(options.phones) and Path(options.phones).is_file():
+            options = replace(options, phones=str(Path(options.phones).absolute()))
+        _ = options.layout  # which checks the channel and the pattern
+        return options
+
+
+class Shard(NamedTuple):
+    """Share `number` of `total`, counted from 1."""
+
+    number: int = 1
+    total: int = 1
+
+    @classmethod
+    def parse(cls, text: str | tuple[int, int] | None) -> "Shard":
+        """From `K/N` or `(K, N)`. None is everything."""
+        if text is None:
+            return cls()
+        text = "/".join(map(str, text)) if isinstance(text, tuple | list) else str(text)
+        match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
+        if match is None or not 1 <= int(match[1]) <= int(match[2]):
+            raise StopnetError(f"The shard {text!r} must be K/N, with K from 1 to N.")
+        return cls(int(match[1]), int(match[2]))
+
+    def takes(self, index: int) -> bool:
+        return index % self.total == self.number - 1

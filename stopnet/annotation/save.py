@@ -1,0 +1,130 @@
+"""The sixth stage: one recording's files. No input, and no TextGrid that someone has edited, is ever replaced."""
+
+import hashlib
+from dataclasses import asdict, replace
+
+from stopnet.annotation.frames import frame_tiers, write_frames
+from stopnet.annotation.measure import Measured
+from stopnet.annotation.measures import choose_measures
+from stopnet.annotation.models import Models
+from stopnet.annotation.study.folder import Study
+from stopnet.annotation.study.grids import (
+    PLACE,
+    VOT,
+    Entries,
+    choose_path,
+    current_checksum,
+    extend_grid,
+    owned_name,
+    tier_checksum,
+)
+from stopnet.annotation.study.records import AudioRecord, Entry, GridRecord, Result
+from stopnet.cache import fingerprint
+from stopnet.corpus.alphabets import unknown_labels
+from stopnet.corpus.textgrid import format_textgrid
+from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.files import encode, write_text
+from stopnet.progress import track
+
+
+def as_result(measured: Measured, models: Models) -> Result:
+    """The result, as yet without its files."""
+    decoded = measured.decoded
+    job = decoded.job
+    columns = [measure.name for measure in choose_measures(models.places, job.options.features)]
+    rows = sorted((row for owned in measured.rows.values() for row in owned), key=lambda row: row["start"])
+    notices = [*decoded.notices, *measured.edits.notices]
+    if absent := {correction.owner for correction in measured.edits.corrections} - {"", *measured.rows}:
+        notices.append(f"{job.recording.audio}: corrections wait for the speaker(s) {', '.join(sorted(absent))}.")
+    return Result(
+        columns,
+        [[row[column] for column in columns] for row in rows],
+        key=decoded.key,
+        labels_key=job.labels_key,
+        models=models.version,
+        options=asdict(job.options),
+        audio=decoded.audio_record or AudioRecord(),
+        label_counts=dict(decoded.labels.counts),
+        phones=job.phones.name,
+        unknown_labels=list(unknown_labels(job.phones, decoded.labels.counts)),
+        notices=notices,
+        corrections=measured.edits.corrections,
+    )
+
+
+def _build_grid(measured: Measured, models: Models) -> tuple[str, GridRecord]:
+    """The output TextGrid's text, and its record, as yet without a path."""
+    decoded = measured.decoded
+    labels = decoded.labels.grid
+    duration = decoded.audio.length / SAMPLE_RATE
+    new: dict[str, Entries] = {}
+    for owner, rows in measured.rows.items():
+        marks = [slot.shown for slot in measured.slots if slot.owner == owner and slot.shown]
+        new[owned_name(owner, VOT)] = [(start / SAMPLE_RATE, end / SAMPLE_RATE, label) for start, end, label in marks]
+        new[owned_name(owner, PLACE)] = [(row["start"], row["end"], row["place"]) for row in rows if row["place"]]
+    if decoded.job.options.frames and measured.frame_logits is not None:
+        new |= frame_tiers(models.frames, measured.frame_logits, max(duration, labels.end if labels else 0))
+    grid, names = extend_grid(labels, duration, new)
+    text = format_textgrid(grid)
+    vot_tiers = {owner: names[owned_name(owner, VOT)] for owner in measured.rows}
+    tiers = {tier.name: tier_checksum(tier) for tier in grid.tiers if tier.name not in vot_tiers.values()}
+    places = {names[owned_name(owner, PLACE)] for owner in measured.rows}
+    unaffected = {name: value for name, value in tiers.items() if name not in places}
+    basis = fingerprint(unaffected, repr(measured.uncorrected), models.stops.version)
+    checksum = hashlib.sha256(encode(text)).hexdigest()
+    return text, GridRecord("", checksum, False, vot_tiers, measured.slots, tiers, basis)
+
+
+def _write_frames_and_plots(
+    study: Study, entry: Entry, measured: Measured, result: Result, models: Models
+) -> list[str]:
+    options = measured.decoded.job.options
+    logits = measured.frame_logits
+    files = []
+    if options.frames and logits is not None:
+        files.append(f"{entry.name}.frames.csv")
+        write_frames(study.directory / files[-1], models.frames, logits)
+    if options.plot and logits is not None:
+        from stopnet.annotation.plot import PAGE, draw  # matplotlib is slow to import
+
+        audio = measured.decoded.audio.channel(options.channel)
+        rows = result.named_rows(entry.file)
+        for page, first in enumerate(track(range(0, audio.length, PAGE), "Drawing"), 1):
+            files.append(f"{entry.name}.plot-{page:03}.png" if audio.length > PAGE else f"{entry.name}.plot.png")
+            draw(study.directory / files[-1], entry.name, audio, first, rows, models.frames, logits)
+    return files
+
+
+def _remove_outdated(study: Study, previous: Result | None, result: Result) -> None:
+    """Delete frame tables and plots of other audio or other models, where this run does not replace them."""
+    if previous and (previous.audio.checksum, previous.models) != (result.audio.checksum, result.models):
+        for path in set(previous.files) - set(result.files):
+            (study.directory / path).unlink(missing_ok=True)
+
+
+def save(study: Study, entry: Entry, measured: Measured, result: Result, models: Models) -> Result:
+    """Write the recording's files and its result, unless another process has saved one since this job began.
+
+    The result is written before its TextGrid, so that a kill between the two never makes that grid look edited.
+    """
+    text, record = _build_grid(measured, models)
+    with study.locked(entry):
+        previous = measured.decoded.previous
+        saved = study.read_result(entry)
+        if saved and (previous is None or replace(saved, audio=previous.audio) != previous):
+            return saved
+        result = replace(result, files=_write_frames_and_plots(study, entry, measured, result, models))
+        _remove_outdated(study, previous, result)
+        grids = measured.edits.grids
+        path = choose_path(study, entry, grids, record.basis)
+        if path is not None:
+            record = replace(record, path=path)
+            on_disk = current_checksum(study, record)
+            if on_disk != record.checksum:
+                record = replace(record, replaced=on_disk or "")
+            grids = [*(grid for grid in grids if grid.path != path), record]
+        result = replace(result, grids=grids)
+        study.write_result(entry, result)
+        if path is not None and on_disk != record.checksum:
+            write_text(study.directory / path, text)
+    return result

@@ -1,0 +1,151 @@
+"""Pairing recordings with their label files, beside them or in other folders."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from stopnet.corpus.discovery import file_identity, is_audio, list_folder, stem, walk, without_twins
+
+READABLE_LABELS = (".textgrid", ".phn", ".wrd")
+LABEL_SUFFIXES = (*READABLE_LABELS, ".eaf", ".lab")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An audio file, found under the folder `root`, and its label files by their suffix in lower case."""
+
+    audio: Path
+    root: Path
+    labels: dict[str, Path] = field(default_factory=dict)
+
+
+class Found(NamedTuple):
+    """`unused` are the label files that no recording got, and `repeated` the paths that reach a recording again."""
+
+    recordings: list[Recording]
+    unused: list[Path]
+    repeated: list[Path]
+
+
+class _File(NamedTuple):
+    """A file that is not `asked_for` only lies beside one that is. It can be a label, or a rival for one."""
+
+    path: Path
+    root: Path
+    real_folder: str
+    stem: str
+    asked_for: bool
+
+
+def _beside(file: _File) -> tuple[Hashable, str]:
+    return file.real_folder, file.stem
+
+
+def _relative(file: _File) -> tuple[Hashable, str]:
+    folder = unicodedata.normalize("NFC", file.path.parent.relative_to(file.root).as_posix())
+    return None, f"{folder}/{file.stem}"
+
+
+def _named(file: _File) -> tuple[Hashable, str]:
+    return None, file.stem
+
+
+def _group(
+    files: Iterable[_File], rule: Callable[[_File], tuple[Hashable, str]], exact: bool
+) -> dict[Hashable, list[_File]]:
+    groups = defaultdict(list)
+    for file in files:
+        scope, name = rule(file)
+        groups[scope, name if exact else name.casefold()].append(file)
+    return dict(groups.items())
+
+
+def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str], _File]:
+    """A label file of one kind for each folder and stem of `sounds` that has one, by the first rule that gives one.
+
+    A rule that fits two label files, or two recordings, pairs none of them. A name alone must be unique among them all.
+    """
+    pairs: dict[tuple[Hashable, str], _File] = {}
+    for rule in (_beside, _relative, _named):
+        for exact in (True, False):
+            used = set(pairs.values())
+            if len(used) == len(labels):
+                return pairs
+            offered = [label for label in labels if label.asked_for or rule is _beside]
+            takers = [sound for sound in sounds if sound.asked_for or rule is _beside]
+            if rule is not _named:
+                offered = [label for label in offered if label not in used]
+                takers = [sound for sound in takers if _beside(sound) not in pairs]
+            label_groups = _group(offered, rule, exact)
+            for key, rivals in _group(takers, rule, exact).items():
+                fitting = label_groups.get(key, [])
+                if rule is _beside and exact:  # a.TextGrid and a.textgrid cannot be told apart
+                    fitting = fitting[:1]
+                if len(fitting) == 1 and fitting[0] not in used and len(set(map(_beside, rivals))) == 1:
+                    pairs.setdefault(_beside(rivals[0]), fitting[0])
+    return pairs
+
+
+def _list_files(paths: Iterable[Path]) -> list[_File]:
+    """The files that `paths` name or hold, in order, and then the neighbours of those that they name."""
+    real_folders: dict[Path, str] = {}
+    files: dict[tuple[str, str], _File] = {}
+
+    def add(path: Path, root: Path, asked_for: bool) -> None:
+        if path.parent not in real_folders:
+            real_folders[path.parent] = str(path.parent.resolve())
+        folder = real_folders[path.parent]
+        files.setdefault((folder, path.name), _File(path, root, folder, stem(path), asked_for))
+
+    folders_of_named: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            for inner in walk(path):
+                if is_audio(inner) or inner.suffix.lower() in LABEL_SUFFIXES:
+                    add(inner, path, asked_for=True)
+        else:
+            add(path, path.parent, asked_for=True)
+            folders_of_named.append(path.parent)
+    for folder in dict.fromkeys(folders_of_named):
+        for neighbour in list_folder(folder) if folder.is_dir() else ():
+            if is_audio(neighbour) or neighbour.suffix.lower() in READABLE_LABELS:
+                add(neighbour, folder, asked_for=False)
+    return list(files.values())
+
+
+def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], bool] | None = None) -> Found:
+    """The recordings that `paths` name or hold, each once and with its labels. Naming a label file names its audio.
+
+    `is_output(path, root)` says which label files are stopnet's own, and so are neither used nor counted as unused.
+    """
+    files = _list_files(paths)
+    labels = [file for file in files if file.path.suffix.lower() in LABEL_SUFFIXES]
+    labels = [label for label in labels if not (is_output and is_output(label.path, label.root))]
+    sounds = [file for file in files if file.path.suffix.lower() not in LABEL_SUFFIXES]
+    originals = set(without_twins([sound.path for sound in sounds if sound.asked_for]))
+    originals |= set(without_twins([sound.path for sound in sounds]))
+    sounds = [sound for sound in sounds if sound.path in originals]
+    pairs = {
+        suffix: _pair(sounds, [label for label in labels if label.path.suffix.lower() == suffix])
+        for suffix in READABLE_LABELS
+    }
+    recordings: dict[object, Recording] = {}
+    repeated = []
+    for sound in sounds:
+        paired = {suffix: pairs[suffix][_beside(sound)] for suffix in pairs if _beside(sound) in pairs[suffix]}
+        if not sound.asked_for and not any(label.asked_for for label in paired.values()):
+            continue
+        recording = Recording(sound.path, sound.root, {suffix: label.path for suffix, label in paired.items()})
+        identity = file_identity(sound.path)
+        first = recordings.setdefault(identity, recording)
+        if first is not recording and recording.labels and not first.labels:
+            recordings[identity] = recording
+            repeated.append(first.audio)
+        elif first is not recording:
+            repeated.append(recording.audio)
+    used = {path for recording in recordings.values() for path in recording.labels.values()}
+    unused = [label.path for label in labels if label.asked_for and label.path not in used]
+    return Found(list(recordings.values()), unused, repeated)

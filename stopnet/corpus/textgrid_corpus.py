@@ -1,0 +1,94 @@
+"""A training corpus of audio with TextGrids."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from stopnet.corpus.aligned import Layout, read_aligned, read_marks
+from stopnet.corpus.alphabets import count_labels, guess_alphabet
+from stopnet.corpus.audio import SUFFIXES, Audio, band_notice, probe
+from stopnet.corpus.discovery import stem
+from stopnet.corpus.fit import check_overrun, check_span
+from stopnet.corpus.marks import with_sign
+from stopnet.corpus.pairing import Recording, find_recordings
+from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.speakers import resolve_speakers
+from stopnet.corpus.textgrid import read_textgrid
+from stopnet.corpus.tiers import list_tiers
+from stopnet.corpus.utterance import Utterance
+from stopnet.errors import require
+from stopnet.progress import say_some, track
+
+
+def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
+    """Of `a.wav` and `a.mp3`, only the first format in `SUFFIXES`."""
+    chosen: dict[tuple[Path, str], Recording] = {}
+    for recording in recordings:
+        key = (recording.audio.parent, stem(recording.audio))
+        rivals = [chosen.get(key, recording), recording]
+        chosen[key] = min(rivals, key=lambda rival: SUFFIXES.index(rival.audio.suffix.lower()))
+    return list(chosen.values())
+
+
+def _read(recording: Recording, layout: Layout, phones: PhoneSet | None, notices: list[str]) -> dict[str, Utterance]:
+    """A recording's utterances by the owners of their tiers. What the user should know is added to `notices`."""
+    path = recording.labels[".textgrid"]
+    grid = read_textgrid(path)
+    utterances = read_aligned([recording.audio], path, grid, layout, phones)
+    require(utterances, f"{path}: has no phone tier: name it. {list_tiers(grid)}")
+    if not count_labels(utterances.values()):
+        notices.append(f"{path}: its phone tier is empty, so it is left out.")
+        return {}
+    length, rate = probe(recording.audio)
+    notices += filter(None, [band_notice(recording.audio, rate), check_span(path, grid.start, grid.end, length)])
+    for owner, utterance in utterances.items():
+        check_overrun(path, utterance.phones, length)
+        if layout.marks:
+            marks = read_marks(path, grid, layout.marks, owner, utterance)
+            require(marks is not None, f"{path}: no tiers are called {layout.marks!r}. {list_tiers(grid)}")
+            utterances[owner] = replace(utterance, marks=marks)
+    return utterances
+
+
+def _completed(
+    recording: Recording, utterances: dict[str, Utterance], phones: PhoneSet, notices: list[str]
+) -> list[Utterance]:
+    """The utterances, with what only the audio can say: each speaker's channel, and each mark's sign."""
+    all_signed = all(mark.signed for utterance in utterances.values() for mark in utterance.marks or ())
+    if len(utterances) < 2 and all_signed:
+        return list(utterances.values())
+    audio = Audio.open(recording.audio)
+    utterances, left_out = resolve_speakers(audio, utterances, phones)
+    notices += left_out
+    completed = []
+    for utterance in utterances.values():
+        channel = audio.channel(utterance.channel)
+        marks = utterance.marks and tuple(with_sign(mark, channel) for mark in utterance.marks)
+        completed.append(replace(utterance, marks=marks))
+    return completed
+
+
+def read_textgrid_corpus(
+    folders: Sequence[Path], layout: Layout, phones: PhoneSet | None
+) -> tuple[list[Utterance], PhoneSet]:
+    """Every recording under `folders` that has a TextGrid there, and the phone set, which is guessed if None."""
+    for folder in folders:
+        require(folder.is_dir(), f"{folder}: no such folder.")
+    found = find_recordings(folders)
+    recordings = _one_for_each_name(found.recordings)
+    labelled = [recording for recording in recordings if ".textgrid" in recording.labels]
+    advice = "If the TextGrids are in another folder, give it as corpus.labels."
+    require(labelled, f"{folders[0]}: no audio with a TextGrid of the same name was found. {advice}")
+    notices: list[str] = []
+    by_recording = [_read(recording, layout, phones, notices) for recording in track(labelled, "Reading labels")]
+    phones = phones or guess_alphabet(count_labels(each for owners in by_recording for each in owners.values()))
+    utterances: list[Utterance] = []
+    for recording, owners in zip(track(labelled, "Reading speakers and marks"), by_recording, strict=True):
+        utterances += _completed(recording, owners, phones, notices)
+    unlabelled = [recording.audio for recording in recordings if ".textgrid" not in recording.labels]
+    say_some("Recordings left out, since they lack a TextGrid", unlabelled)
+    say_some("TextGrids left out, since they lack audio", [p for p in found.unused if p.suffix.lower() == ".textgrid"])
+    say_some("Paths left out, since they reach a recording again", found.repeated)
+    say_some("Notices", notices)
+    require(utterances, f"{folders[0]}: every phone tier is empty.")
+    return utterances, phones

@@ -1,0 +1,79 @@
+"""Recordings with known labels, and what a user does to a results folder."""
+
+import csv
+from dataclasses import replace
+
+import soundfile
+from conftest import as_textgrid
+
+from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
+from stopnet.corpus.timit import read_sample
+
+UTTERANCES = read_sample()
+UTTERANCE = next(each for each in UTTERANCES if each.path.name == "si836.flac")
+SPEECH = soundfile.read(UTTERANCE.path)[0]
+GRID = as_textgrid(UTTERANCE, len(SPEECH) / 16000)
+
+
+def save(path, samples=SPEECH, rate=16000, subtype=None, grid=GRID):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, subtype)
+    if grid:
+        write_textgrid(path.with_suffix(".TextGrid"), grid)
+    return path
+
+
+def save_sentence(path, number, labelled=True, seconds=2.0):
+    """The start of one of the sample's sentences. Each `number` gives another."""
+    utterance = UTTERANCES[number]
+    samples = soundfile.read(utterance.path, frames=int(seconds * 16000))[0]
+    end = len(samples) / 16000
+    tiers = [interval_tier(tier.name, 0.0, end, list(tier.entries)) for tier in as_textgrid(utterance, 9.0).tiers]
+    return save(path, samples, grid=labelled and TextGrid(0.0, end, tuple(tiers)))
+
+
+def with_phones(rename, grid=GRID):
+    """The grid with each phone's label renamed by a function, or by a dict."""
+    change = rename if callable(rename) else lambda label: rename.get(label, label)
+    entries = tuple((start, end, change(label)) for start, end, label in grid.tiers[1].entries)
+    return replace(grid, tiers=(grid.tiers[0], replace(grid.tiers[1], entries=entries)))
+
+
+def with_tier(name, entries, grid=GRID):
+    return replace(grid, tiers=(*grid.tiers, interval_tier(name, grid.start, grid.end, entries)))
+
+
+def table(directory, name="stops.csv"):
+    with (directory / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def marks_in(path, name="VOT"):
+    tier = next(tier for tier in read_textgrid(path).tiers if tier.name == name)
+    return [entry for entry in tier.entries if entry[2]]
+
+
+def save_marks(path, marks, name="VOT"):
+    """Save the grid with these marks in a tier, and with other bytes than stopnet's, as Praat would."""
+    grid = read_textgrid(path)
+    tiers = [interval_tier(name, grid.start, grid.end, marks) if tier.name == name else tier for tier in grid.tiers]
+    write_textgrid(path, replace(grid, tiers=tuple(tiers)))
+    path.write_text(path.read_text("utf-8").replace("\n", " \n"), "utf-16")
+
+
+def lengthen_mark(path, index=0, seconds=0.004, name="VOT"):
+    """Move the end of a positive mark, and return its burst and its new VOT as the table should give them."""
+    marks = marks_in(path, name)
+    start, end, label = chosen = [mark for mark in marks if mark[2].startswith("pos")][index]
+    save_marks(path, [(start, end + seconds, label) if mark == chosen else mark for mark in marks], name)
+    return str(round(start, 6)), str(round(1000 * (end + seconds - start), 1))
+
+
+def corrected(directory):
+    return [(row["burst"], row["vot_ms"]) for row in table(directory) if row["source"] == "marks"]
+
+
+def snapshot(directory):
+    """Each visible file's contents and time of writing."""
+    paths = [path for path in directory.rglob("*") if path.is_file() and ".stopnet" not in path.parts]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
