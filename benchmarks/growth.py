@@ -14,9 +14,9 @@ import stopnet
 from stopnet.corpus.audio import read_audio
 from stopnet.corpus.source import Source
 from stopnet.features import Segments, SurfaceFeatures, extract
-from stopnet.training import em
-from stopnet.training.gradient import MLPRecipe
-from stopnet.training.recipe import Runtime, Schedule
+from stopnet.training.recipes.gradient import MLPRecipe
+from stopnet.training.runtime import Runtime, Schedule
+from stopnet.training.solvers import em
 
 if __name__ == "__main__":
     runtime, corpus = Runtime(), Source().read()

@@ -5,8 +5,8 @@ import time
 
 import speech
 
-from stopnet.training.recipe import Runtime
-from stopnet.training.svm import SVMRecipe
+from stopnet.training.recipes.svm import SVMRecipe
+from stopnet.training.runtime import Runtime
 
 if __name__ == "__main__":
     runtime, corpus = Runtime(), speech.corpus()

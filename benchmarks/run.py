@@ -13,7 +13,7 @@ from stopnet.errors import StopnetError
 from stopnet.files import write_json
 from stopnet.progress import say
 from stopnet.report.page import Section, print_table
-from stopnet.training.recipe import Runtime
+from stopnet.training.runtime import Runtime
 
 GROUPS = ("features", "gmm", "svm_intelex", "svm_libsvm")
 

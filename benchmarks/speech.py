@@ -9,8 +9,8 @@ import torch
 
 from stopnet.corpus.articulation import read_feature_table
 from stopnet.corpus.source import Corpus, Source
+from stopnet.experiments.frames.labelled import read_frames
 from stopnet.model.registry import build
-from stopnet.tokens.frames import read_frames
 from stopnet.training.examples import Examples
 
 

@@ -14,8 +14,8 @@ from stopnet.corpus.audio import read_audio
 from stopnet.corpus.source import Corpus
 from stopnet.features import Segments, SurfaceFeatures, extract
 from stopnet.features.surfaces import BLOCKS, polynomial_terms
-from stopnet.training import em
-from stopnet.training.gmm import principal_axes
+from stopnet.training.solvers import em
+from stopnet.training.solvers.gmm import principal_axes
 
 SEGMENTS = 10_000
 TIMIT_TOKENS = (1533, 2973, 2487)

@@ -10,8 +10,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from timing import Row, check, timed
 
 from stopnet.training.examples import Examples
-from stopnet.training.recipe import Runtime
-from stopnet.training.svm import SVMRecipe
+from stopnet.training.recipes.svm import SVMRecipe
+from stopnet.training.runtime import Runtime
 
 TEST_FRAMES = 20_000
 

@@ -21,7 +21,7 @@ class Timing(NamedTuple):
 
 def timed(work: Callable[[], Any], device: torch.device | None = None, budget: float = 6.0) -> Timing:
     """Repeat `work` until it has taken `budget` seconds, so that a passing load on the machine is outvoted."""
-    on_card, process, done = device is not None and device.type == "cuda", psutil.Process(), threading.Event()
+    on_gpu, process, done = device is not None and device.type == "cuda", psutil.Process(), threading.Event()
     sizes, times = [process.memory_info().rss], []
 
     def watch() -> None:
@@ -29,16 +29,16 @@ def timed(work: Callable[[], Any], device: torch.device | None = None, budget: f
             sizes.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    if on_card:
+    if on_gpu:
         torch.cuda.reset_peak_memory_stats()
     while sum(times) < budget:
         started = time.perf_counter()
         result = work()
-        if on_card:
+        if on_gpu:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
     done.set()
-    peak = torch.cuda.max_memory_allocated() if on_card else max(sizes) - sizes[0]
+    peak = torch.cuda.max_memory_allocated() if on_gpu else max(sizes) - sizes[0]
     return Timing(result, statistics.median(times), peak >> 20, len(times))
 
 

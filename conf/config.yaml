@@ -6,6 +6,10 @@ defaults:
   - head: gmm
   - landmarks: auto
   - trainer: default
+  - callbacks: default
+  - logger: csv
+  - datamodule: default
+  - bundle: default
   - experiment: timit_cv
   - override hydra/job_logging: disabled
 
@@ -19,6 +23,7 @@ shuffle_labels: false  # a control: every system should fall to chance
 save_model: true
 
 corpus:
+  _target_: stopnet.corpus.source.Source
   root: null
   labels: null           # a folder of TextGrids, if they are not beside the audio
   include_sa: false
@@ -31,10 +36,12 @@ corpus:
   hint: ""
 
 protocol:
+  _target_: stopnet.evaluation.splits.SplitPolicy
   folds: 20              # with this many speakers or fewer, or with null, each is held out alone
   development: tune      # or score
 
 tokens:
+  _target_: stopnet.tokens.selection.Selection
   context: cv            # cv, vc, any or diphthongs
   interval: cv-full-b60
   voiced: false
@@ -43,21 +50,46 @@ tokens:
   train_on_all: false
 
 landmarks:
+  _target_: stopnet.experiments.landmarks.locate.Locator
   detector: null         # a timit_landmarks run
   folds: 4
-  rules: {rise: 10, quiet: 0.04}
+  rules:
+    _target_: stopnet.landmarks.rules.Rules
+    rise: 10
+    quiet: 0.04
+  training:
+    _target_: stopnet.training.recipes.detector.DetectorRecipe
+    pretrained: bundled
+    schedule:
+      _target_: stopnet.training.runtime.Schedule
+      epochs: 30
+      batch: 8
+      rate: 0.004
+      decay: 0.1
+      patience: null
+    broadening:
+      _target_: stopnet.training.runtime.Schedule
+      epochs: 3
+      batch: 8
+      rate: 0.002
+      decay: 0.1
+      patience: null
+    augmentation:
+      _target_: stopnet.training.augment.Augmentation
+      share: 0.5
+      room: 0.4
+      colour: 3.0
+      bandwidth: 0.25
+      snr: 15.0
+      speed: 0.12
 
 frames:
+  _target_: stopnet.experiments.settings.FrameOptions
   table: null            # your own CSV of phones and features
   stop_closure: false
   forgive: 0             # frames; the paper proposes 2
   continuous: false
   sizes: [2000, 10000, 50000, 100000]
-
-bundle:
-  extra: null
-  output: null
-  effort: 1.0
 
 hydra:
   run:

@@ -15,6 +15,10 @@ class SkippedFiles(StopnetError):
         self.rows = rows
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, as from Slurm. Work stops as it does on Ctrl-C, so what was finished is kept."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise StopnetError(message)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import soundfile
 import torch
-from simulated import simulated_card
+from simulated import simulated_gpu
 
 from stopnet.commands import main
 from stopnet.corpus.phones import load_phones
@@ -26,7 +26,7 @@ QUICK_GMM = ["head.dimensions=[20]", "head.components=[1]", "head.shrinkage=[0.5
 def pytest_collection_modifyitems(items):
     for item in items:
         if "cuda" in item.keywords and not torch.cuda.is_available():
-            item.add_marker(pytest.mark.skip(reason="needs a CUDA card"))
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,8 +40,8 @@ def seeded():
 
 
 @pytest.fixture(params=["simulated", pytest.param("real", marks=pytest.mark.cuda)])
-def card(request):
-    with simulated_card() if request.param == "simulated" else contextlib.nullcontext():
+def gpu(request):
+    with simulated_gpu() if request.param == "simulated" else contextlib.nullcontext():
         yield
 
 

@@ -1,7 +1,7 @@
-"""A stand-in for a CUDA card, so that whole jobs can be held to its placement rules on any machine.
+"""A stand-in for a CUDA GPU, so that whole jobs can be held to its placement rules on any machine.
 
-Every tensor stays on the CPU. Those put on "cuda" have their storage marked, say that they are on the card, and refuse
-what a card refuses. It shows nothing about a real card's kernels, rounding, memory or speed.
+Every tensor stays on the CPU. Those put on "cuda" have their storage marked, say that they are on the GPU, and refuse
+what a GPU refuses. It shows nothing about a real GPU's kernels, rounding, memory or speed.
 """
 
 import contextlib
@@ -11,11 +11,11 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 
-CARD = torch.device("cuda", 0)
+GPU = torch.device("cuda", 0)
 MIXERS = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "view_as", "expand_as", "tensor", "new_tensor"}
 INDEXERS = {"__getitem__", "__setitem__"}
 PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "addmm", "addmm_", "einsum", "tensordot", "linear"}
-NO_SCALARS = {"cat", "stack", "equal", "allclose"}  # most functions take a CPU's scalar beside a card's tensor
+NO_SCALARS = {"cat", "stack", "equal", "allclose"}  # most functions take a CPU's scalar beside a GPU's tensor
 
 
 def tensors(value):
@@ -24,41 +24,41 @@ def tensors(value):
     return [each for item in value for each in tensors(item)] if isinstance(value, list | tuple) else []
 
 
-def on_card(tensor):
-    return hasattr(tensor.untyped_storage(), "on_card")
+def on_gpu(tensor):
+    return hasattr(tensor.untyped_storage(), "on_gpu")
 
 
-def placed(result, card, spared=()):
-    for tensor in tensors(result) if card else ():
+def placed(result, gpu, spared=()):
+    for tensor in tensors(result) if gpu else ():
         if not any(tensor.untyped_storage() is each.untyped_storage() for each in spared):
-            tensor.untyped_storage().on_card = True
+            tensor.untyped_storage().on_gpu = True
     return result
 
 
 def parse_to(*args, **kwargs):
     device, *rest = torch._C._nn._parse_to(*args, **kwargs)
-    return CARD if any(map(on_card, tensors(args))) else device, *rest
+    return GPU if any(map(on_gpu, tensors(args))) else device, *rest
 
 
 def move(name, source, *args, copy=False, **kwargs):
     device, dtype, *_ = parse_to(name) if name in ("cpu", "cuda") else parse_to(*args, **kwargs)
-    card = on_card(source) if device is None else device.type == "cuda"
-    return placed(source.to(dtype or source.dtype, copy=copy or card != on_card(source)), card)
+    gpu = on_gpu(source) if device is None else device.type == "cuda"
+    return placed(source.to(dtype or source.dtype, copy=copy or gpu != on_gpu(source)), gpu)
 
 
-def check(name, args, card, host):
-    """Raise where a card would, given a call's tensors that are on it and those that are not."""
-    if name in INDEXERS and on_card(args[0]):  # indices may come from the CPU, and so may values that fill a slice
-        host = [each for each in tensors(args[2:]) if not on_card(each)] if tensors(args[1]) else []
+def check(name, args, gpu, host):
+    """Raise where a GPU would, given a call's tensors that are on it and those that are not."""
+    if name in INDEXERS and on_gpu(args[0]):  # indices may come from the CPU, and so may values that fill a slice
+        host = [each for each in tensors(args[2:]) if not on_gpu(each)] if tensors(args[1]) else []
     elif name in INDEXERS:
-        card = [each for each in tensors(args[1]) if on_card(each) and each.dim()]
+        gpu = [each for each in tensors(args[1]) if on_gpu(each) and each.dim()]
     written = args[0] if args and name.endswith("_") and not name.endswith("__") else None
-    if card and name not in MIXERS and any(each.dim() or name in NO_SCALARS or each is written for each in host):
-        raise RuntimeError(f"{name} was given tensors on both the card and the CPU")
-    if card and name in ("numpy", "__array__"):
-        raise TypeError("A tensor on the card cannot become a NumPy array")
-    if card and name in PRODUCTS and not card[0].is_floating_point():
-        raise RuntimeError(f"A card has no {name} of integers")
+    if gpu and name not in MIXERS and any(each.dim() or name in NO_SCALARS or each is written for each in host):
+        raise RuntimeError(f"{name} was given tensors on both the GPU and the CPU")
+    if gpu and name in ("numpy", "__array__"):
+        raise TypeError("A tensor on the GPU cannot become a NumPy array")
+    if gpu and name in PRODUCTS and not gpu[0].is_floating_point():
+        raise RuntimeError(f"A GPU has no {name} of integers")
 
 
 class Placement(TorchFunctionMode):
@@ -74,30 +74,30 @@ class Placement(TorchFunctionMode):
             return move(name, *args, **kwargs)
         if name == "_parse_to":
             return parse_to(*args, **kwargs)
-        card, host = [], []
+        gpu, host = [], []
         for tensor in tensors([args, list(kwargs.values())]):
-            (card if on_card(tensor) else host).append(tensor)
-        if name == "__get__" and card and function.__self__.__name__ in ("device", "is_cuda", "is_cpu"):
-            return {"device": CARD, "is_cuda": True, "is_cpu": False}[function.__self__.__name__]
-        check(name, args, card, host)
-        target = on_card(args[0]) if name in INDEXERS | {"new_tensor"} else bool(card) and name != "tensor"
+            (gpu if on_gpu(tensor) else host).append(tensor)
+        if name == "__get__" and gpu and function.__self__.__name__ in ("device", "is_cuda", "is_cpu"):
+            return {"device": GPU, "is_cuda": True, "is_cpu": False}[function.__self__.__name__]
+        check(name, args, gpu, host)
+        target = on_gpu(args[0]) if name in INDEXERS | {"new_tensor"} else bool(gpu) and name != "tensor"
         if kwargs.get("device") is not None:
             target = torch.device(kwargs["device"]).type == "cuda"
             kwargs["device"] = "cpu" if target else kwargs["device"]
         if target and kwargs.get("generator") is not None:
-            raise RuntimeError(f"{name} was given a CPU's generator on the card")
+            raise RuntimeError(f"{name} was given a CPU's generator on the GPU")
         if name == "fft_rfft":
             self.transforms["cuda" if target else "cpu"] += 1
         return placed(function(*args, **kwargs), target, host)
 
 
 @contextlib.contextmanager
-def simulated_card():
+def simulated_gpu():
     answers = {
         "is_available": True,
         "device_count": 1,
         "current_device": 0,
-        "get_device_name": "a simulated card",
+        "get_device_name": "a simulated GPU",
         "get_device_capability": (7, 0),
         "get_device_properties": SimpleNamespace(total_memory=1 << 31),
         "is_current_stream_capturing": False,

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 import scipy.signal
 import torch
-from conftest import refusal
-from studies import GRID, SPEECH, UTTERANCE, save, table
+from conftest import QUICK_GMM, refusal, train
+from studies import GRID, SPEECH, UTTERANCE, save, table, with_phones
 
 import stopnet
 from stopnet.annotation import acoustics
 from stopnet.commands import main
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.phones import load_phones
+from stopnet.corpus.stops import find_stops
 from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
 from stopnet.features import segments
 
@@ -149,6 +151,39 @@ def test_the_users_own_models(tmp_path, main_run, frame_run, clean):
         row["burst"] for row in clean[True]
     ]
     assert "manner_stop-closure" in (tmp_path / "out" / "a.frames.csv").read_text()
+
+
+def test_measures_that_come_from_labels_and_closures(tmp_path):
+    stressed = with_phones(lambda label: label + "1" if label[:1] in ("A", "E", "I", "O", "U") else label)
+    rows = stopnet.annotate(save(tmp_path / "a.wav", grid=stressed))
+    errors = []
+    for row, stop in zip(rows, find_stops(UTTERANCE, load_phones("timit")), strict=True):
+        before_vowel = row["following_phone"].endswith("1")
+        assert row["stress"] == (1 if before_vowel else None)
+        duration = (stop.following.end - stop.following.start) / 16
+        assert row["vowel_ms"] == (pytest.approx(duration, abs=0.06) if before_vowel else None)
+        if row["place"]:
+            chances = {name[2:]: value for name, value in row.items() if name.startswith("p_")}
+            assert row["confidence"] == chances[row["place"]] == max(chances.values())
+            assert sum(chances.values()) == pytest.approx(1, abs=2e-4)
+        if row["closure_ms"] and stop.landmarks.burst and stop.landmarks.voicing_offset:
+            errors.append(abs(row["closure_ms"] - (stop.landmarks.burst - stop.landmarks.voicing_offset) / 16))
+    assert len(errors) >= 3 and np.median(errors) < 8 and any(row["stress"] for row in rows)
+    ipa = with_phones(lambda label: {"P": "p", "T": "ˈt", "K": "k", "B": "b", "D": "d", "G": "ɡ"}.get(label, "ˌa"))
+    assert {row["stress"] for row in stopnet.annotate(save(tmp_path / "a.wav", grid=ipa))} - {None} == {2}
+
+
+def test_a_model_of_whole_phones_hears_what_it_was_trained_on(tmp_path, timit_tree):
+    corpus = ["corpus=timit", f"corpus.root={timit_tree}", "tokens.interval=phone", "head.schedule.epochs=0"]
+    train(tmp_path, *corpus, *QUICK_GMM)
+    tested = table(tmp_path, "predictions.csv")
+    annotator = stopnet.Annotator(tmp_path)
+    rows = {(row["file"], row["start"]): row for row in annotator(*{token["file"] for token in tested})}
+    temperature = stopnet.load(tmp_path).temperatures["product"][0]
+    for token in tested:
+        scores = torch.tensor([float(token[f"product_{place}"]) for place in ("labial", "alveolar", "velar")])
+        row = rows[token["file"], float(token["start"])]
+        assert row["p_labial"] == pytest.approx(float((scores / temperature).softmax(0)[0]), abs=2e-3)
 
 
 def test_acoustic_measures_on_known_signals(tmp_path):

@@ -1,5 +1,7 @@
 """Splits, statistics and the cache."""
 
+import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,11 +11,11 @@ import torch
 
 from stopnet import cache
 from stopnet.evaluation import frames, metrics
-from stopnet.evaluation.splits import Protocol, hold_out, number
-from stopnet.experiments.stop_studies import condition_numbers, factorise
+from stopnet.evaluation.splits import SplitPolicy, hold_out, number
+from stopnet.experiments.stops.studies import condition_numbers, factorise
 
 
-@pytest.mark.parametrize("protocol", [Protocol(), Protocol(folds=4), Protocol("speakers_words", 3)])
+@pytest.mark.parametrize("protocol", [SplitPolicy(), SplitPolicy(folds=4), SplitPolicy("speakers_words", 3)])
 def test_every_row_is_tested_once_by_a_fold_that_never_heard_it(protocol):
     speakers, words = ([str(value) for value in torch.randint(size, (200,)).tolist()] for size in (9, 30))
     folds = protocol.split(speakers, [None] * 200, 0, words)
@@ -30,10 +32,13 @@ def test_validation_is_about_100_utterances_of_whole_speakers():
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (181, 214), (7, 7)])
-def test_wilson_and_mcnemar_match_scipy(hits, count):
-    oracle, first = scipy.stats.binomtest(hits, count), torch.arange(count + 5) < hits
-    assert metrics.wilson(hits, count) == pytest.approx([100 * end for end in oracle.proportion_ci(method="wilson")])
-    assert metrics.mcnemar(first, ~first & (torch.arange(count + 5) < count)) == pytest.approx(oracle.pvalue)
+def test_wilson_and_mcnemar_match_their_formulas(hits, count):
+    z, first = 1.959963984540054, torch.arange(count + 5) < hits
+    half = z * math.sqrt(hits * (count - hits) / count + z**2 / 4)
+    ends = [100 * (hits + z**2 / 2 + side * half) / (count + z**2) for side in (-1, 1)]
+    tail = sum(math.comb(count, k) for k in range(min(hits, count - hits) + 1)) / 2**count
+    assert metrics.wilson(hits, count) == pytest.approx(ends, abs=1e-9)
+    assert metrics.mcnemar(first, ~first & (torch.arange(count + 5) < count)) == pytest.approx(2 * tail)
 
 
 def test_statistics_by_utterance_do_not_count_its_frames_as_independent():
@@ -80,6 +85,27 @@ def test_studies_numerics():
     rows = torch.rand(30, 2) @ torch.rand(2, 20)
     weights, bases = factorise(rows, 2, 2000)
     assert bases.min() >= 0 and (weights @ bases - rows).abs().max() < 0.02
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("STOPNET_CACHE", str(tmp_path))
+    monkeypatch.setenv("STOPNET_CACHE_GB", "1e-5")
+    computed = []
+    for key in "abacab":
+        cache.cached(key, lambda key=key: computed.append(key) or {"value": torch.zeros(1000)})
+        for entry in tmp_path.glob("*.safetensors"):  # as if a while had passed
+            os.utime(entry, (0, entry.stat().st_mtime - 10))
+    assert computed == list("abcb") and sum(entry.stat().st_size for entry in tmp_path.iterdir()) <= 10_000
+
+
+def test_the_caches_key_covers_every_package(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "cache.py"))
+    versions = {cache.code_version.__wrapped__()}
+    for name in ("model/model.py", "experiments/bundle/recipe.py"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("changed = True")
+        versions.add(cache.code_version.__wrapped__())
+    assert len(versions) == 3
 
 
 def test_cache_follows_contents_and_survives_damage_and_races(tmp_path, monkeypatch):

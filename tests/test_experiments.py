@@ -14,9 +14,12 @@ from conftest import QUICK_GMM, ROOT, refusal, train
 import stopnet
 from stopnet.commands import main
 from stopnet.commands.configuration import CONF, compose
+from stopnet.corpus.identity import Speaker
 from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import SAMPLE
-from stopnet.experiments import pipelines, reproduce
+from stopnet.experiments import pipelines
+from stopnet.experiments.papers import reproduce
+from stopnet.experiments.stops import studies
 from stopnet.model.registry import build
 
 QUICK = [*QUICK_GMM, "head.schedule.epochs=0", "protocol.folds=2"]
@@ -41,7 +44,13 @@ def test_the_main_job(main_run):
         assert score["count"] == 214
         assert score["accuracy"] == pytest.approx(100 * sum(row[system] == row["label"] for row in predictions) / 214)
     page = (main_run / "report.html").read_text("utf-8")
-    assert "McNemar" in page and page.count("data:image/png") == 2 and "<script" not in page and "<link" not in page
+    assert (
+        "McNemar" in page
+        and "Loss curves" in page
+        and page.count("data:image/png") == 3
+        and "<script" not in page
+        and "<link" not in page
+    )
     assert len(stopnet.load(main_run).speakers) == 16
 
 
@@ -201,6 +210,11 @@ def test_sweeps(tmp_path, launcher):
         ("nope=1", "nope"),
         ("+head.nope=1", "head.nope"),
         ("seed=x", "seed"),
+        ("head.dimensions=20", "head.dimensions"),
+        ("head.schedule.epochs=many", "head.schedule.epochs"),
+        ("head._target_=no.Such", "PYTHONPATH"),
+        ("head=mlp trainer.nope=1", "nope"),
+        ("head=mlp trainer.precision=7", "recision"),
         ("features.basis=x", "orthonormal or monomial"),
         ("tokens.interval=x", "cv-full-bN"),
         ("corpus=timit", "corpus.root"),
@@ -215,6 +229,93 @@ def test_sweeps(tmp_path, launcher):
 def test_bad_settings_get_a_short_message(tmp_path, arguments, cause):
     message = refusal("train", *arguments.format(empty=tmp_path).split(" "), f"hydra.run.dir={tmp_path / 'run'}")
     assert cause in message and len(message) < 600
+
+
+def test_a_run_into_a_used_folder_leaves_nothing_of_the_earlier_one(tmp_path, main_run):
+    shutil.copytree(main_run, tmp_path, dirs_exist_ok=True)
+    train(tmp_path, "experiment=timit_analysis", "kind=stop_counts")
+    assert {path.name for path in tmp_path.iterdir() if path.is_file()} <= {
+        "metrics.json",
+        "report.html",
+        "stopnet.log",
+    }
+    assert stopnet.load(tmp_path / "earlier").version == stopnet.load(main_run).version
+
+
+def test_the_analysis_of_surfaces(tmp_path, timit_tree, monkeypatch):
+    monkeypatch.setattr(studies, "DURATIONS", (20, 60))
+    monkeypatch.setattr(studies, "DEGREES", (2,))
+    monkeypatch.setattr(studies, "LAYOUTS", {4: studies.LAYOUTS[4]})
+    metrics = train(tmp_path, "experiment=timit_analysis", "corpus=timit", f"corpus.root={timit_tree}", *QUICK)
+    assert set(metrics["scores"]) == {
+        "blocks_4",
+        "degree_2_monomial",
+        "degree_2_orthonormal",
+        "duration_20",
+        "duration_60",
+    }
+    assert metrics["counts"]["cv"]["test"]["total"] == metrics["scores"]["duration_60"]["dct"]["count"]
+    assert metrics["vot"]["labial"]["mean"] < metrics["vot"]["velar"]["mean"]
+    errors = metrics["reconstruction"]["CV, from the burst"]
+    assert 0 < errors["bvp"]["20"] < errors["bvp"]["60"] < 1 and "Fig. 1" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
+
+
+def renamed(source, target, names):
+    """A copy of some of a corpus's speakers under other `names`, which are by position."""
+    for position, name in names.items():
+        shutil.copytree(sorted(source.iterdir())[position], target / name)
+    return ["corpus=textgrid", f"corpus.root={target}"]
+
+
+def test_a_model_knows_its_speakers_by_more_than_their_names(tmp_path, aligned_corpus):
+    corpus = renamed(aligned_corpus, tmp_path / "first", {0: "32", 1: "118", 2: "s3"})
+    metrics = train(tmp_path / "run", *corpus, *QUICK, "protocol.folds=3", "head.dimensions=[5]")
+    assert metrics["scores"] and "paper's rules" not in (tmp_path / "run" / "report.html").read_text("utf-8")
+    renamed(aligned_corpus, tmp_path / "second", {3: "32", 4: "118", 2: "someone else"})
+    main(["evaluate", str(tmp_path / "run"), str(tmp_path / "second"), "-o", str(tmp_path), "--snr", "20"])
+    assert json.loads((tmp_path / "metrics.json").read_text())["speakers_left_out"] == ["someone else"]
+    detector = stopnet.load("landmarks")
+    assert detector.was_trained_on(Speaker("32", frozenset(["another chapter"]), frozenset(["32-#-#"])))
+    assert not detector.was_trained_on(Speaker("32", frozenset(["a user's"]), frozenset(["32_#"])))
+
+
+OWN_MODULES = """
+import torch
+
+class Head(torch.nn.Linear):
+    def __init__(self, inputs, classes):
+        super().__init__(inputs, classes)
+
+class Spectrum(torch.nn.Module):
+    window, shortest = 0, 960
+
+    def __init__(self, bands):
+        super().__init__()
+        self.sets = {"spectrum": bands}
+
+    def forward(self, waveforms, lengths):
+        power = torch.fft.rfft(waveforms[:, :480]).abs().square()
+        return torch.nn.functional.adaptive_avg_pool1d(power, self.sets["spectrum"]).log()
+"""
+
+
+def test_a_users_own_head_and_front_end_need_a_class_and_a_yaml_file(tmp_path, monkeypatch, capsys):
+    files = {
+        "own_modules.py": OWN_MODULES,
+        "conf/features/spectrum.yaml": "_target_: own_modules.Spectrum\nbands: 12",
+        "conf/head/mine.yaml": "defaults: [module, _self_]\nsystem: mine\nmodule: {_target_: own_modules.Head}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    options = ["features=spectrum", "head=mine", "head.schedule.rate=0.1", "protocol.folds=2", "logger=tensorboard"]
+    metrics = train(tmp_path / "run", "--config-dir", str(tmp_path / "conf"), *options)
+    assert metrics["scores"]["place"]["mine"]["accuracy"] > 55 and "No model is saved" in capsys.readouterr().err
+    assert len(list((tmp_path / "run" / "logs").rglob("events.out.tfevents*"))) >= 2
+    assert {row["run"] for row in rows(tmp_path / "run" / "metrics.csv")} == {"fold 0 mine", "fold 1 mine"}
 
 
 def test_a_class_with_too_few_tokens_is_named(tmp_path):

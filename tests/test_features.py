@@ -127,7 +127,7 @@ def test_nothing_is_left_on_the_cpu(spec):
 
 
 @every_module
-def test_cuda_matches_cpu(spec, card):
+def test_cuda_matches_cpu(spec, gpu):
     module, batch = build(spec).eval(), speech([3000, 900])
     torch.testing.assert_close(module(*batch), module.cuda()(*batch.to("cuda")).cpu(), atol=2e-2, rtol=1e-3)
 

@@ -13,15 +13,16 @@ from sklearn.svm import SVC
 from stopnet.corpus.articulation import read_feature_table
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.source import Source
+from stopnet.experiments.frames.labelled import read_frames
 from stopnet.heads import GMM, MLP, SVM, Parallel, Product
 from stopnet.model.registry import build
-from stopnet.tokens.frames import read_frames
-from stopnet.training import dual, em
 from stopnet.training.examples import Examples
-from stopnet.training.gmm import Search, Setting, principal_axes
-from stopnet.training.recipe import Runtime
-from stopnet.training.svm import SVMRecipe
-from stopnet.training.tiles import BFloat16RBF, Kernel
+from stopnet.training.recipes.gmm import GMMRecipe
+from stopnet.training.recipes.svm import SVMRecipe
+from stopnet.training.runtime import Runtime
+from stopnet.training.solvers import dual, em
+from stopnet.training.solvers.gmm import Setting, principal_axes
+from stopnet.training.solvers.tiles import BFloat16RBF, Kernel
 
 HEADS = {
     "gmm": lambda: GMM([0, 2, 3], 2, 3, 2),
@@ -103,7 +104,7 @@ def test_principal_axes_match_scikit_learn():
 
 def test_shrunk_gaussians_match_scipy():
     examples = blobs()
-    (head,) = Search(priors=False).fit_settings(examples, "all", [Setting(4, 1, 0.3)], 0)
+    (head,) = GMMRecipe(priors=False).fit_settings(examples, "all", [Setting(4, 1, 0.3)], 0)
     points = PCA(4).fit_transform(examples.features.double())
     classes = [points[examples.truth[:, 0] == label] for label in range(3)]
     pooled = np.mean([np.cov(own.T, bias=True) for own in classes], axis=0)
@@ -120,7 +121,7 @@ def test_shrunk_gaussians_match_scipy():
 
 def test_aggregation_is_a_mean_of_four_densities_and_the_prior_counts_once():
     examples = blobs()[torch.arange(300) % 7 != 0]
-    (head,) = Search().fit_settings(examples, "all", [Setting(4, 2, 0.1)], 0)
+    (head,) = GMMRecipe().fit_settings(examples, "all", [Setting(4, 2, 0.1)], 0)
     torch.testing.assert_close(head.logits.softmax(1).view(3, 4, 2).sum(2), torch.full((3, 4), 0.25))
     torch.testing.assert_close(examples.score(Product([head, head])), 2 * examples.score(head) - head.log_prior)
 
@@ -187,7 +188,7 @@ def test_a_class_that_training_lacks_is_never_predicted():
     train = examples[examples.truth[:, 0] != 1]
     heads = [
         SVMRecipe().fit(train, train[:0], CPU).heads["svm"],
-        *Search().fit_settings(train, "all", [Setting(3, 2, 0.5)], 0),
+        *GMMRecipe().fit_settings(train, "all", [Setting(3, 2, 0.5)], 0),
     ]
     for head in heads:
         assert examples.score(head).isfinite().all() and set(examples.score(head).argmax(1).tolist()) == {0, 2}
@@ -210,11 +211,11 @@ def test_samples_keep_the_classes_in_proportion(frames):
         torch.testing.assert_close(own.bincount() / 500, whole.bincount() / len(whole), atol=0.01, rtol=0)
 
 
-def test_fits_on_cuda_match_the_cpu(card):
+def test_fits_on_cuda_match_the_cpu(gpu):
     examples = blobs(900)
     for fit in (
         lambda own: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(own, own[:0], CPU).heads["svm"],
-        lambda own: Search().fit_settings(own, "all", [Setting(4, 2, 0.3)], 0)[0],
+        lambda own: GMMRecipe().fit_settings(own, "all", [Setting(4, 2, 0.3)], 0)[0],
     ):
         moved = examples.to(torch.device("cuda"))
         torch.testing.assert_close(

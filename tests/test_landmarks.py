@@ -9,9 +9,10 @@ from conftest import train
 
 import stopnet
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.identity import Speaker
 from stopnet.corpus.source import Source
-from stopnet.experiments.landmarks import Reference
-from stopnet.landmarks.locate import detect
+from stopnet.experiments.landmarks.locate import detect
+from stopnet.experiments.landmarks.reference import Reference
 from stopnet.landmarks.rules import Rules, with_steady_states
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.landmarks.viterbi import viterbi
@@ -58,7 +59,7 @@ def test_bundled_detectors_beat_the_papers_figures_on_speakers_they_never_heard(
     assert scores["burst_5ms"]["learned"]["count"] == 214
     assert not [task for task, figure in paper.items() if scores[task]["learned"]["accuracy"] <= figure]
     assert scores["precision"]["learned"]["accuracy"] > 70
-    assert detect(reference.stops[:3], [load_bundled("landmarks")]).matrix.isnan().all()
+    assert detect(corpus, reference.stops[:3], [load_bundled("landmarks")]).matrix.isnan().all()
 
 
 def test_the_experiment_scores_every_stage_and_saves_a_detector(tmp_path, timit_tree):
@@ -69,4 +70,4 @@ def test_the_experiment_scores_every_stage_and_saves_a_detector(tmp_path, timit_
     assert scores["voicing_onset_20ms"]["hmm"]["accuracy"] > 70 and scores["recall"]["rules"]["accuracy"] > 40
     model = stopnet.load(tmp_path)
     assert model.kind == "landmarks" and len(model.speakers) == 5 + len(load_bundled("pretrained").speakers)
-    assert not model.heard("mdab0")
+    assert not model.was_trained_on(Speaker("mdab0"))

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import stopnet
 from stopnet.commands import main
+from stopnet.corpus.identity import Speaker
 from stopnet.model.storage import BUNDLED, load_bundled, save_model
 
 STANDALONE = """
@@ -83,6 +84,12 @@ def test_format_1_still_opens_and_computes_the_same(name, expected):
     assert torch.cat(logits).tolist() == pytest.approx(expected, rel=1e-2, abs=1e-2)
 
 
+def test_a_model_stays_in_the_mode_that_it_was_given():
+    model, batch = stopnet.load("stops").train(), (torch.randn(2, 3120), torch.tensor([3120, 3120]))
+    assert not torch.equal(model(*batch), model(*batch)) and all(module.training for module in model.modules())
+    assert torch.equal(model.eval()(*batch), model(*batch))
+
+
 def test_damaged_and_newer_models_are_refused(main_run, tmp_path):
     source, path = main_run / "model.safetensors", tmp_path / "model.safetensors"
     content = source.read_bytes()
@@ -103,4 +110,4 @@ def test_damaged_and_newer_models_are_refused(main_run, tmp_path):
 def test_bundled_models_are_small_and_name_their_speakers():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 10e6
     for kind in ("stops", "frames", "landmarks"):
-        assert load_bundled(kind).kind == kind and load_bundled(kind).heard("DR1-FVMH0")
+        assert load_bundled(kind).kind == kind and load_bundled(kind).was_trained_on(Speaker("DR1-FVMH0"))

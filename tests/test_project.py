@@ -1,6 +1,7 @@
 """The layers, the wheel, and the examples in the docs."""
 
 import ast
+import graphlib
 import os
 import re
 import shlex
@@ -16,20 +17,8 @@ from stopnet import commands
 from stopnet.commands.configuration import compose
 
 LAYERS = [
-    *(
-        "errors",
-        "files",
-        "progress",
-        "devices",
-        "cache",
-        "corpus",
-        "features",
-        "heads",
-        "model",
-        "evaluation",
-        "training",
-    ),
-    *("landmarks", "tokens", "report", "annotation", "experiments", "commands"),
+    *("errors", "files", "progress", "devices", "cache", "corpus", "features", "networks", "heads", "model"),
+    *("landmarks", "tokens", "evaluation", "report", "annotation", "training", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -53,9 +42,23 @@ def test_imports_follow_the_layers():
         for top, *rest in imports(path):
             if top == "stopnet" and rest[0] != "__version__":
                 assert LAYERS.index(rest[0]) <= LAYERS.index(own), f"{path} imports {rest[0]}"
-                assert own not in ("features", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
+                assert own not in ("features", "networks", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
             assert top not in ("hydra", "omegaconf") or own == "commands", f"{path} imports Hydra"
             assert top != "lightning" or own == "training", f"{path} imports Lightning"
+
+
+def test_no_module_imports_itself_through_others():
+    paths = {path.relative_to(ROOT).with_suffix("").parts: path for path in (ROOT / "stopnet").rglob("*.py")}
+    modules = {name[:-1] if name[-1] == "__init__" else name: path for name, path in paths.items()}
+    del modules["stopnet",]  # which every module needs, and which imports the others only when it is used
+    graph = {
+        name: {
+            next((each for each in (tuple(parts), tuple(parts[:-1])) if each in modules), None)
+            for parts in imports(path)
+        }
+        for name, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 100
 
 
 def test_a_wheel_trains_from_any_folder(tmp_path):

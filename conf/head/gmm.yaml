@@ -1,4 +1,4 @@
-type: gmm
+_target_: stopnet.training.recipes.gmm.GMMRecipe
 dimensions: null  # lists to search; null suits the size of the corpus
 components: null
 shrinkage: null
@@ -7,4 +7,10 @@ iterations: 20
 priors: true
 inner_folds: 3
 criterion: loss   # or accuracy
-schedule: {epochs: 12, batch: 256, rate: 0.004, decay: 0.0, patience: 3}  # for the system `tuned`
+schedule:  # for the system `tuned`
+  _target_: stopnet.training.runtime.Schedule
+  epochs: 12
+  batch: 256
+  rate: 0.004
+  decay: 0.0
+  patience: 3

@@ -1,5 +1,11 @@
-type: hinge
+_target_: stopnet.training.recipes.gradient.HingeRecipe
 vectors: 512
 gamma: null
 noise: 0.3
-schedule: {epochs: 8, batch: 256, rate: 0.05, decay: 0.0, patience: 5}
+schedule:
+  _target_: stopnet.training.runtime.Schedule
+  epochs: 8
+  batch: 256
+  rate: 0.05
+  decay: 0.0
+  patience: 5

@@ -1,4 +1,10 @@
-type: mlp
+_target_: stopnet.training.recipes.gradient.MLPRecipe
 hidden: 0
 noise: 1.0
-schedule: {epochs: 20, batch: 128, rate: 0.002, decay: 0.1, patience: null}
+schedule:
+  _target_: stopnet.training.runtime.Schedule
+  epochs: 20
+  batch: 128
+  rate: 0.002
+  decay: 0.1
+  patience: null

@@ -1,5 +1,11 @@
-type: mlp
+_target_: stopnet.training.recipes.gradient.MLPRecipe
 hidden: 100
 by_feature: {manner: 300, place: 200, fr-back: 200}  # the paper's Table 8
 noise: 1.0  # on the inputs in training, in standard deviations
-schedule: {epochs: 20, batch: 256, rate: 0.003, decay: 0.1, patience: 8}
+schedule:
+  _target_: stopnet.training.runtime.Schedule
+  epochs: 20
+  batch: 256
+  rate: 0.003
+  decay: 0.1
+  patience: 8

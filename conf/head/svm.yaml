@@ -1,4 +1,4 @@
-type: svm
+_target_: stopnet.training.recipes.svm.SVMRecipe
 kernel: rbf     # or polynomial
 degree: 3
 C: 2.0

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from stopnet.annotation import acoustics
 from stopnet.annotation.infer import Timeline
 from stopnet.annotation.models import Models
 from stopnet.annotation.timing import Speech, TimedStop
+from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.landmarks.rules import with_steady_states
@@ -55,14 +56,14 @@ class StopBatch:
     def closure_start(self) -> Tensor:
         return self._on_timeline(each.closure_start for each in self.timed)
 
-    def _features(self, span: Span, front_end: nn.Module) -> tuple[Tensor, Tensor]:
+    def _features(self, span: Span, front_end: SegmentFrontEnd) -> tuple[Tensor, Tensor]:
         """Features on the models' device, and which stops have the landmarks for them."""
         table = LandmarkTable.from_rows(each.landmarks for each in self.timed)
         table = LandmarkTable.from_matrix(table.matrix + self.offsets[:, None])
         if span.needs_steady_states:
             table = with_steady_states(self.timeline, table.to(self.models.device))
         bounds = span.bounds(table, self.edges)
-        clips = span.cut(self.timeline.centred, bounds.nan_to_num(), front_end)  # type: ignore[arg-type]
+        clips = span.cut(self.timeline.centred, bounds.nan_to_num(), front_end)
         segments = Segments.pad([clip.double() for clip in clips])
         return extract(front_end, segments, self.models.device), ~bounds.isnan().any(1)
 
@@ -70,7 +71,7 @@ class StopBatch:
     def place_probabilities(self) -> Tensor:
         """`(stops, places)`, calibrated. NaN where the stop lacks the landmarks that the model needs."""
         model = self.models.precise_stops
-        features, usable = self._features(self.models.span, model.front_end)
+        features, usable = self._features(self.models.span, model.segment_front_end)
         logits = model.heads[model.default](features) / model.temperatures[model.default][0]
         return logits.softmax(1).cpu().where(usable[:, None], torch.nan)
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from stopnet import __version__
-from stopnet.errors import StopnetError
+from stopnet.errors import StopnetError, Terminated
 
 
 def _label_options(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, text: str, output: str) -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=text, description=text)
-        own.add_argument("-o", "--output", metavar=output, type=Path, required=True)
-        return own
+        subparser = commands.add_parser(name, help=text, description=text)
+        subparser.add_argument("-o", "--output", metavar=output, type=Path, required=True)
+        return subparser
 
     commands.add_parser("train", help="Run an experiment, such as: stopnet train experiment=timit_cv")
 
@@ -74,10 +74,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     reproduce.add_argument("--timit", metavar="DIR", help="your copy of TIMIT (default: the bundled sample)")
     return parser
-
-
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, as from Slurm. Work stops as it does on Ctrl-C, so what was finished is kept."""
 
 
 def _terminate(*_: object) -> None:

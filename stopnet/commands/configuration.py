@@ -1,41 +1,49 @@
 """From Hydra's configuration to typed settings."""
 
+import dataclasses
 import re
-from collections.abc import Iterator
+import typing
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
+import torch
 import yaml
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from stopnet.corpus.source import Source
 from stopnet.errors import StopnetError, require
-from stopnet.evaluation.splits import Protocol
-from stopnet.experiments.settings import RECIPES, BundleOptions, FrameOptions, Settings
+from stopnet.experiments.settings import Settings
 from stopnet.files import YAML_DEPTH
-from stopnet.landmarks.locate import Locator
-from stopnet.tokens.selection import Selection
-from stopnet.training.recipe import Runtime
+from stopnet.training.recipes.base import Recipe
+from stopnet.training.runtime import Runtime
 
-T = TypeVar("T")
 TOO_DEEP = f"Settings may be nested {YAML_DEPTH} levels deep at most."
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
+_BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival", "features")
+_RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
 _TEXT_KEY = re.compile(
-    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|speaker_pattern)|frames\.table|landmarks\.detector|bundle\.(extra|output)|features\.name|hydra\.(run|sweep)\.dir)"
+    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|speaker_pattern)|frames\.table|landmarks\.detector"
+    r"|bundle\.(extra|data|output)|features\.name|hydra\.(run|sweep)\.dir)"
 )
 
 
-def quote(override: str, sweeping: bool = False) -> str:
-    """Quote a path or a name, which Hydra's grammar would refuse for its accents, brackets or commas."""
-    key, _, value = override.partition("=")
+def as_hydra_override(override: str, sweeping: bool = False) -> str:
+    """Quote a path or a name, which Hydra's grammar would refuse for its accents, brackets or commas.
+
+    Any argument of Lightning's `Trainer` can be set, and a `+` is harmless on a setting that is already there.
+    """
+    key, equals, value = override.partition("=")
+    if re.fullmatch(r"\+\w+(\.\w+)+|trainer\.\w+", key):
+        key = "++" + key.lstrip("+")
     if not _TEXT_KEY.fullmatch(key) or value in ("", "null") or value[0] in "'\"" or (sweeping and "," in value):
-        return override
-    return key + "='" + re.sub(r"(\\*)('|\Z)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value) + "'"
+        return key + equals + value
+    escaped = re.sub(r"(\\*)('|\Z)", lambda match: 2 * match[1] + ("\\'" if match[2] else ""), value)
+    return f"{key}='{escaped}'"
 
 
 @contextmanager
@@ -44,11 +52,12 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
-        text = re.split(r"Config search path|See https|\n\s+(?:full_key|object_type)", str(error))[0].strip()
+        if isinstance(error.__cause__, StopnetError):
+            raise error.__cause__ from None
+        text = re.split(r"Config search path|See https|\n\s*(?:full_key|object_type)", str(error))[0].strip()
         cause = str(error.__cause__ or "").partition("\n")[0]
-        raise StopnetError(
-            re.sub(r"\s*\n\s*", " ", text) + (f": {cause}" if cause and cause not in text else "")
-        ) from None
+        message = " ".join(text.split()) + (f": {cause}" if cause and cause not in text else "")
+        raise StopnetError(message) from None
     except yaml.YAMLError as error:
         raise StopnetError(f"A configuration file is not valid YAML: {' '.join(str(error).split())}") from None
     except RecursionError:
@@ -60,57 +69,105 @@ def _depth(value: Any) -> int:
     return 0 if children is None else 1 + max(map(_depth, children), default=0)
 
 
-def _typed(kind: type[T], name: str, values: Any) -> T:
-    """Check `values` against a dataclass's fields and types."""
-    schema = OmegaConf.structured(kind)
-    nodes = [schema]
-    for node in nodes:  # a frozen dataclass makes a read-only schema
-        OmegaConf.set_readonly(node, False)
-        nodes += [child for child in node.values() if isinstance(child, DictConfig)]
+def _as_type(value: Any, hint: Any, key: str) -> Any:
+    """A plain `value` as a field's type, where OmegaConf knows that type."""
     try:
-        result = OmegaConf.to_object(OmegaConf.merge(schema, values))
+        schema = OmegaConf.structured(dataclasses.make_dataclass("Setting", [("value", hint)]))
+    except OmegaConfBaseException:
+        return value
+    try:
+        merged = OmegaConf.merge(schema, {"value": value})
     except (OmegaConfBaseException, TypeError) as error:
-        key = ".".join(filter(None, [name, getattr(error, "full_key", "")]))
         raise StopnetError(f"{key}: {str(error).splitlines()[0]}") from None
-    assert isinstance(result, kind)
-    return result
+    return typing.cast(dict[str, Any], OmegaConf.to_container(merged))["value"]
 
 
-def _recipe(name: str, values: Any) -> Any:
-    require(
-        isinstance(values, dict) and values.get("type") in RECIPES, f"{name}.type must be one of {', '.join(RECIPES)}."
+def _has_target(value: Any) -> bool:
+    return isinstance(value, dict) and ("_target_" in value or any(map(_has_target, value.values())))
+
+
+def _checked(node: Any, key: str) -> Any:
+    """The node, once the arguments of each dataclass that it builds have been checked against that class's fields."""
+    if isinstance(node, list):
+        return [_checked(item, f"{key}.{index}") for index, item in enumerate(node)]
+    if not isinstance(node, dict):
+        return node
+    node = {name: _checked(value, f"{key}.{name}") for name, value in node.items()}
+    if "_target_" not in node:
+        return node
+    try:
+        kind = hydra.utils.get_object(node["_target_"])
+    except ImportError as error:
+        raise StopnetError(f"{key}._target_: {' '.join(str(error).split())} Is its folder on PYTHONPATH?") from None
+    if dataclasses.is_dataclass(kind):
+        hints = typing.get_type_hints(kind)
+        names = [field.name for field in dataclasses.fields(kind)]
+        for name, value in node.items():
+            if name.startswith("_") or _has_target(value) or (isinstance(value, list) and any(map(_has_target, value))):
+                continue
+            require(name in names, f"{key}.{name}: there is no such setting. There are {', '.join(names)}.")
+            require(not dataclasses.is_dataclass(hints[name]), f"{key}.{name} must be a group, with a _target_.")
+            node[name] = _as_type(value, hints[name], f"{key}.{name}")
+    return node
+
+
+def _instantiate(node: Any, key: str) -> Any:
+    require(isinstance(node, dict), f"{key} must be a group of settings.")
+    return hydra.utils.instantiate(_checked(node, key), _convert_="all")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Factory:
+    """Builds its `_target_` only when it is called, since that imports Lightning."""
+
+    node: dict[str, Any]
+
+    def __call__(self, **arguments: Any) -> Any:
+        return hydra.utils.instantiate(self.node, _partial_=True, _convert_="all")(**arguments)
+
+
+def _factories(group: Any, key: str) -> dict[str, Callable[..., Any]]:
+    nodes = {name: node for name, node in (group or {}).items() if node is not None}
+    for name, node in nodes.items():
+        require(isinstance(node, dict) and "_target_" in node, f"{key}.{name} needs a _target_, or null.")
+    return {name: _Factory(node) for name, node in nodes.items()}
+
+
+def _runtime(values: dict[str, Any], directory: Path | None) -> Runtime:
+    trainer = {name: value for name, value in values["trainer"].items() if value is not None}
+    return Runtime(
+        accelerator=trainer.pop("accelerator", "auto"),
+        devices=trainer.pop("devices", 1),
+        seed=values["seed"],
+        directory=directory,
+        trainer=trainer,
+        callbacks=_factories(values.get("callbacks"), "callbacks"),
+        loggers=_factories(values.get("logger"), "logger"),
+        data_modules=_factories(values.get("datamodule"), "datamodule"),
     )
-    return _typed(RECIPES[values["type"]], name, {key: value for key, value in values.items() if key != "type"})
 
 
 def read_settings(config: DictConfig, directory: Path | None = None) -> Settings:
+    """`directory` is the run's folder, for checkpoints and logs."""
     values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     require(_depth(values) <= YAML_DEPTH, TOO_DEEP)
-    unknown = set(values) - {*Settings.__dataclass_fields__, "seed", "trainer"}
+    unknown = set(values) - {*Settings.__dataclass_fields__, *_RUNTIME}
     require(not unknown, f"Unknown setting: {', '.join(map(str, unknown))}.")
     for switch in ("baselines", "shuffle_labels", "save_model"):
         require(isinstance(values[switch], bool), f"{switch} must be true or false.")
     require(re.fullmatch(r"[A-Za-z_]\w*", str(values["system"])), "system must be a plain name.")
     if values["protocol"]["name"] == "auto":
         values["protocol"]["name"] = "standard" if values["corpus"]["name"] == "timit" else "speakers"
-    runtime = values.pop("trainer") | {
-        "seed": values.pop("seed"),
-        "checkpoints": directory and directory / "checkpoints",
-    }
-    kinds = {
-        "corpus": Source,
-        "protocol": Protocol,
-        "tokens": Selection,
-        "landmarks": Locator,
-        "frames": FrameOptions,
-        "bundle": BundleOptions,
-    }
-    values |= {name: _typed(kind, name, values[name]) for name, kind in kinds.items()}
-    values |= {name: _recipe(name, values[name]) for name in ("head", "rival") if name in values}
-    return Settings(**values, runtime=_typed(Runtime, "", runtime))
+    runtime = _runtime(values, directory)
+    torch.manual_seed(runtime.seed)  # a user's own front end may start from random weights
+    values |= {name: _instantiate(values[name], name) for name in _BUILT if values.get(name) is not None}
+    for name in ("head", "rival"):
+        is_recipe = values.get(name) is None or isinstance(values[name], Recipe)
+        require(is_recipe, f"{name}._target_ must be a class with a method fit. For a module, see head=module.")
+    return Settings(**{name: value for name, value in values.items() if name not in _RUNTIME}, runtime=runtime)
 
 
 def compose(overrides: list[str]) -> Settings:
     """The settings that `train.py` would run with these arguments."""
     with plain_errors(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return read_settings(hydra.compose("config", [quote(override) for override in overrides]))
+        return read_settings(hydra.compose("config", [as_hydra_override(override) for override in overrides]))

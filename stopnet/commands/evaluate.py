@@ -4,28 +4,37 @@ from argparse import Namespace
 from pathlib import Path
 
 from stopnet.corpus.discovery import walk
-from stopnet.corpus.phones import ALPHABETS, FOLDER
+from stopnet.corpus.phones import ALPHABETS, bundled_phone_sets
 from stopnet.corpus.source import Source
 from stopnet.errors import require
 from stopnet.experiments.evaluate import evaluate
+from stopnet.experiments.landmarks.locate import Locator
+from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, load_model
-from stopnet.training.recipe import Runtime
+from stopnet.training.runtime import Runtime
+
+RATIOS = (30, 20, 10, 0)
+
+
+def _language(model: Model) -> str | None:
+    """A language's classes carry over from training, but an alphabet is guessed afresh."""
+    name = model.settings.get("phones")
+    return name if name in bundled_phone_sets() and name not in (*ALPHABETS, "mfa_english") else None
+
+
+def _source(arguments: Namespace, model: Model) -> Source:
+    root = Path(arguments.corpus)
+    if arguments.corpus == "sample" and not root.is_dir():
+        return Source()
+    name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
+    layout = {key: getattr(arguments, key) for key in ("tier", "word_tier", "marks", "speaker_pattern", "channel")}
+    return Source(name, str(root), arguments.labels, phones=arguments.phones or _language(model), **layout)
 
 
 def run(arguments: Namespace) -> None:
-    model, root, output = load_model(arguments.run), Path(arguments.corpus), arguments.output
-    require(
-        not (output / FILE_NAME).exists(), f"{output}: holds a run, whose results would be lost. Choose another folder."
-    )
-    if arguments.corpus == "sample" and not root.is_dir():
-        source = Source()
-    else:
-        name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
-        own = model.settings.get("phones")  # a language's classes carry over, but an alphabet is guessed afresh
-        phones = arguments.phones or (
-            own if own not in (*ALPHABETS, "mfa_english") and (FOLDER / f"{own}.yaml").exists() else None
-        )
-        layout = {key: getattr(arguments, key) for key in ("tier", "word_tier", "marks", "speaker_pattern", "channel")}
-        source = Source(name, str(root), arguments.labels, phones=phones, **layout)
-    evaluate(model, source.read(), arguments.snr or (30, 20, 10, 0), output, Runtime())
+    model = load_model(arguments.run)
+    output = arguments.output
+    holds_a_run = (output / FILE_NAME).exists()
+    require(not holds_a_run, f"{output}: holds a run, whose results would be lost. Choose another folder.")
+    evaluate(model, _source(arguments, model).read(), arguments.snr or RATIOS, output, Locator(), Runtime())
     print(f"Results are in {output}")

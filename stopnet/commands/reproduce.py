@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from stopnet.commands.configuration import compose
-from stopnet.experiments.reproduce import reproduce
+from stopnet.experiments.papers.reproduce import reproduce
 
 
 def run(arguments: Namespace) -> None:

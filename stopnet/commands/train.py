@@ -11,9 +11,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from stopnet.commands.configuration import CONF, plain_errors, quote, read_settings
+from stopnet.commands.configuration import CONF, as_hydra_override, plain_errors, read_settings
 from stopnet.errors import StopnetError
 from stopnet.experiments import pipelines
+from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.sweep import summarise
 
 HYDRA_FLAGS = (
@@ -21,6 +22,7 @@ HYDRA_FLAGS = (
     *("--multirun", "-m", "--shell-completion", "-sc", "--config-path", "-cp", "--config-name", "-cn"),
     *("--config-dir", "-cd", "--experimental-rerun", "--info", "-i"),
 )
+_typed_arguments: list[str] = []  # Hydra reads other ones, but `strategy=ddp` starts its processes with these
 
 
 class Sweep(Callback):
@@ -32,20 +34,26 @@ class Sweep(Callback):
         self.directories.append(Path(config.hydra.sweep.dir))
 
 
+def _mean_accuracy(outcome: Outcome) -> float:
+    """Of the default system, over the tasks."""
+    default = outcome.details.get("default", "")
+    scores = [systems.get(default) or next(iter(systems.values())) for systems in outcome.scores.values()]
+    return sum(score["accuracy"] for score in scores) / max(len(scores), 1)
+
+
 def job(config: DictConfig) -> float:
-    """Returns the default system's accuracy, averaged over the tasks, for sweepers that optimise."""
+    """Returns the default system's mean accuracy, for sweepers that optimise."""
+    sys.argv = _typed_arguments or sys.argv
     hydra_config = HydraConfig.get()
     directory = Path(hydra_config.runtime.output_dir)
     settings = read_settings(config, directory)
     outcome = pipelines.run(settings)
-    about = {"experiment": settings.name, "seed": settings.runtime.seed, "overrides": list(hydra_config.overrides.task)}
-    outcome.write(directory, settings.title, settings.runtime.device, about)
-    print(f"Results are in {directory}")
-    own = [
-        systems.get(outcome.details.get("default", ""), next(iter(systems.values())))
-        for systems in outcome.scores.values()
-    ]
-    return sum(score["accuracy"] for score in own) / max(len(own), 1)
+    if settings.runtime.is_main_process:
+        overrides = list(hydra_config.overrides.task)
+        about = {"experiment": settings.name, "seed": settings.runtime.seed, "overrides": overrides}
+        outcome.write(directory, settings.title, settings.runtime.device, about)
+        print(f"Results are in {directory}")
+    return _mean_accuracy(outcome)
 
 
 def _check_flags(arguments: list[str]) -> None:
@@ -59,13 +67,16 @@ def _check_flags(arguments: list[str]) -> None:
 
 def run(overrides: list[str]) -> None:
     _check_flags(overrides)
-    sweeping, started, argv = bool({"-m", "--multirun"} & set(overrides)), time.time() - 1, sys.argv
-    sys.argv = [argv[0], *(quote(override, sweeping) for override in overrides)]
+    sweeping = bool({"-m", "--multirun"} & set(overrides))
+    started = time.time() - 1
+    arguments = sys.argv
+    _typed_arguments[:] = arguments
+    sys.argv = [arguments[0], *(as_hydra_override(override, sweeping) for override in overrides)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, where it would print them with a traceback
     try:
         with plain_errors():
             hydra.main(str(CONF), "config", version_base="1.3")(job)()
     finally:
-        sys.argv = argv
+        sys.argv = arguments
         while Sweep.directories:
             summarise(Sweep.directories.pop(), started)

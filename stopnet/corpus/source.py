@@ -1,5 +1,6 @@
 """A corpus by its settings."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from stopnet.corpus.aligned import Layout
 from stopnet.corpus.alphabets import count_labels, describe_reading, unknown_labels
+from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.textgrid_corpus import read_textgrid_corpus
@@ -19,11 +21,21 @@ from stopnet.progress import say
 
 @dataclass(frozen=True)
 class Corpus:
-    """`title` names the corpus beside every figure that is measured on it."""
+    """`title` names the corpus beside every figure that is measured on it, and `origin` is its folder."""
 
     title: str
     utterances: list[Utterance]
     phones: PhoneSet
+    origin: str = ""
+
+    @functools.cached_property
+    def identities(self) -> dict[str, Speaker]:
+        """What tells each speaker from others of their name, in the order of `speakers`."""
+        return identify_speakers(self.utterances, self.origin)
+
+    @property
+    def has_marks(self) -> bool:
+        return any(utterance.marks for utterance in self.utterances)
 
     @property
     def speakers(self) -> list[str]:
@@ -32,7 +44,10 @@ class Corpus:
     @property
     def identity(self) -> object:
         """The audio, the labels and their meaning, for a cache's key."""
-        return [(each.path, each.channel, each.speaker, repr(each.phones)) for each in self.utterances], self.phones
+        parts = [
+            (each.path, each.channel, each.speaker, repr(each.phones), repr(each.marks)) for each in self.utterances
+        ]
+        return parts, self.phones
 
     @property
     def stops(self) -> list[Stop]:
@@ -94,4 +109,4 @@ class Source:
             say(describe_reading(phones, count_labels(utterances), chosen is None, "corpus.phones"))
         count = len({utterance.speaker for utterance in utterances})
         title = f"{folders[0].resolve().name} ({count} speaker{'s' if count > 1 else ''})"
-        return Corpus(title, utterances, phones)
+        return Corpus(title, utterances, phones, str(folders[0].resolve()))

@@ -6,8 +6,9 @@ from pathlib import Path
 from stopnet.corpus.audio import probe
 from stopnet.corpus.discovery import stem
 from stopnet.corpus.fit import check_overrun
+from stopnet.corpus.identity import speaker_key
 from stopnet.corpus.pairing import Recording, find_recordings
-from stopnet.corpus.utterance import Interval, Utterance, speaker_key
+from stopnet.corpus.utterance import Interval, Utterance
 from stopnet.errors import StopnetError, require
 from stopnet.files import read_text
 from stopnet.progress import track

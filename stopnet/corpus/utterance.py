@@ -1,6 +1,5 @@
 """The records that every corpus reader returns. Times are integer samples at 16 kHz."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -45,8 +44,3 @@ class Utterance:
     channel: int | None = None
     split: str | None = None
     marks: tuple[Mark, ...] | None = None
-
-
-def speaker_key(speaker: str) -> str:
-    """What two names share if they may be one person: `dr1-fvmh0` and `FVMH0` are the same TIMIT speaker."""
-    return re.sub(r"^dr\d[-_]", "", speaker.casefold())

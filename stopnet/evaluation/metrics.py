@@ -1,49 +1,69 @@
 """Accuracies with intervals, significance and calibration. Figures are in percent."""
 
-import math
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from scipy.stats import binomtest
 from torch import Tensor, nn
 
-Z = 1.959963984540054
 RESAMPLES = 2000
+_ABSENT_GAP = 5e3  # a true class that scores this far below the best is one that training never saw
+_CALIBRATION_ROWS = 20_000
 
 
 def wilson(correct: int, count: int) -> tuple[float, float]:
     """The 95% Wilson interval."""
-    centre = (correct + Z**2 / 2) / (count + Z**2)
-    half = Z * math.sqrt(correct * (count - correct) / max(count, 1) + Z**2 / 4) / (count + Z**2)
-    return 100 * max(centre - half, 0), 100 * min(centre + half, 1)
+    if not count:
+        return 0.0, 100.0
+    interval = binomtest(correct, count).proportion_ci(method="wilson")
+    return 100 * float(interval.low), 100 * float(interval.high)
 
 
 def _sums(values: Tensor, groups: Tensor) -> Tensor:
     return torch.bincount(groups.unique(return_inverse=True)[1], values.double())
 
 
+def _bootstrap(correct: Tensor, groups: Tensor) -> list[float]:
+    hits = _sums(correct, groups)
+    sizes = _sums(torch.ones_like(correct), groups)
+    draws = torch.randint(len(hits), (RESAMPLES, len(hits)), generator=torch.Generator().manual_seed(0))
+    accuracies = 100 * hits[draws].sum(1) / sizes[draws].sum(1)
+    return accuracies.quantile(hits.new_tensor([0.025, 0.975])).tolist()
+
+
 def accuracy(correct: Tensor, groups: Tensor | None = None) -> dict[str, Any]:
     """`accuracy`, `count` and the 95% `interval`. Rows that are not independent are resampled by their `groups`."""
-    hits, count = int(correct.sum()), len(correct)
-    interval = list(wilson(hits, count))
-    if groups is not None and count:
-        own, sizes = _sums(correct, groups), _sums(torch.ones_like(correct), groups)
-        draws = torch.randint(len(own), (RESAMPLES, len(own)), generator=torch.Generator().manual_seed(0))
-        interval = (100 * own[draws].sum(1) / sizes[draws].sum(1)).quantile(own.new_tensor([0.025, 0.975])).tolist()
+    hits = int(correct.sum())
+    count = len(correct)
+    interval = _bootstrap(correct, groups) if groups is not None and count else list(wilson(hits, count))
     return {"accuracy": 100 * hits / max(count, 1), "count": count, "interval": interval}
 
 
 def mcnemar(first: Tensor, second: Tensor) -> float:
     """The exact two-sided p-value that two systems, right where these masks are true, are equally accurate."""
-    only_first, only_second = int((first & ~second).sum()), int((second & ~first).sum())
-    differing = only_first + only_second
-    return min(2 * sum(math.comb(differing, k) for k in range(min(only_first, only_second) + 1)) / 2**differing, 1.0)
+    differing = int((first != second).sum())
+    return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
 
 
 def permutation_test(first: Tensor, second: Tensor, groups: Tensor) -> float:
     """As `mcnemar`, for rows that are independent only between `groups`: whole groups swap systems at random."""
     differences = _sums(first.int() - second.int(), groups)
-    signs = 2.0 * torch.randint(2, (5 * RESAMPLES, len(differences)), generator=torch.Generator().manual_seed(0)) - 1
-    return (1 + int(((signs.double() @ differences).abs() >= differences.sum().abs()).sum())) / (len(signs) + 1)
+    swaps = torch.randint(2, (5 * RESAMPLES, len(differences)), generator=torch.Generator().manual_seed(0))
+    as_extreme = ((2 * swaps.double() - 1) @ differences).abs() >= differences.sum().abs()
+    return (1 + int(as_extreme.sum())) / (len(swaps) + 1)
+
+
+def compare_systems(correct: dict[str, Tensor], test: Callable[[Tensor, Tensor], float]) -> dict[str, float]:
+    """The p-value of each pair of systems."""
+    pairs = itertools.combinations(correct, 2)
+    return {f"{first}_vs_{second}": test(correct[first], correct[second]) for first, second in pairs}
+
+
+def predict(scores: Tensor, classes: list[int]) -> Tensor:
+    """`(rows, sum(classes))` to `(rows, tasks)`."""
+    return torch.stack([part.argmax(1) for part in scores.split(classes, dim=1)], dim=1)
 
 
 def confusions(truth: Tensor, predicted: Tensor, rows: int, columns: int | None = None) -> Tensor:
@@ -52,33 +72,47 @@ def confusions(truth: Tensor, predicted: Tensor, rows: int, columns: int | None 
     return torch.bincount(truth * columns + predicted, minlength=rows * columns).view(rows, columns)
 
 
+def score_task(truth: Tensor, predicted: Tensor, labels: list[str], groups: Tensor | None = None) -> dict[str, Any]:
+    """Accuracy and confusions over the rows that have a truth."""
+    scored = truth >= 0
+    score = accuracy((truth == predicted)[scored], None if groups is None else groups[scored])
+    return score | {"labels": labels, "confusions": confusions(truth[scored], predicted[scored], len(labels)).tolist()}
+
+
 def fit_temperature(scores: Tensor, truth: Tensor) -> tuple[float, float]:
     """The temperature that gives held-out `scores` `(rows, classes)` the least log loss, and that loss.
 
     Targets are smoothed by Laplace's rule, so that a few rows without an error do not claim certainty.
     """
-    usable = (truth >= 0) & (scores.amax(1) - scores.gather(1, truth.clamp(min=0)[:, None])[:, 0] < 5e3)  # a seen class
-    step = len(truth) // 20000 + 1
-    scores, truth = scores[usable][::step].float(), truth[usable][::step]
+    gaps = scores.float() - scores.float().amax(1, keepdim=True)
+    true_gaps = gaps.gather(1, truth.clamp(min=0)[:, None])[:, 0]
+    usable = (truth >= 0) & (true_gaps > -_ABSENT_GAP)
+    step = len(truth) // _CALIBRATION_ROWS + 1
+    gaps = gaps[usable][::step]
+    truth = truth[usable][::step]
     if not len(truth):
         return 1.0, 0.0
     temperatures = torch.logspace(-1.5, 2.5, 81, device=scores.device)
-    gaps = (scores - scores.amax(1, keepdim=True)).T / temperatures[:, None, None]
-    losses = nn.functional.cross_entropy(
-        gaps.clamp(min=-30), truth.expand(len(gaps), -1), reduction="none", label_smoothing=1 / (len(truth) + 2)
-    ).mean(1)
+    logits = (gaps.T / temperatures[:, None, None]).clamp(min=-30)
+    targets = truth.expand(len(temperatures), -1)
+    losses = nn.functional.cross_entropy(logits, targets, reduction="none", label_smoothing=1 / (len(truth) + 2)).mean(
+        1
+    )
     return float(temperatures[losses.argmin()]), float(losses.min())
 
 
 def calibration_error(probabilities: Tensor, truth: Tensor) -> float:
     """The expected gap between confidence and accuracy, over ten bins of confidence."""
     confidence, predicted = probabilities.max(1)
-    return (
-        100 * float(_sums(confidence - (predicted == truth).float(), (10 * confidence).long()).abs().sum()) / len(truth)
-    )
+    excess = _sums(confidence - (predicted == truth).float(), (10 * confidence).long())
+    return 100 * float(excess.abs().sum()) / len(truth)
 
 
 def bhattacharyya(first: Tensor, second: Tensor) -> Tensor:
     """The distance between Gaussians fitted to each column of two sets of rows."""
-    (one, mean_one), (two, mean_two) = torch.var_mean(first, dim=0), torch.var_mean(second, dim=0)
-    return (mean_one - mean_two).square() / (4 * (one + two)) + 0.5 * torch.log((one + two) / (2 * (one * two).sqrt()))
+    first_variance, first_mean = torch.var_mean(first, dim=0)
+    second_variance, second_mean = torch.var_mean(second, dim=0)
+    variances = first_variance + second_variance
+    of_means = (first_mean - second_mean).square() / (4 * variances)
+    of_variances = 0.5 * torch.log(variances / (2 * (first_variance * second_variance).sqrt()))
+    return of_means + of_variances

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
 
 VALIDATION_UTTERANCES = 100
@@ -19,6 +20,10 @@ class Fold(NamedTuple):
     train: Tensor
     test: Tensor
     validation: Tensor
+
+    def select(self, rows: Tensor) -> "Fold":
+        """The fold over other rows, which `rows` picks from these."""
+        return Fold(self.name, self.train[rows], self.test[rows], self.validation[rows])
 
 
 def number(names: Sequence[str]) -> Tensor:
@@ -43,10 +48,13 @@ def hold_out(speakers: Tensor, utterances: Tensor, seed: int) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SplitPolicy:
     """`name` is `standard`, `speakers` or `speakers_words`. With no `folds`, each speaker is held out alone.
 
     On the standard split, the development speakers are used to `tune`, or to `score` as part of the test set.
+
+    Example:
+        >>> folds = SplitPolicy("speakers", folds=4).split_utterances(corpus.utterances, seed=0)
     """
 
     name: str = "speakers"
@@ -83,11 +91,16 @@ class Protocol:
             Fold(f"{a}.{b}", (groups != a) & (lexical != b), (groups == a) & (lexical == b), nobody) for a, b in cells
         ]
 
+    def split_utterances(self, utterances: Sequence[Utterance], seed: int, words: Sequence[str] = ()) -> list[Fold]:
+        return self.split([each.speaker for each in utterances], [each.split for each in utterances], seed, words)
+
     def _standard(self, parts: Sequence[str | None]) -> Fold:
-        train, development = (torch.tensor([part == name for part in parts]) for name in ("train", "development"))
+        train = torch.tensor([part == "train" for part in parts])
+        development = torch.tensor([part == "development" for part in parts])
         test = torch.tensor([part in ("core", "test") for part in parts])
         if self.development == "score":
-            test, development = test | development, torch.zeros_like(development)
+            test = test | development
+            development = torch.zeros_like(development)
         advice = "Use protocol=speakers to cross-validate instead."
         require(train.any() and test.any(), f"The standard split needs speakers in TRAIN and TEST folders. {advice}")
         return Fold("test", train, test, development)

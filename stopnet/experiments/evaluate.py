@@ -7,138 +7,143 @@ from pathlib import Path
 import torch
 
 from stopnet.corpus.articulation import FeatureTable
+from stopnet.corpus.identity import speaker_key
 from stopnet.corpus.noise import Noise
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
-from stopnet.evaluation.metrics import calibration_error
-from stopnet.evaluation.splits import Protocol
-from stopnet.experiments.frame_scores import FrameResults
-from stopnet.experiments.landmarks import Reference
+from stopnet.evaluation.metrics import calibration_error, score_task
+from stopnet.evaluation.splits import SplitPolicy
+from stopnet.experiments.frames.labelled import label_frames
+from stopnet.experiments.frames.scores import FrameResults
+from stopnet.experiments.frames.tables import frame_predictions, frame_sections
+from stopnet.experiments.landmarks.locate import Locator
+from stopnet.experiments.landmarks.reference import Reference
 from stopnet.experiments.outcome import Outcome
-from stopnet.experiments.stops import describe_tokens, prediction_table
-from stopnet.experiments.validation import score_task
+from stopnet.experiments.stops.reading import describe_tokens, read_tokens
+from stopnet.experiments.stops.tables import token_predictions
 from stopnet.files import atomic
-from stopnet.landmarks.locate import Locator
 from stopnet.model.model import Model
-from stopnet.progress import say, track
+from stopnet.progress import say_some, track
 from stopnet.report import figures
 from stopnet.report.page import Section
-from stopnet.report.scores import accuracy_table, confusion_figure, with_interval
-from stopnet.tokens.frames import frame_features, label_frames, without_context
+from stopnet.report.scores import Scores, accuracy_table, confusion_figure, with_interval
+from stopnet.tokens.frames import frame_features, without_context
 from stopnet.tokens.selection import Selection
-from stopnet.tokens.stops import read_tokens
-from stopnet.training.recipe import Runtime
+from stopnet.training.runtime import Runtime
 
 Scorer = Callable[[Noise | None], Outcome]
 
 
-def _stops(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
+def _stop_scorer(model: Model, corpus: Corpus, locator: Locator, runtime: Runtime) -> Scorer:
     selection = replace(Selection(**model.settings["tokens"]), train_on_all=False)
-    ((task, labels),) = model.labels.items()
-    tokens = read_tokens(corpus, selection, Locator(), Protocol(), runtime)
-    truth = torch.tensor(
-        [labels.index(name) if (name := selection.label(stop)) in labels else -1 for stop in tokens.stops]
-    )
-    tested = (truth >= 0).nonzero()[:, 0]
+    task, labels = next(iter(model.labels.items()))
+    tokens = read_tokens(corpus, selection, locator, SplitPolicy(), runtime)
+    names = [selection.label(stop) for stop in tokens.stops]
+    tested = torch.tensor([index for index, name in enumerate(names) if name in labels], dtype=torch.long)
     require(len(tested), f"The model's classes are {', '.join(labels)}, but the corpus has {', '.join(tokens.labels)}.")
-    lead = describe_tokens(tokens) + f" {len(truth) - len(tested):,} more are of classes that the model lacks." * (
-        len(tested) < len(truth)
-    )
-    truth = truth[tested]
+    truth = torch.tensor([labels.index(name) for name in names if name in labels])
+    lead = describe_tokens(tokens)
+    if len(tested) < len(names):
+        lead += f" {len(names) - len(tested):,} more are of classes that the model lacks."
 
     def score(noise: Noise | None) -> Outcome:
-        features = tokens.extract(tokens.test, model.front_end, runtime.device, noise)[tested]
-        logits = {
-            system: torch.cat([head(part) for part in features.split(1024)]).cpu()
-            for system, head in model.heads.items()
-        }
-        scores = {
-            system: score_task(truth, own.argmax(1), labels)
-            | {"calibration_error": calibration_error((own / model.temperatures[system][0]).softmax(1), truth)}
-            for system, own in logits.items()
-        }
+        features = tokens.extract(tokens.test, model.segment_front_end, runtime.device, noise)[tested]
+        logits = {}
+        scores = {}
+        for system, head in model.heads.items():
+            logits[system] = torch.cat([head(part)[:, : len(labels)] for part in features.split(1024)]).cpu()
+            probabilities = (logits[system] / model.temperatures[system][0]).softmax(1)
+            scores[system] = score_task(truth, logits[system].argmax(1), labels)
+            scores[system]["calibration_error"] = calibration_error(probabilities, truth)
         sections = [accuracy_table(f"{task.capitalize()} in {corpus.title}", {task: scores}, "tokens")]
-        sections += [] if noise else [confusion_figure({task: scores})]
-        table = prediction_table(tokens, tested, truth, ["test"] * len(tested), logits, labels)
-        return Outcome(corpus.title, lead, {task: scores}, sections, {"left_out": tokens.left_out}, *table)
+        if noise is None:
+            sections.append(confusion_figure({task: scores}))
+        predictions = token_predictions(tokens, tested, truth, ["test"] * len(tested), logits, labels)
+        return Outcome(corpus.title, lead, {task: scores}, sections, {"left_out": tokens.left_out}, predictions)
 
     return score
 
 
-def _frames(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
+def _frame_scorer(model: Model, corpus: Corpus, locator: Locator, runtime: Runtime) -> Scorer:
     table = FeatureTable.restore(model.settings["table"])
-    base, reach = without_context(model.front_end)
+    front_end, reach = without_context(model.frame_front_end)
 
     def score(noise: Noise | None) -> Outcome:
-        frames = label_frames(corpus, table, base, *frame_features(corpus.utterances, base, runtime.device, noise))
+        features = frame_features(corpus.utterances, front_end, runtime.device, noise)
+        frames = label_frames(corpus, table, front_end, features)
         examples = replace(frames.examples, reach=reach).to(runtime.device)
-        results = FrameResults(
-            frames, frames.examples, {name: examples.score(head).cpu() for name, head in model.heads.items()}
-        )
-        sections = [] if noise else results.sections(f"Articulatory features in {corpus.title}")
-        details, folds = {"mean_accuracy": results.means}, ["test"] * len(examples)
-        return Outcome(
-            corpus.title, f"{len(examples):,} frames.", results.by_task, sections, details, *results.table(folds)
-        )
+        scores = {name: examples.score(head).cpu() for name, head in model.heads.items()}
+        results = FrameResults(frames, frames.examples, scores)
+        sections = [] if noise else frame_sections(results, f"Articulatory features in {corpus.title}")
+        predictions = frame_predictions(results, ["test"] * len(examples))
+        lead = f"{len(examples):,} frames."
+        return Outcome(corpus.title, lead, results.by_task, sections, {"mean_accuracy": results.means}, predictions)
 
     return score
 
 
-def _landmarks(model: Model, corpus: Corpus, runtime: Runtime) -> Scorer:
+def _landmark_scorer(model: Model, corpus: Corpus, locator: Locator, runtime: Runtime) -> Scorer:
     reference = Reference(corpus, torch.ones(len(corpus.utterances), dtype=torch.bool), runtime.seed)
 
     def score(noise: Noise | None) -> Outcome:
-        inside, _, detected = reference.detect([model], noise)
-        scores = reference.score({"": {"learned": inside}}, {"learned": detected})
-        scores = {task: own for task, own in scores.items() if not task.endswith(("15ms", "20ms"))}
+        found = reference.detect([model], noise)
+        scores = reference.score({"": {"learned": found.inside}}, {"learned": found.detections})
+        scores = {task: systems for task, systems in scores.items() if not task.endswith(("15ms", "20ms"))}
         sections = [accuracy_table(f"Landmarks in {corpus.title}", scores, "tokens")]
         return Outcome(corpus.title, "Landmarks are sought in aligner-like intervals.", scores, sections)
 
     return score
 
 
-@torch.no_grad()
-def evaluate(model: Model, corpus: Corpus, ratios: Sequence[float], directory: Path, runtime: Runtime) -> None:
-    """Speakers whom the model heard are left out. `ratios` are of speech to white noise, in dB."""
-    require(all(-30 <= ratio <= 120 for ratio in ratios), "--snr must be from -30 to 120 dB.")
-    heard = {speaker for speaker in corpus.speakers if model.heard(speaker)}
-    corpus = corpus.only(utterance.speaker not in heard for utterance in corpus.utterances)
-    require(
-        corpus.utterances, f"The model was trained on every speaker of {corpus.title}, so it cannot be scored there."
-    )
+_SCORERS = {"stops": _stop_scorer, "frames": _frame_scorer, "landmarks": _landmark_scorer}
+
+
+def _unheard(model: Model, corpus: Corpus) -> tuple[Corpus, list[str]]:
+    """The corpus without the speakers whom the model was trained on, and their names."""
+    heard = [name for name, speaker in corpus.identities.items() if model.was_trained_on(speaker)]
+    rest = corpus.only(utterance.speaker not in heard for utterance in corpus.utterances)
+    require(rest.utterances, f"The model was trained on every speaker of {corpus.title}, so it cannot be scored there.")
+    names = set(map(speaker_key, model.speakers))
+    namesakes = [name for name in rest.speakers if speaker_key(name) in names]
+    say_some("Scored as other people, since they share only a number with a training speaker", namesakes)
     if heard:
-        say(f"Left out {len(heard)} speaker(s) whom the model was trained on.")
-        corpus = replace(corpus, title=f"{corpus.title} less {len(heard)} training speakers")
-    score = {"stops": _stops, "frames": _frames, "landmarks": _landmarks}[model.kind](
-        model.to(runtime.device), corpus, runtime
-    )
-    outcome = score(None)
-    noisy = {
-        f"{ratio:g}": score(Noise(ratio, runtime.seed)).scores
-        for ratio in track(sorted(set(ratios), reverse=True), "Noise")
-    }
-    conditions = {"clean": outcome.scores, **noisy}
+        say_some("Left out, since the model was trained on them", heard)
+        rest = replace(rest, title=f"{corpus.title} less {len(heard)} training speakers")
+    return rest, heard
+
+
+def _noise_section(conditions: dict[str, Scores], systems: list[str]) -> Section:
+    tasks = list(conditions["clean"])
     curves = {
         system: {
-            task: {name: own[task][system]["accuracy"] for name, own in conditions.items()} for task in outcome.scores
+            task: {name: scores[task][system]["accuracy"] for name, scores in conditions.items()} for task in tasks
         }
-        for system in model.heads
+        for system in systems
     }
     rows = [
-        [task, system, *(with_interval(own[task][system]) for own in conditions.values())]
-        for task in outcome.scores
-        for system in model.heads
+        [task, system, *(with_interval(scores[task][system]) for scores in conditions.values())]
+        for task in tasks
+        for system in systems
     ]
+    header = ["task", "system", *(name if name == "clean" else f"{name} dB" for name in conditions)]
     text = "White noise, against each recording's mean power. A stop model's landmarks come from the clean audio."
-    section = Section(
-        "Accuracy under noise",
-        text,
-        ["task", "system", "clean", *(f"{name} dB" for name in noisy)],
-        rows,
-        figures.lines(curves, "SNR, dB", "accuracy %"),
-    )
+    return Section("Accuracy under noise", text, header, rows, figures.lines(curves, "SNR, dB", "accuracy %"))
+
+
+@torch.no_grad()
+def evaluate(
+    model: Model, corpus: Corpus, ratios: Sequence[float], directory: Path, locator: Locator, runtime: Runtime
+) -> None:
+    """Speakers whom the model heard are left out. `ratios` are of speech to white noise, in dB."""
+    require(all(-30 <= ratio <= 120 for ratio in ratios), "--snr must be from -30 to 120 dB.")
+    corpus, heard = _unheard(model, corpus)
+    score = _SCORERS[model.kind](model.to(runtime.device), corpus, locator, runtime)
+    outcome = score(None)
+    falling = sorted(set(ratios), reverse=True)
+    noisy = {f"{ratio:g}": score(Noise(ratio, runtime.seed)).scores for ratio in track(falling, "Noise")}
+    section = _noise_section({"clean": outcome.scores, **noisy}, list(model.heads))
     outcome.sections.insert(1, section)
-    outcome.details |= {"noise": noisy, "speakers_left_out": sorted(heard)}
+    outcome.details.update(noise=noisy, speakers_left_out=heard)
     with atomic(directory / "noise.png") as scratch:
         scratch.write_bytes(section.png)
     outcome.write(directory, "Evaluation", runtime.device, {"model": model.version, "seed": runtime.seed})

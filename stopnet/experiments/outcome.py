@@ -1,4 +1,4 @@
-"""What a pipeline returns, and the four files that it becomes."""
+"""What a pipeline returns, and the files that it becomes."""
 
 import platform
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -14,39 +14,97 @@ from stopnet import __version__
 from stopnet.files import write_csv, write_json
 from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, save_model
+from stopnet.progress import say
+from stopnet.report import figures
 from stopnet.report.page import Section, print_table, write_page
 from stopnet.report.scores import Scores
+from stopnet.training.history import History
+
+METRICS = "metrics.json"
+_TABLES = ("predictions.csv", "metrics.csv", "unknown_labels.csv")
 
 
-@dataclass
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Iterable[Iterable[Any]]
+
+
+def _history_table(histories: dict[str, History]) -> Table:
+    names = list(
+        dict.fromkeys(name for history in histories.values() for values in history.values() for name in values)
+    )
+    rows = [
+        [run, epoch, *(int(values[name]) if name == "step" else values.get(name) for name in names)]
+        for run, history in histories.items()
+        for epoch, values in history.items()
+    ]
+    return Table(["run", "epoch", *names], rows)
+
+
+def _loss_curves(histories: dict[str, History]) -> Section:
+    """A panel for each kind of run, which is the last word of its name, with a curve for each fold."""
+    panels: dict[str, dict[str, list[dict[int, float]]]] = {}
+    for run, history in histories.items():
+        for label, metric in (("training", "train/loss"), ("validation", "val/loss")):
+            if curve := {epoch + 1: values[metric] for epoch, values in history.items() if metric in values}:
+                panels.setdefault(run.split()[-1], {}).setdefault(label, []).append(curve)
+    text = "One curve for each gradient run. The values are in metrics.csv, and Lightning's own logs in logs/."
+    return Section("Loss curves", text, image=figures.loss_curves(panels) if panels else "")
+
+
+@dataclass(frozen=True)
 class Outcome:
-    """`details` go into `metrics.json` beside the scores. The first of `sections` is also printed."""
+    """An experiment's results.
+
+    Args:
+        corpus: Its title.
+        lead: The report's first paragraph.
+        sections: Of the report. The first is also printed.
+        details: What goes into `metrics.json` beside the scores.
+        histories: The logs of each gradient run, by name.
+    """
 
     corpus: str
     lead: str
     scores: Scores
     sections: list[Section]
     details: dict[str, Any] = field(default_factory=dict)
-    header: Sequence[str] = ()
-    predictions: Iterable[Iterable[Any]] = ()
+    predictions: Table | None = None
     model: Model | None = None
     unknown_labels: Counter[str] = field(default_factory=Counter)
+    histories: dict[str, History] = field(default_factory=dict)
 
     @property
     def metrics(self) -> dict[str, Any]:
         return {"corpus": self.corpus, "scores": self.scores, **self.details}
 
+    def _clear(self, directory: Path) -> None:
+        """Leave nothing of an earlier run beside this one. A model that no new one replaces is put aside."""
+        if self.model is None and (directory / FILE_NAME).exists():
+            (directory / "earlier").mkdir(exist_ok=True)
+            for name in (FILE_NAME, METRICS):
+                if (directory / name).exists():
+                    (directory / name).replace(directory / "earlier" / name)
+            say(f"This run saves no model, so an earlier run's was moved to {directory / 'earlier'}.")
+        for name in (METRICS, *_TABLES):
+            (directory / name).unlink(missing_ok=True)
+
     def write(self, directory: Path, title: str, device: torch.device, about: dict[str, Any]) -> None:
-        """`metrics.json` comes last, so a folder that has one is complete."""
+        """`metrics.json` goes first and comes last, so a folder that has one is complete."""
+        self._clear(directory)
+        sections = list(self.sections)
         if self.model:
             save_model(self.model, directory / FILE_NAME)
-        if self.header:
-            write_csv(directory / "predictions.csv", self.header, self.predictions)
+        if self.predictions:
+            write_csv(directory / "predictions.csv", *self.predictions)
         if self.unknown_labels:
             write_csv(directory / "unknown_labels.csv", ["label", "count"], self.unknown_labels.most_common())
-        write_page(directory / "report.html", title, self.lead, self.sections)
+        if self.histories:
+            write_csv(directory / "metrics.csv", *_history_table(self.histories))
+            sections.append(_loss_curves(self.histories))
+        write_page(directory / "report.html", title, self.lead, sections)
         versions = {"stopnet": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("torch", "torchaudio", "lightning", "numpy")}
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-        write_json(directory / "metrics.json", {**about, **self.metrics, "versions": versions, "device": name})
+        device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+        write_json(directory / METRICS, {**about, **self.metrics, "versions": versions, "device": device_name})
         print_table(self.sections[0])

@@ -1,24 +1,36 @@
 """Each kind of experiment by name."""
 
+from dataclasses import replace
+
+import torch
+
 from stopnet.errors import require
-from stopnet.experiments import bundle, frame_studies, frames, landmarks, stop_studies, stops
+from stopnet.experiments.bundle import build
+from stopnet.experiments.frames import classify as classify_frames
+from stopnet.experiments.frames import studies as frame_studies
+from stopnet.experiments.landmarks import compare
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
+from stopnet.experiments.stops import classify as classify_stops
+from stopnet.experiments.stops import counts
+from stopnet.experiments.stops import studies as stop_studies
+from stopnet.training.history import read_history
 
 PIPELINES = {
-    "stops": stops.run,
-    "frames": frames.run,
-    "landmarks": landmarks.run,
+    "stops": classify_stops.run,
+    "frames": classify_frames.run,
+    "landmarks": compare.run,
     "stop_studies": stop_studies.run,
-    "stop_counts": stop_studies.count,
+    "stop_counts": counts.run,
     "frame_studies": frame_studies.run,
-    "bundle": bundle.run,
+    "bundle": build.run,
 }
 
 
 def run(settings: Settings) -> Outcome:
     require(settings.kind in PIPELINES, f"kind must be one of {', '.join(PIPELINES)}.")
+    torch.manual_seed(settings.runtime.seed)
     corpus = settings.corpus.read()
     outcome = PIPELINES[settings.kind](settings, corpus)
-    outcome.unknown_labels = corpus.unknown_labels
-    return outcome
+    histories = {name: history for name, folder in settings.runtime.logs.items() if (history := read_history(folder))}
+    return replace(outcome, unknown_labels=corpus.unknown_labels, histories=histories)

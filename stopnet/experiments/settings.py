@@ -3,25 +3,32 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from torch import nn
+
 from stopnet.corpus.articulation import TABLE, FeatureTable, read_feature_table
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Source
 from stopnet.errors import require
-from stopnet.evaluation.splits import Protocol
-from stopnet.landmarks.locate import Locator
-from stopnet.model.registry import Spec
+from stopnet.evaluation.splits import SplitPolicy
+from stopnet.experiments.bundle.recipe import BundleRecipe
+from stopnet.experiments.landmarks.locate import Locator
+from stopnet.model.registry import Spec, build
 from stopnet.tokens.selection import Selection
-from stopnet.training.discriminative import EndToEndRecipe, GMMRecipe
-from stopnet.training.gradient import HingeRecipe, MLPRecipe
-from stopnet.training.recipe import Recipe, Runtime
-from stopnet.training.svm import SVMRecipe
-
-RECIPES = {"gmm": GMMRecipe, "end_to_end": EndToEndRecipe, "mlp": MLPRecipe, "svm": SVMRecipe, "hinge": HingeRecipe}
+from stopnet.training.recipes.base import Recipe
+from stopnet.training.runtime import Runtime
 
 
 @dataclass(frozen=True)
 class FrameOptions:
-    """The paper's proposals, and the user's own feature `table`. `sizes` are the analysis's training frames."""
+    """The `frames` group of the configuration.
+
+    Args:
+        table: The user's own feature table.
+        stop_closure: Whether closures get a manner of their own.
+        forgive: Frames on each side of a boundary at which either value counts.
+        continuous: Whether height and backness are also trained, on the extremes alone.
+        sizes: The numbers of training frames that the analysis compares.
+    """
 
     table: str | None = None
     stop_closure: bool = False
@@ -40,32 +47,34 @@ class FrameOptions:
 
 
 @dataclass(frozen=True)
-class BundleOptions:
-    """`extra` is a TextGrid corpus to pretrain on, and `output` the models' folder. `effort` scales all epochs."""
-
-    extra: str | None = None
-    output: str | None = None
-    effort: float = 1.0
-
-
-@dataclass(frozen=True)
 class Settings:
-    """`system` renames the head's default system. A `rival` head is fitted on the same folds, for comparison."""
+    """All that `conf/config.yaml` describes.
+
+    Args:
+        features: The description of one of stopnet's front ends, or a user's own module.
+        rival: A second head, which is fitted on the same folds for comparison.
+        system: Renames the head's default system.
+    """
 
     name: str
     title: str
     kind: str
     corpus: Source
-    protocol: Protocol
-    features: Spec
+    protocol: SplitPolicy
+    features: Spec | nn.Module
     head: Recipe
     tokens: Selection
     landmarks: Locator
     frames: FrameOptions
-    bundle: BundleOptions
+    bundle: BundleRecipe
     runtime: Runtime
     rival: Recipe | None = None
     system: str | None = None
     baselines: bool = False
     shuffle_labels: bool = False
     save_model: bool = True
+
+    def front_end(self) -> nn.Module:
+        """In eval mode, on the runtime's device."""
+        module = self.features if isinstance(self.features, nn.Module) else build(self.features)
+        return module.to(self.runtime.device).eval()

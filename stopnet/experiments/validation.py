@@ -1,68 +1,51 @@
 """Fitting on some speakers and scoring others: the loop that tokens and frames share."""
 
-import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from stopnet.evaluation.metrics import accuracy, confusions, fit_temperature
+from stopnet.corpus.identity import Speaker
+from stopnet.evaluation.metrics import fit_temperature
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
+from stopnet.model.registry import is_registered
 from stopnet.progress import say, track
 from stopnet.training.examples import Examples
-from stopnet.training.recipe import Fit
+from stopnet.training.recipes.base import Fit
 
 
-def fit_heads(settings: Settings, train: Examples, validation: Examples) -> Fit:
-    fit = settings.head.fit(train, validation, settings.runtime)
+def fit_heads(settings: Settings, train: Examples, validation: Examples, part: str) -> Fit:
+    """The head's systems, and the rival's. `part` names this fit in the logs."""
+    runtime = settings.runtime.within(part)
+    fit = settings.head.fit(train, validation, runtime)
     if settings.system:
         heads = {settings.system if name == fit.default else name: head for name, head in fit.heads.items()}
         fit = fit._replace(heads=heads, default=settings.system)
     if settings.rival:
-        rival = settings.rival.fit(train, validation, settings.runtime)
+        rival = settings.rival.fit(train, validation, runtime.within("rival"))
         name = "rival" if rival.default in fit.heads else rival.default
         fit = fit._replace(heads=fit.heads | {name: rival.heads[rival.default]}, notes=rival.notes | fit.notes)
     return fit
 
 
 def score_heads(fit: Fit, rows: Examples) -> dict[str, Tensor]:
-    return {
-        name: rows.score(head, fit.front_end if name == fit.default else None).cpu() for name, head in fit.heads.items()
-    }
+    front_ends = {fit.default: fit.front_end}
+    return {name: rows.score(head, front_ends.get(name)).cpu() for name, head in fit.heads.items()}
 
 
 def shuffled(examples: Examples, seed: int) -> Examples:
     """Labels dealt to the rows at random, as a control: every system should fall to chance."""
+    order = torch.randperm(len(examples), generator=torch.Generator().manual_seed(seed))
     targets = examples.targets.clone()
-    targets[examples.rows] = examples.truth[
-        torch.randperm(len(examples), generator=torch.Generator().manual_seed(seed))
-    ]
+    targets[examples.rows] = examples.truth[order]
     return replace(examples, targets=targets)
 
 
-def predict(scores: Tensor, classes: list[int]) -> Tensor:
-    """`(rows, sum(classes))` to `(rows, tasks)`."""
-    return torch.stack([part.argmax(1) for part in scores.split(classes, dim=1)], dim=1)
-
-
-def score_task(truth: Tensor, predicted: Tensor, labels: list[str], groups: Tensor | None = None) -> dict[str, Any]:
-    """Accuracy and confusions over the rows that have a truth."""
-    scored = truth >= 0
-    truth, predicted = truth[scored], predicted[scored]
-    result = accuracy(truth == predicted, None if groups is None else groups[scored])
-    return result | {"labels": labels, "confusions": confusions(truth, predicted, len(labels)).tolist()}
-
-
-def compare(correct: dict[str, Tensor], test: Callable[[Tensor, Tensor], float]) -> dict[str, float]:
-    return {f"{a}_vs_{b}": test(correct[a], correct[b]) for a, b in itertools.combinations(correct, 2)}
-
-
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutScores:
     """The `tested` positions in the examples, with their folds and each system's scores. `fit` is the last fold's."""
 
     tested: Tensor
@@ -72,25 +55,27 @@ class HeldOut:
     fit: Fit
 
 
-def cross_validate(settings: Settings, train: Examples, test: Examples, folds: list[Fold]) -> HeldOut:
+def cross_validate(settings: Settings, train: Examples, test: Examples, folds: list[Fold]) -> HeldOutScores:
     """`train` and `test` are the same rows, whose features may differ by their landmarks."""
-    folds, results, notes = [fold for fold in folds if fold.test.any()], [], {}
+    folds = [fold for fold in folds if fold.test.any()]
+    by_fold = []
+    notes = {}
     for fold in track(folds, "Folds"):
-        fit = fit_heads(settings, train[fold.train], train[fold.validation])
-        results.append(score_heads(fit, test[fold.test]))
+        fit = fit_heads(settings, train[fold.train], train[fold.validation], f"fold {fold.name}")
+        by_fold.append(score_heads(fit, test[fold.test]))
         notes[fold.name] = fit.notes
     tested, order = torch.cat([fold.test.nonzero()[:, 0] for fold in folds]).sort()
     names = [fold.name for fold in folds for _ in range(int(fold.test.sum()))]
-    scores = {system: torch.cat([result[system] for result in results])[order] for system in fit.heads}
-    return HeldOut(tested, [names[at] for at in order.tolist()], scores, notes, fit)
+    scores = {system: torch.cat([part[system] for part in by_fold])[order] for system in fit.heads}
+    return HeldOutScores(tested, [names[index] for index in order.tolist()], scores, notes, fit)
 
 
 def temperatures(scores: dict[str, Tensor], rows: Examples) -> dict[str, list[float]]:
+    """Each system's calibration for each task."""
+    truths = rows.truth.T.cpu()
     return {
-        system: [
-            fit_temperature(*pair)[0] for pair in zip(own.split(rows.classes, dim=1), rows.truth.T.cpu(), strict=True)
-        ]
-        for system, own in scores.items()
+        system: [fit_temperature(*task)[0] for task in zip(values.split(rows.classes, dim=1), truths, strict=True)]
+        for system, values in scores.items()
     }
 
 
@@ -98,31 +83,41 @@ def final_model(
     settings: Settings,
     examples: Examples,
     folds: list[Fold],
-    held: HeldOut,
-    front_end: Any,
-    speakers: list[str],
+    held_out: HeldOutScores,
+    front_end: nn.Module,
+    speakers: list[Speaker],
     about: dict[str, Any],
 ) -> Model | None:
     """After cross-validation, a fit on all speakers, calibrated on the held-out scores.
 
-    On the standard split it is the scored fit, calibrated without the test speakers. `speakers` are the names of the
+    On the standard split it is the scored fit, calibrated without the test speakers. `speakers` are those of the
     examples' speaker numbers.
     """
     if not settings.save_model:
         return None
+    if not all(map(is_registered, [front_end, *held_out.fit.heads.values()])):
+        say("No model is saved, since a model file can hold only stopnet's own modules.")
+        return None
     if settings.protocol.name != "standard":
         say("Fitting the final model on all speakers.")
-        fit, heard = fit_heads(settings, examples, examples[:0]), examples
-        calibration = temperatures(held.scores, examples[held.tested])
+        heard = examples
+        fit = fit_heads(settings, examples, examples[:0], "final")
+        calibration = temperatures(held_out.scores, examples[held_out.tested])
     else:
-        fit, trial, heard = held.fit, held.fit, examples[folds[0].train | folds[0].validation]
-        if not len(validation := examples[folds[0].validation]):
+        heard = examples[folds[0].train | folds[0].validation]
+        fit = to_calibrate = held_out.fit
+        validation = examples[folds[0].validation]
+        if not len(validation):
             rest, validation = heard.split(settings.runtime.seed)
-            trial = fit_heads(settings, rest, rest[:0])
-        calibration = temperatures(score_heads(trial, validation), validation)
-    heads = {fit.default: fit.heads[fit.default]} if fit.front_end else fit.heads
-    names = [speakers[at] for at in heard.speakers[heard.rows].unique().tolist()]
-    about = about | {"experiment": settings.name}
+            to_calibrate = fit_heads(settings, rest, rest[:0], "calibration")
+        calibration = temperatures(score_heads(to_calibrate, validation), validation)
     return Model(
-        settings.kind, fit.front_end or front_end, heads, fit.default, examples.labels, names, about, calibration
+        settings.kind,
+        front_end=fit.front_end or front_end,
+        heads={fit.default: fit.heads[fit.default]} if fit.front_end else fit.heads,
+        default=fit.default,
+        labels=examples.labels,
+        trained_on=[speakers[number] for number in heard.speakers[heard.rows].unique().tolist()],
+        settings=about | {"experiment": settings.name},
+        temperatures=calibration,
     )

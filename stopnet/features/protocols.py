@@ -15,9 +15,14 @@ class SegmentFrontEnd(Protocol):
         shortest: The fewest samples that a segment may have.
     """
 
-    sets: dict[str, int]
-    window: int
-    shortest: int
+    @property
+    def sets(self) -> dict[str, int]: ...
+
+    @property
+    def window(self) -> int: ...
+
+    @property
+    def shortest(self) -> int: ...
 
     def __call__(self, waveforms: Tensor, lengths: Tensor) -> Tensor: ...
 
@@ -33,9 +38,16 @@ class FrameFrontEnd(Protocol):
         margin: The samples on each side of a frame that it depends on: a whole number of hops.
     """
 
-    sets: dict[str, int]
-    window: int
-    hop: int
-    margin: int
+    @property
+    def sets(self) -> dict[str, int]: ...
+
+    @property
+    def window(self) -> int: ...
+
+    @property
+    def hop(self) -> int: ...
+
+    @property
+    def margin(self) -> int: ...
 
     def __call__(self, waveforms: Tensor, lengths: Tensor) -> Tensor: ...

@@ -1,12 +1,13 @@
 """Padded waveforms, and running a front end over many of them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.features.grouped import grouped_surfaces
+from stopnet.features.protocols import FrameFrontEnd
 from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.progress import track
 
@@ -29,7 +30,7 @@ class Segments(NamedTuple):
 
 
 def batch_samples(device: torch.device) -> int:
-    """Samples in a batch: few enough for a CPU's cache, or a share of a card's memory that suits any front end."""
+    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's memory that suits any front end."""
     return torch.cuda.get_device_properties(device).total_memory // 4096 if device.type == "cuda" else 1 << 19
 
 
@@ -45,7 +46,7 @@ def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
 
 
 @torch.no_grad()
-def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> Tensor:
+def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
     """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding."""
     if device.type == "cpu" and type(front_end) is SurfaceFeatures:
         return grouped_surfaces(front_end, *segments.to(device))
@@ -61,7 +62,11 @@ def extract(front_end: nn.Module, segments: Segments, device: torch.device) -> T
 
 @torch.no_grad()
 def scan(
-    module: Any, read: Callable[[int, int], Tensor], length: int, device: torch.device, description: str = "Scanning"
+    module: FrameFrontEnd,
+    read: Callable[[int, int], Tensor],
+    length: int,
+    device: torch.device,
+    description: str = "Scanning",
 ) -> Iterator[Tensor]:
     """Run a frame-wise module over a recording of any `length`, yielding `(frames, size)` a chunk at a time.
 

@@ -1,14 +1,15 @@
 """The one thing that is saved, loaded and exported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.articulation import CONTINUA
-from stopnet.corpus.utterance import speaker_key
+from stopnet.corpus.identity import Speaker, merge_speakers
 from stopnet.errors import require
+from stopnet.features.protocols import FrameFrontEnd, SegmentFrontEnd
 
 KINDS = ("stops", "frames", "landmarks")
 
@@ -22,7 +23,8 @@ class Classifier(nn.Module):
         self, front_end: nn.Module, head: nn.Module, labels: dict[str, list[str]], temperatures: Tensor
     ) -> None:
         super().__init__()
-        self.front_end, self.head = front_end, head
+        self.front_end = front_end
+        self.head = head
         self.labels = [name for names in labels.values() for name in names]
         self.tasks = [task for task, names in labels.items() for _ in names]
         self.register_buffer("temperatures", temperatures)
@@ -32,36 +34,77 @@ class Classifier(nn.Module):
 
 
 class Model(nn.Module):
-    """A front end and its named heads.
+    """A front end and its named heads. It starts in eval mode.
 
-    `labels` gives each task's classes, in the order of the heads' scores. `temperatures` calibrates each head's tasks.
-    `speakers` are all whom fitting heard. `settings` says how the input is prepared: for stops, the interval and the
-    level rule. `version` identifies the saved weights.
+    Args:
+        kind: `stops`, `frames` or `landmarks`.
+        heads: Each system's head, from the front end's features to the scores of all tasks side by side.
+        default: The system that calling the model uses.
+        labels: Each task's classes, in the order of the scores.
+        trained_on: Everyone whom training or tuning heard.
+        settings: How the input is prepared: for stops, the interval and the level rule.
+        temperatures: The calibration of each head's tasks.
+
+    Example:
+        >>> model = stopnet.load("stops")
+        >>> logits = model(torch.randn(2, 3120), torch.tensor([3120, 3120]))
+        >>> model.probabilities(logits)["place"].shape
+        torch.Size([2, 3])
     """
 
     def __init__(
         self,
         kind: str,
-        front_end: Any,
+        front_end: nn.Module,
         heads: dict[str, nn.Module],
         default: str,
         labels: dict[str, list[str]],
-        speakers: Sequence[str],
+        trained_on: Iterable[Speaker] = (),
         settings: dict[str, Any] | None = None,
         temperatures: dict[str, list[float]] | None = None,
     ) -> None:
         super().__init__()
         require(kind in KINDS and default in heads, f"A model is of {', '.join(KINDS)}, and has its default head.")
-        self.kind, self.default, self.labels, self.settings = kind, default, labels, settings or {}
-        self.front_end: Any = front_end
-        self.heads, self.speakers = nn.ModuleDict(heads), sorted(set(speakers))
+        self.kind = kind
+        self.front_end = front_end
+        self.heads = nn.ModuleDict(heads)
+        self.default = default
+        self.labels = labels
+        self.trained_on = merge_speakers(trained_on)
+        self.settings = settings or {}
         self.temperatures = {name: (temperatures or {}).get(name, [1.0] * len(labels)) for name in heads}
-        self.version = "unsaved"
+        self.version = "unsaved"  # identifies the saved weights
         self.eval()
 
-    def __getattr__(self, name: str) -> Any:
-        """A model has its front end's frame geometry, so that it can be scanned over a recording like one."""
-        return getattr(self.front_end, name) if name in ("window", "hop", "margin") else super().__getattr__(name)
+    @property
+    def segment_front_end(self) -> SegmentFrontEnd:
+        front_end: object = self.front_end
+        assert isinstance(front_end, SegmentFrontEnd)
+        return front_end
+
+    @property
+    def frame_front_end(self) -> FrameFrontEnd:
+        front_end: object = self.front_end
+        assert isinstance(front_end, FrameFrontEnd)
+        return front_end
+
+    # A frame-wise model is itself a `FrameFrontEnd`, so that it can be scanned over a recording.
+
+    @property
+    def sets(self) -> dict[str, int]:
+        return dict(zip(self.labels, self.classes, strict=True))
+
+    @property
+    def window(self) -> int:
+        return self.segment_front_end.window if self.kind == "stops" else self.frame_front_end.window
+
+    @property
+    def hop(self) -> int:
+        return self.frame_front_end.hop
+
+    @property
+    def margin(self) -> int:
+        return self.frame_front_end.margin
 
     @property
     def device(self) -> torch.device:
@@ -71,18 +114,25 @@ class Model(nn.Module):
     def classes(self) -> list[int]:
         return [len(names) for names in self.labels.values()]
 
-    def heard(self, speaker: str) -> bool:
-        return speaker_key(speaker) in map(speaker_key, self.speakers)
+    @property
+    def speakers(self) -> list[str]:
+        """The names of everyone whom training or tuning heard."""
+        return [speaker.name for speaker in self.trained_on]
+
+    def was_trained_on(self, speaker: Speaker) -> bool:
+        return any(speaker.is_same(known) for known in self.trained_on)
+
+    def _column_temperatures(self, system: str) -> Tensor:
+        pairs = zip(self.temperatures[system], self.classes, strict=True)
+        return torch.tensor([value for value, size in pairs for _ in range(size)], device=self.device)
 
     def classifier(self, system: str | None = None) -> Classifier:
+        """One system as a module of its own. It shares this model's weights, and its training or eval mode."""
         system = system or self.default
         require(system in self.heads, f"This model has no system {system!r}. It has {', '.join(self.heads)}.")
-        temperatures = [
-            value for value, size in zip(self.temperatures[system], self.classes, strict=True) for _ in range(size)
-        ]
-        return Classifier(
-            self.front_end, self.heads[system], self.labels, torch.tensor(temperatures, device=self.device)
-        ).eval()
+        classifier = Classifier(self.front_end, self.heads[system], self.labels, self._column_temperatures(system))
+        classifier.training = self.training
+        return classifier
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to the default head's calibrated logits, `(batch, [frames,] classes)`."""
@@ -93,14 +143,16 @@ class Model(nn.Module):
 
     def probabilities(self, logits: Tensor) -> dict[str, Tensor]:
         """Each task's probabilities. A landmark model's channels are independent events."""
-        squash = torch.sigmoid if self.kind == "landmarks" else nn.Softmax(-1)
-        return {task: squash(part) for task, part in self.by_task(logits).items()}
+        parts = self.by_task(logits)
+        return {task: part.sigmoid() if self.kind == "landmarks" else part.softmax(-1) for task, part in parts.items()}
 
     def continuous(self, logits: Tensor) -> dict[str, Tensor]:
         """Vowel `height` and `backness` as log-odds between the extremes, from their own tasks where there are any."""
-        parts, scores = self.by_task(logits), {}
+        parts = self.by_task(logits)
+        scores = {}
         for name, (source, low, high) in CONTINUA.items():
             task = name if name in parts else source
-            if {low, high} <= set(names := self.labels.get(task, [])):
-                scores[name] = parts[task][..., names.index(high)] - parts[task][..., names.index(low)]
+            values = self.labels.get(task, [])
+            if low in values and high in values:
+                scores[name] = parts[task][..., values.index(high)] - parts[task][..., values.index(low)]
         return scores

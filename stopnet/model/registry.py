@@ -1,4 +1,4 @@
-"""Modules as JSON: `{"type": name, **arguments}`. Configs and saved models can build these, and nothing else."""
+"""Modules as JSON: `{"type": name, **arguments}`. Saved models can build these, and nothing else."""
 
 import inspect
 from typing import Any
@@ -7,6 +7,7 @@ from torch import nn
 
 from stopnet import features, heads
 from stopnet.errors import StopnetError, require
+from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork
 
 Spec = dict[str, Any]
 
@@ -22,9 +23,9 @@ MODULES: dict[str, type[nn.Module]] = {
     "joined": features.Joined,
     "encoder_clip": features.EncoderClip,
     "encoder_frames": features.EncoderFrames,
-    "clip_network": features.ClipNetwork,
-    "frame_network": features.FrameNetwork,
-    "landmark_network": features.LandmarkNetwork,
+    "clip_network": ClipNetwork,
+    "frame_network": FrameNetwork,
+    "landmark_network": LandmarkNetwork,
     "gmm": heads.GMM,
     "mlp": heads.MLP,
     "svm": heads.SVM,
@@ -52,6 +53,16 @@ def build(spec: Spec) -> Any:
         raise StopnetError(f"Bad settings for {name}: {error}.") from None
     module.settings = bound.arguments | getattr(module, "settings", {})
     return module
+
+
+def is_registered(value: Any) -> bool:
+    """Whether a module, with all the modules among its settings, can be saved."""
+    if isinstance(value, list | tuple):
+        return all(map(is_registered, value))
+    if not isinstance(value, nn.Module):
+        return True
+    settings = vars(value).get("settings")
+    return type(value) in MODULES.values() and settings is not None and is_registered(list(settings.values()))
 
 
 def describe(value: Any) -> Any:

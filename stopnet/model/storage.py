@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from stopnet import __version__
+from stopnet.corpus.identity import Speaker
 from stopnet.errors import StopnetError, require
 from stopnet.files import atomic
 from stopnet.model.limits import AllocationLimit
@@ -21,7 +22,7 @@ from stopnet.model.registry import build, describe
 FORMAT = 1
 FILE_NAME = "model.safetensors"
 BUNDLED = Path(__file__).parent / "bundled"
-_PLAIN = ("kind", "default", "labels", "speakers", "settings", "temperatures")
+_PLAIN = ("kind", "default", "labels", "settings", "temperatures")
 
 
 def _saved_tensors(model: Model) -> dict[str, Tensor]:
@@ -44,6 +45,10 @@ def save_model(model: Model, path: Path, half: bool = False) -> None:
         halve = half and tensor.dtype == torch.float32 and tensor.numel() > 1024
         tensors[name] = tensor.detach().to("cpu", torch.float16 if halve else tensor.dtype, copy=True).contiguous()
     description = {"format": FORMAT, "stopnet": __version__, **{key: getattr(model, key) for key in _PLAIN}}
+    description["speakers"] = model.speakers
+    description["identities"] = {
+        speaker.name: [" ".join(sorted(speaker.recordings)), sorted(speaker.traces)] for speaker in model.trained_on
+    }
     description["front_end"] = describe(model.front_end)
     description["heads"] = {name: describe(head) for name, head in model.heads.items()}
     description["checksum"] = _checksum(description, tensors)
@@ -51,6 +56,15 @@ def save_model(model: Model, path: Path, half: bool = False) -> None:
         save_file(tensors, scratch, {"stopnet": json.dumps(description)})
         scratch.chmod(0o644)  # safetensors leaves its files private
     model.version = description["checksum"][:12]
+
+
+def _speakers(description: dict[str, Any]) -> list[Speaker]:
+    """A file without `identities` knows its speakers by name alone."""
+    speakers = []
+    for name in description["speakers"]:
+        recordings, traces = description.get("identities", {}).get(name, ("", ()))
+        speakers.append(Speaker(name, frozenset(recordings.split()), frozenset(traces)))
+    return speakers
 
 
 def _read(path: Path, damaged: str) -> Model:
@@ -67,7 +81,8 @@ def _read(path: Path, damaged: str) -> Model:
     with torch.random.fork_rng(devices=[]), AllocationLimit(tensors, too_large):
         front_end = build(description["front_end"])
         heads = {name: build(spec) for name, spec in description["heads"].items()}
-    model = Model(front_end=front_end, heads=heads, **{key: description[key] for key in _PLAIN})
+    plain = {key: description[key] for key in _PLAIN}
+    model = Model(front_end=front_end, heads=heads, trained_on=_speakers(description), **plain)
     require(set(_saved_tensors(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
     model.load_state_dict(tensors, strict=False)
     model.version = checksum[:12]

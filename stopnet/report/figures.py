@@ -22,8 +22,8 @@ def panels(
     rows = math.ceil(len(titles) / columns)
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     axes = [figure.add_subplot(rows, columns, at + 1) for at in range(len(titles))]
-    for own, title in zip(axes, titles, strict=True):
-        own.set_title(title, fontsize=10)
+    for panel, title in zip(axes, titles, strict=True):
+        panel.set_title(title, fontsize=10)
     return figure, axes
 
 
@@ -43,15 +43,15 @@ def confusion_matrices(matrices: Mapping[str, tuple[Sequence[str], Sequence[Sequ
     """Each title's labels and counts, shaded by the share of each true class."""
     size = max(2.9, 1.4 + 0.45 * max(len(labels) for labels, _ in matrices.values()))
     figure, axes = panels(list(matrices), 4 if size < 4 else 3, size, size)
-    for own, (labels, table) in zip(axes, matrices.values(), strict=True):
+    for panel, (labels, table) in zip(axes, matrices.values(), strict=True):
         counts = np.array(table)
         shares = counts / counts.sum(1, keepdims=True).clip(min=1)
-        own.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        own.set_xticks(range(len(labels)), labels, rotation=40, ha="right")
-        own.set_yticks(range(len(labels)), labels)
-        own.set(xlabel="predicted", ylabel="true")
+        panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        panel.set_xticks(range(len(labels)), labels, rotation=40, ha="right")
+        panel.set_yticks(range(len(labels)), labels)
+        panel.set(xlabel="predicted", ylabel="true")
         for (row, column), count in np.ndenumerate(counts):
-            own.text(
+            panel.text(
                 column, row, count, ha="center", va="center", size=8, color="w" if shares[row, column] > 0.6 else "k"
             )
     return encode(figure)
@@ -62,49 +62,63 @@ def images(pictures: Mapping[str, Tensor], hop: float, columns: int = 4, shared:
     figure, axes = panels(list(pictures), columns, 3.0, 2.4)
     first = next(iter(pictures.values()))
     limits = {"vmin": float(first.min()), "vmax": float(first.max())} if shared else {}
-    for own, picture in zip(axes, pictures.values(), strict=True):
+    for panel, picture in zip(axes, pictures.values(), strict=True):
         extent = (-hop / 2, hop * (picture.shape[1] - 0.5), 0.5, len(picture) + 0.5)
-        own.imshow(picture.cpu().numpy(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
-        own.set(xlabel="ms", ylabel="mel filter")
+        panel.imshow(picture.cpu().numpy(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
+        panel.set(xlabel="ms", ylabel="mel filter")
     return encode(figure)
 
 
 def lines(curves: Mapping[str, Mapping[str, Mapping[Any, float]]], x: str, y: str, log: bool = False) -> str:
     """A panel for each title, holding named curves from x to y."""
     figure, axes = panels(list(curves), width=3.2 if len(curves) > 2 else 5.5, height=3.0)
-    for own, named in zip(axes, curves.values(), strict=True):
+    for panel, named in zip(axes, curves.values(), strict=True):
         for name, points in named.items():
-            own.plot(list(points), list(points.values()), marker="o", markersize=3, label=name)
+            panel.plot(list(points), list(points.values()), marker="o", markersize=3, label=name)
         if log:
             ticks = sorted({tick for points in named.values() for tick in points})
-            own.set_xscale("log")
-            own.set_xticks(ticks, [f"{tick:,}" for tick in ticks], rotation=30)
-            own.minorticks_off()
-        own.set(xlabel=x, ylabel=y)
-        own.grid(alpha=0.3)
-        own.legend(fontsize=8)
+            panel.set_xscale("log")
+            panel.set_xticks(ticks, [f"{tick:,}" for tick in ticks], rotation=30)
+            panel.minorticks_off()
+        panel.set(xlabel=x, ylabel=y)
+        panel.grid(alpha=0.3)
+        panel.legend(fontsize=8)
+    return encode(figure)
+
+
+def loss_curves(groups: Mapping[str, Mapping[str, Sequence[Mapping[int, float]]]]) -> str:
+    """A panel for each title, holding named families of curves from epoch to loss. A family has one colour."""
+    figure, axes = panels(list(groups), 3, 4.5, 3.0)
+    for panel, families in zip(axes, groups.values(), strict=True):
+        for number, (name, curves) in enumerate(families.items()):
+            for index, curve in enumerate(curves):
+                label = None if index else name
+                panel.plot(list(curve), list(curve.values()), f"C{number}.-", linewidth=0.8, alpha=0.7, label=label)
+        panel.set(xlabel="epoch", ylabel="loss")
+        panel.xaxis.get_major_locator().set_params(integer=True)
+        panel.legend(fontsize=8)
     return encode(figure)
 
 
 def distributions(groups: Mapping[str, Mapping[str, Tensor]]) -> str:
     """A panel for each title, holding the densities of named sets of scores."""
     figure, axes = panels(list(groups), 3, 3.8)
-    for own, named in zip(axes, groups.values(), strict=True):
+    for panel, named in zip(axes, groups.values(), strict=True):
         for name, scores in named.items():
             if len(scores):
-                own.hist(scores.numpy(), 40, density=True, histtype="step", linewidth=1.5, label=name)
-        own.set(xlabel="SVM score", ylabel="density")
-        own.legend(fontsize=8)
+                panel.hist(scores.numpy(), 40, density=True, histtype="step", linewidth=1.5, label=name)
+        panel.set(xlabel="SVM score", ylabel="density")
+        panel.legend(fontsize=8)
     return encode(figure)
 
 
 def scatters(groups: Mapping[str, Mapping[str, Tensor]], x: str, y: str) -> str:
     """A panel for each title, holding named sets of points `(points, 2)`."""
     figure, axes = panels(list(groups), 2, 4.5, 4.2)
-    for own, named in zip(axes, groups.values(), strict=True):
+    for panel, named in zip(axes, groups.values(), strict=True):
         for name, points in named.items():
-            own.scatter(*points[:: len(points) // 3000 + 1].T.numpy(), s=4, alpha=0.4, label=name)
-        own.axline((0, 0), slope=1, color="k", linewidth=0.6)
-        own.set(xlabel=x, ylabel=y)
-        own.legend(fontsize=8)
+            panel.scatter(*points[:: len(points) // 3000 + 1].T.numpy(), s=4, alpha=0.4, label=name)
+        panel.axline((0, 0), slope=1, color="k", linewidth=0.6)
+        panel.set(xlabel=x, ylabel=y)
+        panel.legend(fontsize=8)
     return encode(figure)

@@ -20,23 +20,37 @@ def _is_vowel(interval: Interval | None, phones: PhoneSet) -> bool:
 
 
 @dataclass(frozen=True)
-class Selection(Span):
-    """Stops before a vowel (`cv`), closures after one (`vc`), releases in `any` context, or the three `diphthongs`.
+class Selection:
+    """The `tokens` group of the configuration.
 
-    `classes` is `place`, or `identity` to tell voiced from voiceless too. With `train_on_all`, heads also train on the
-    stops that the context and `voiced` leave out, but are not scored on them.
+    Args:
+        interval: The audio that a model hears, which with the `level` rule makes its `Span`.
+        context: Stops before a vowel (`cv`), closures after one (`vc`), releases in `any` context, or the three
+            `diphthongs`.
+        voiced: Whether voiced stops count too.
+        classes: `place`, or `identity` to tell voiced from voiceless too.
+        train_on_all: Whether heads also train on the stops that `context` and `voiced` leave out. They are not scored.
+
+    Example:
+        >>> tokens = [stop for stop in corpus.stops if not Selection(voiced=True).objection(stop, corpus.phones)]
     """
 
+    interval: str = "cv-full-b60"
+    level: str = "speech"
     context: str = "cv"
     voiced: bool = False
     classes: str = "place"
     train_on_all: bool = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        Span(self.interval, self.level)  # which checks both
         require(self.context in CONTEXTS, f"tokens.context must be one of {', '.join(CONTEXTS)}.")
         require(self.classes in ("place", "identity"), "tokens.classes must be place or identity.")
         require(self.context != "diphthongs" or self.interval == "phone", "Diphthongs need tokens.interval=phone.")
+
+    @property
+    def span(self) -> Span:
+        return Span(self.interval, self.level)
 
     @property
     def task(self) -> str:

@@ -1,1 +1,1 @@
-"""Ways to fit a head: EM, the dual hinge solver, and Lightning."""
+"""Fitting heads and networks. Only this package imports Lightning, and only when a gradient run starts."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,16 +21,26 @@ class Clips(NamedTuple):
     front_end: nn.Module
 
     def exact(self, rows: Tensor) -> Segments:
-        return Segments(self.segments.waveforms[rows, MARGIN:], self.segments.lengths[rows] - 2 * MARGIN)
+        return Segments(self.segments.waveforms[rows, MARGIN:-MARGIN], self.segments.lengths[rows] - 2 * MARGIN)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A view of `rows` in tables that all views share.
+    """A view of `rows` in tables that all views share. Indexing it gives a smaller view.
 
-    `features` is `(all rows, size)`, made of the named `sets` of columns. `targets` is `(all rows, tasks)`: indices
-    into `labels`, or -1 for unscored. `speakers` and `utterances` number each row's. With a `reach`, a row's input is
-    that many rows on each side of it within its utterance, gathered when needed.
+    Args:
+        features: `(all rows, size)`.
+        targets: `(all rows, tasks)`: indices into `labels`, or -1 for unscored.
+        labels: Each task's classes.
+        speakers: `(all rows,)`: the number of each row's speaker.
+        utterances: `(all rows,)`: the number of each row's utterance.
+        rows: The indices of this view's rows.
+        sets: The name and the number of each set of columns of the features.
+        reach: A row's input has this many rows on each side of it, within its utterance, gathered when needed.
+
+    Example:
+        >>> train, validation = examples.split(seed=0)
+        >>> loss = nn.functional.cross_entropy(head(train.inputs()), train.truth[:, 0])
     """
 
     features: Tensor
@@ -66,27 +76,41 @@ class Examples:
         """`(rows, tasks)`."""
         return self.targets[self.rows]
 
+    @property
+    def identity(self) -> object:
+        return self.features, self.targets, self.utterances, self.rows, self.reach, self.clips and self.clips.segments
+
     def to(self, device: torch.device) -> "Examples":
-        moved: dict[str, Any] = {name: value.to(device) for name, value in vars(self).items() if type(value) is Tensor}
-        return replace(self, **moved, clips=self.clips and self.clips._replace(segments=self.clips.segments.to(device)))
+        return replace(
+            self,
+            features=self.features.to(device),
+            targets=self.targets.to(device),
+            speakers=self.speakers.to(device),
+            utterances=self.utterances.to(device),
+            rows=self.rows.to(device),
+            clips=self.clips and Clips(self.clips.segments.to(device), self.clips.front_end),
+        )
 
     def inputs(self) -> Tensor:
         """`(rows, size)`. An utterance's end frames repeat."""
         if not self.reach:
             return self.features[self.rows]
-        own = self.utterances[self.rows, None]
-        first, after = (torch.searchsorted(self.utterances, own, right=right) for right in (False, True))
-        index = self.rows[:, None] + torch.arange(-self.reach, self.reach + 1, device=self.device)
-        return self.features[index.clamp(first, after - 1)].flatten(1)
+        utterances = self.utterances[self.rows, None]
+        first = torch.searchsorted(self.utterances, utterances)
+        last = torch.searchsorted(self.utterances, utterances, right=True) - 1
+        context = self.rows[:, None] + torch.arange(-self.reach, self.reach + 1, device=self.device)
+        return self.features[context.clamp(first, last)].flatten(1)
 
     def sample(self, count: int | None, seed: int) -> "Examples":
         """At most `count` rows, in proportion to every combination of targets."""
         if count is None or count >= len(self):
             return self
-        shuffled = self[torch.randperm(len(self), generator=torch.Generator().manual_seed(seed)).to(self.device)]
+        generator = torch.Generator().manual_seed(seed)
+        shuffled = self[torch.randperm(len(self), generator=generator).to(self.device)]
         radix = torch.tensor([1, *(size + 1 for size in self.classes[:-1])], device=self.device).cumprod(0)
-        order = (shuffled.truth * radix).sum(1).argsort(stable=True)
-        return shuffled[order[(2 * torch.arange(count, device=self.device) + 1) * len(self) // (2 * count)]]
+        by_combination = (shuffled.truth * radix).sum(1).argsort(stable=True)
+        evenly_spaced = (2 * torch.arange(count, device=self.device) + 1) * len(self) // (2 * count)
+        return shuffled[by_combination[evenly_spaced]]
 
     def inner_folds(self, count: int, seed: int) -> Iterator[tuple["Examples", "Examples"]]:
         """`(training, held out)` pairs that share no speaker."""
@@ -95,8 +119,8 @@ class Examples:
 
     def split(self, seed: int) -> tuple["Examples", "Examples"]:
         """`(training, validation)`, which share no speaker."""
-        held = hold_out(self.speakers[self.rows], self.utterances[self.rows], seed)
-        return self[~held], self[held]
+        held_out = hold_out(self.speakers[self.rows], self.utterances[self.rows], seed)
+        return self[~held_out], self[held_out]
 
     @torch.no_grad()
     def score(self, head: nn.Module, front_end: nn.Module | None = None) -> Tensor:

@@ -1,0 +1,82 @@
+"""Telling whether a speaker is one whom a model was trained on.
+
+A name alone does not say: many corpora have a speaker `32`, and a folder can be renamed. So a speaker is also known by
+their recordings, and by how their files are named.
+"""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stopnet.corpus.utterance import Utterance
+from stopnet.files import checksum
+
+_DIGITS = 10  # of each checksum
+_FEWEST_PHONES = 8  # whose times and labels identify a recording
+_TIMIT_NAME = re.compile(r"[fm][a-z]{3}\d")
+_NUMBERED_NAME = re.compile(r"[a-z]*[-_ ]?\d+[a-z]?|[a-z]")
+
+
+def speaker_key(speaker: str) -> str:
+    """What two names share if they may be one person: `dr1-fvmh0` and `FVMH0` are the same TIMIT speaker."""
+    return re.sub(r"^dr\d[-_]", "", speaker.casefold())
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """One speaker of one corpus.
+
+    Args:
+        recordings: Short checksums of their audio files and of their labels, which survive a change of format.
+        traces: What else ties a name to a corpus: a checksum of its folder, and the pattern of file names that hold the
+            speaker's name, such as LibriSpeech's `32-#-#`.
+    """
+
+    name: str
+    recordings: frozenset[str] = frozenset()
+    traces: frozenset[str] = frozenset()
+
+    def is_same(self, other: "Speaker") -> bool:
+        """True for a shared recording, or for a shared name unless it is a mere number with nothing else in common."""
+        if self.recordings & other.recordings:
+            return True
+        key = speaker_key(self.name)
+        if key != speaker_key(other.name):
+            return False
+        numbered = _NUMBERED_NAME.fullmatch(key) and not _TIMIT_NAME.fullmatch(key)
+        known_by_name_alone = not self.recordings or not other.recordings
+        return not numbered or known_by_name_alone or bool(self.traces & other.traces)
+
+
+def merge_speakers(speakers: Iterable[Speaker]) -> list[Speaker]:
+    """One record for each name, in order."""
+    merged: dict[str, Speaker] = {}
+    for speaker in speakers:
+        known = merged.get(speaker.name, speaker)
+        merged[speaker.name] = Speaker(
+            speaker.name, known.recordings | speaker.recordings, known.traces | speaker.traces
+        )
+    return [merged[name] for name in sorted(merged)]
+
+
+def _short(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:_DIGITS]
+
+
+def identify_speakers(utterances: Sequence[Utterance], origin: str) -> dict[str, Speaker]:
+    """Each speaker by name, in a corpus that was read from the folder `origin`."""
+    voices = Counter(utterance.path for utterance in utterances)
+    recordings = defaultdict(set)
+    traces = defaultdict(set)
+    for utterance in utterances:
+        name = utterance.speaker
+        audio = checksum(utterance.path)
+        recordings[name].add(audio[:_DIGITS] if voices[utterance.path] == 1 else _short(audio + name))
+        if len(utterance.phones) >= _FEWEST_PHONES:
+            recordings[name].add(_short(repr([tuple(phone) for phone in utterance.phones])))
+        traces[name].add(_short(origin))
+        if utterance.path.stem.startswith((f"{name}-", f"{name}_")):
+            traces[name].add(name + re.sub(r"[^\W_]+", "#", utterance.path.stem.removeprefix(name)))
+    return {name: Speaker(name, frozenset(recordings[name]), frozenset(traces[name])) for name in sorted(recordings)}

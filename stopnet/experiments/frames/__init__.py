@@ -1,0 +1,1 @@
+"""Scharenborg, Wan & Moore's experiments on frames."""

@@ -1,0 +1,1 @@
+"""Where an experiment's landmarks come from, and how good they are."""

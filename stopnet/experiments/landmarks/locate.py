@@ -1,0 +1,179 @@
+"""Where an experiment's landmarks come from."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from stopnet.cache import cached
+from stopnet.corpus.audio import Audio, by_recording
+from stopnet.corpus.source import Corpus
+from stopnet.corpus.stops import Landmarks, Stop, assign_marks
+from stopnet.errors import require
+from stopnet.evaluation.splits import Fold, SplitPolicy
+from stopnet.experiments.landmarks.paper import paper_landmarks
+from stopnet.landmarks.detector import DetectorOutput
+from stopnet.landmarks.rules import Rules, with_steady_states
+from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
+from stopnet.model.model import Model
+from stopnet.model.storage import bundled_names, load_bundled, load_model
+from stopnet.progress import track
+from stopnet.training.recipes.detector import DetectorRecipe
+from stopnet.training.runtime import Runtime
+
+METHODS = ("auto", "labels", "marks", "paper", "learned")
+
+
+class Located(NamedTuple):
+    """Landmarks to train on and to test on. `automatic` lacks those for which the `paper` method needed the labels."""
+
+    train: LandmarkTable
+    test: LandmarkTable
+    source: str
+    automatic: LandmarkTable | None = None
+
+
+def each_recording(stops: list[Stop], work: Callable[[Audio, slice], LandmarkTable]) -> LandmarkTable:
+    runs = by_recording([stop.utterance for stop in stops], "Landmarks")
+    return LandmarkTable.concatenate([work(audio, run) for audio, run in runs])
+
+
+def add_steady_states(stops: list[Stop], table: LandmarkTable, device: torch.device) -> LandmarkTable:
+    return each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(device)))
+
+
+def _marked_landmarks(stops: list[Stop]) -> LandmarkTable:
+    """The user's marks, with each label's start as its voicing offset."""
+    landmarks = []
+    for _, group in itertools.groupby(stops, key=lambda stop: id(stop.utterance)):
+        in_utterance = list(group)
+        marks, _ = assign_marks(in_utterance, in_utterance[0].utterance.marks or ())
+        landmarks += [Landmarks(mark.burst, mark.voicing_onset) if mark else Landmarks() for mark in marks]
+    return replace(LandmarkTable.from_rows(landmarks), voicing_offset=edges(stops)[:, 0])
+
+
+def unbiased_detectors(corpus: Corpus, detectors: list[Model]) -> dict[str, Model | None]:
+    """For each speaker, the first of `detectors` that was not trained on them, if there is one."""
+    return {
+        name: next((model for model in detectors if not model.was_trained_on(speaker)), None)
+        for name, speaker in corpus.identities.items()
+    }
+
+
+def detect(corpus: Corpus, stops: list[Stop], detectors: list[Model]) -> LandmarkTable:
+    """The landmarks of some of the corpus's `stops`, each by a detector that never heard its speaker, or else NaN."""
+    chosen = unbiased_detectors(corpus, detectors)
+
+    def work(audio: Audio, run: slice) -> LandmarkTable:
+        tables = []
+        for name, group in itertools.groupby(stops[run], key=lambda stop: stop.utterance.speaker):
+            intervals = edges(group)
+            if model := chosen[name]:
+                tables.append(DetectorOutput.scan(model, audio).inside(intervals).landmarks)
+            else:
+                tables.append(LandmarkTable.unknown(len(intervals)))
+        return LandmarkTable.concatenate(tables)
+
+    recordings = list(dict.fromkeys((stop.utterance.path, stop.utterance.channel) for stop in stops))
+    numbers = {name: detectors.index(model) for name, model in chosen.items() if model}
+    assignment = [(stop.utterance.path.name, numbers.get(stop.utterance.speaker)) for stop in stops]
+    weights = [(model.state_dict(), model.device) for model in detectors]
+    key = ("detect", recordings, edges(stops), assignment, weights)
+    return LandmarkTable.from_matrix(cached(key, lambda: {"matrix": each_recording(stops, work).matrix})["matrix"])
+
+
+@dataclass(frozen=True)
+class Locator:
+    """The `landmarks` group of the configuration.
+
+    Args:
+        method: `auto` takes the user's marks if there are any, else the labels if they mark closures, else `learned`.
+        detector: The run of a detector to use. Otherwise a corpus with labelled landmarks trains its own, and any other
+            uses the bundled one.
+        folds: The groups of speakers in which a corpus's own HMMs or detectors are cross-validated.
+        training: How those detectors are trained.
+
+    Example:
+        >>> located = Locator("paper").locate(corpus, stops, torch.arange(len(stops)), SplitPolicy(), Runtime())
+    """
+
+    method: str = "auto"
+    detector: str | None = None
+    folds: int = 4
+    rules: Rules = field(default_factory=Rules)
+    training: DetectorRecipe = field(default_factory=DetectorRecipe)
+
+    def __post_init__(self) -> None:
+        require(self.method in METHODS, f"landmarks.method must be one of {', '.join(METHODS)}.")
+
+    def split(self, corpus: Corpus, policy: SplitPolicy, seed: int) -> list[Fold]:
+        """Folds over utterances."""
+        policy = policy if policy.name == "standard" else SplitPolicy("speakers", self.folds)
+        return policy.split_utterances(corpus.utterances, seed)
+
+    def cross_fit(self, corpus: Corpus, folds: list[Fold], runtime: Runtime) -> list[Model]:
+        return [
+            self.training.fit(corpus.only(fold.train.tolist()), runtime.within(f"fold {fold.name}"))
+            for fold in track(folds, "Detectors")
+        ]
+
+    def detectors(self, corpus: Corpus, policy: SplitPolicy, runtime: Runtime) -> list[Model]:
+        if self.detector:
+            return [load_model(self.detector).to(runtime.device)]
+        if corpus.phones.has_closures:
+            return self.cross_fit(corpus, self.split(corpus, policy, runtime.seed), runtime)
+        models = [load_bundled("landmarks")]
+        if any(map(models[0].was_trained_on, corpus.identities.values())):
+            models += [load_bundled(name) for name in bundled_names() if name.startswith("landmarks-")]
+        return [model.to(runtime.device) for model in models]
+
+    def by_rules(self, stops: list[Stop], device: torch.device) -> LandmarkTable:
+        return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run]).to(device)))
+
+    def _resolved_method(self, corpus: Corpus) -> str:
+        if self.method != "auto":
+            return self.method
+        if corpus.has_marks:
+            return "marks"
+        return "labels" if corpus.phones.has_closures and not self.detector else "learned"
+
+    def _learned(
+        self, corpus: Corpus, intervals: list[Stop], policy: SplitPolicy, runtime: Runtime
+    ) -> tuple[LandmarkTable, str]:
+        table = detect(corpus, intervals, self.detectors(corpus, policy, runtime))
+        source = "a learned detector that never heard the speaker"
+        heard = table.burst.isnan().nonzero()[:, 0]
+        if len(heard):
+            table = table.with_rows(heard, self.by_rules([intervals[index] for index in heard], runtime.device))
+            source += f", or from the paper's rules for {len(heard):,} stops whose speaker it did hear"
+        return table, source
+
+    def locate(
+        self, corpus: Corpus, stops: list[Stop], wanted: Tensor, policy: SplitPolicy, runtime: Runtime
+    ) -> Located:
+        """Landmarks of the `wanted` rows of `stops`, which are all the corpus's stops in order."""
+        method = self._resolved_method(corpus)
+        labelled = corpus.phones.has_closures
+        truth = LandmarkTable.from_rows(stop.landmarks for stop in stops)[wanted]
+        if method == "labels":
+            require(labelled, "These labels do not mark closures, so they give no landmarks. Use landmarks=learned.")
+            return Located(truth, truth, "the labels")
+        if method == "marks":
+            require(corpus.has_marks, "landmarks=marks needs corpus.marks=TIER, and marks in that tier.")
+            table = _marked_landmarks(stops)[wanted]
+            return Located(table, table, "the corpus's own marks")
+        if method == "paper" and labelled:
+            found = paper_landmarks(corpus, self.split(corpus, policy, runtime.seed), self.rules, runtime.device)
+            recognised = found.recognised["rules"][wanted]
+            source = "the paper's HMMs and rules (the stops that they miss are force-aligned, or errors in *_automatic)"
+            return Located(truth, recognised.filled_from(found.aligned["rules"][wanted]), source, recognised)
+        intervals = like_an_aligner(stops, runtime.seed) if labelled else stops
+        intervals = [intervals[index] for index in wanted.tolist()]
+        if method == "paper":
+            table = self.by_rules(intervals, runtime.device)
+            return Located(table, table, "the paper's rules inside the aligner's intervals")
+        table, source = self._learned(corpus, intervals, policy, runtime)
+        return Located(truth if labelled else table, table, source)

@@ -1,0 +1,1 @@
+"""Karjigi & Rao's experiments on stop tokens."""

@@ -1,0 +1,135 @@
+"""Classifying stop tokens."""
+
+from dataclasses import asdict, replace
+
+import torch
+from torch import Tensor
+
+from stopnet.corpus.source import Corpus
+from stopnet.errors import StopnetError, require
+from stopnet.evaluation.baselines import from_context
+from stopnet.evaluation.metrics import accuracy, compare_systems, mcnemar, score_task
+from stopnet.evaluation.splits import Fold, number
+from stopnet.experiments.outcome import Outcome
+from stopnet.experiments.settings import Settings
+from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples
+from stopnet.experiments.stops.tables import example_token, token_predictions
+from stopnet.experiments.validation import cross_validate, final_model, shuffled
+from stopnet.features.protocols import SegmentFrontEnd
+from stopnet.progress import say
+from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
+from stopnet.tokens.tokens import Tokens
+from stopnet.training.examples import MARGIN, Clips, Examples
+from stopnet.training.recipes.gmm import EndToEndRecipe
+
+FEWEST = 3  # training tokens of each class, in every fold
+
+
+def _folds(settings: Settings, corpus: Corpus, tokens: Tokens, truth: Tensor) -> list[Fold]:
+    utterances = [stop.utterance for stop in tokens.stops]
+    words = [stop.word for stop in tokens.stops]
+    folds = settings.protocol.split_utterances(utterances, settings.runtime.seed, words)
+    folds = [fold._replace(test=fold.test & tokens.scored) for fold in folds if (fold.test & tokens.scored).any()]
+    require(folds, "No test speaker has a token.")
+    open_ended = corpus.phones.name in ("ipa", "xsampa") or settings.tokens.context == "diphthongs"
+    for name in [] if open_ended else corpus.phones.places:
+        require(name in tokens.labels, f"Too few tokens: {corpus.title} has none of the class {name}.")
+    require(len(tokens.labels) > 1, f"Too few classes: every token is {tokens.labels[0]}.")
+    for fold in folds:
+        fewest, rarest = torch.bincount(truth[fold.train], minlength=len(tokens.labels)).min(0)
+        problem = f"Too few tokens of the class {tokens.labels[rarest]}: fold {fold.name} trains on {fewest}"
+        require(fewest >= FEWEST, f"{problem}, and needs {FEWEST}. Add data, or name your classes in corpus.phones.")
+    return folds
+
+
+def _guesses_without_audio(tokens: Tokens, truth: Tensor, folds: list[Fold]) -> dict[str, Tensor]:
+    words = number([stop.word for stop in tokens.stops])
+    previous = number([stop.previous.label if stop.previous else "" for stop in tokens.stops])
+    following = number([stop.following.label if stop.following else "" for stop in tokens.stops])
+    systems = {"commonest": [], "word": [words], "neighbours": [previous, following]}
+    return {f"no_audio_{name}": from_context(cues, truth, len(tokens.labels), folds) for name, cues in systems.items()}
+
+
+def _subsets(settings: Settings, tokens: Tokens, tested: Tensor) -> dict[str, Tensor]:
+    """Masks over the tested tokens. On the standard split, the development and core sets are tasks of their own."""
+    task = tokens.selection.task
+    if settings.protocol.name != "standard":
+        return {task: torch.ones_like(tested, dtype=torch.bool)}
+    parts = [tokens.stops[index].utterance.split for index in tested.tolist()]
+    development = torch.tensor([part == "development" for part in parts])
+    core = torch.tensor([part == "core" for part in parts])
+    return {task: ~development, f"{task}_development": development, f"{task}_core": core}
+
+
+def _score(
+    settings: Settings, tokens: Tokens, tested: Tensor, truth: Tensor, predicted: dict[str, Tensor]
+) -> tuple[Scores, dict[str, dict[str, float]]]:
+    """Scores and McNemar's p-values."""
+    correct = {system: classes == truth for system, classes in predicted.items()}
+    scores = {}
+    significance = {}
+    for name, rows in _subsets(settings, tokens, tested).items():
+        if rows.any():
+            scores[name] = {
+                system: score_task(truth[rows], predicted[system][rows], tokens.labels) for system in correct
+            }
+            significance[name] = compare_systems({system: right[rows] for system, right in correct.items()}, mcnemar)
+    if tokens.unaided is not None:  # a stop that the HMMs missed is an error
+        found = tokens.unaided[tested]
+        automatic = {system: accuracy(right & found) for system, right in correct.items()}
+        scores[f"{tokens.selection.task}_automatic"] = automatic
+    return scores, significance
+
+
+def run(settings: Settings, corpus: Corpus) -> Outcome:
+    runtime = settings.runtime
+    front_end = settings.front_end()
+    if not isinstance(front_end, SegmentFrontEnd):
+        raise StopnetError(
+            "These features are not for segments: they need sets, window and shortest. For stops, use such as "
+            "features=surfaces."
+        )
+    tokens = read_tokens(corpus, settings.tokens, settings.landmarks, settings.protocol, runtime)
+    description = f"In {corpus.title}: {describe_tokens(tokens)}"
+    say(description)
+    labelled = token_examples(tokens, front_end.sets)
+    labelled = shuffled(labelled, runtime.seed) if settings.shuffle_labels else labelled
+    folds = _folds(settings, corpus, tokens, labelled.truth[:, 0])
+
+    def examples_within(bounds: Tensor) -> Examples:
+        learns_front_end = isinstance(settings.head, EndToEndRecipe)
+        clips = Clips(tokens.padded(bounds, front_end, MARGIN), front_end) if learns_front_end else None
+        features = tokens.features(bounds, front_end, runtime.device)
+        return replace(labelled, features=features, clips=clips).to(runtime.device)
+
+    train = examples_within(tokens.train)
+    held_out = cross_validate(settings, train, examples_within(tokens.test), folds)
+    names = sorted({stop.utterance.speaker for stop in tokens.stops})
+    about = {"tokens": asdict(settings.tokens), "phones": corpus.phones.name}
+    model = final_model(settings, train, folds, held_out, front_end, [corpus.identities[name] for name in names], about)
+
+    tested = held_out.tested
+    truth = labelled.truth[tested, 0]
+    predicted = {system: values.argmax(1) for system, values in held_out.scores.items()}
+    correct = {system: classes == truth for system, classes in predicted.items()}
+    if settings.baselines:
+        guesses = _guesses_without_audio(tokens, labelled.truth[:, 0], folds)
+        predicted |= {name: classes[tested] for name, classes in guesses.items()}
+    scores, significance = _score(settings, tokens, tested, truth, predicted)
+    first_task = next(iter(scores))
+    title = f"{settings.tokens.task.capitalize()} in {corpus.title}, {settings.protocol.summary}"
+    sections = [
+        accuracy_table(title, scores, "tokens"),
+        *significance_table("McNemar's test", "Exact and two-sided.", significance),
+        confusion_figure({first_task: scores[first_task]}),
+        speaker_table(names, labelled.speakers[tested], correct, "tokens"),
+        *example_token(tokens, front_end.cpu()),
+    ]
+    details = {
+        "default": held_out.fit.default,
+        "significance": significance,
+        "left_out": tokens.left_out,
+        "folds": held_out.notes,
+    }
+    predictions = token_predictions(tokens, tested, truth, held_out.folds, held_out.scores, tokens.labels)
+    return Outcome(corpus.title, description, scores, sections, details, predictions, model)

@@ -1,0 +1,1 @@
+"""Small convolutional front ends, which are trained end to end."""

@@ -1,0 +1,248 @@
+"""A `LightningDataModule` for each kind of data: feature rows, clips of stops, and crops of running speech.
+
+The data lies on the training device, and each batch is gathered and augmented there in one piece.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from lightning import LightningDataModule
+from torch import Tensor, nn
+from torch.utils.data import BatchSampler, DataLoader, Dataset, DistributedSampler, Sampler, WeightedRandomSampler
+
+from stopnet.corpus.utterance import MS
+from stopnet.training.augment import Augmentation
+from stopnet.training.examples import MARGIN, Examples
+from stopnet.training.labelled_audio import LabelledAudio
+from stopnet.training.mixture import Mixture
+from stopnet.training.module import SEEDS_A_RUN
+from stopnet.training.tasks import Batch
+
+_MUTED = 0.03  # the share of crops that are noise alone
+_CLIP_STEP = 800  # samples: clips are stretched in lengths that keep FFTs quick
+
+
+class _Batches(Dataset[Batch]):
+    """`size` examples, of which `gather` makes a batch from their indices."""
+
+    def __init__(self, size: int, gather: Callable[[Tensor], Batch], device: torch.device) -> None:
+        self.size = size
+        self.gather = gather
+        self.device = device
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitems__(self, indices: list[int]) -> Batch:
+        return self.gather(torch.tensor(indices).to(self.device))
+
+
+def _loader(dataset: _Batches, batches: BatchSampler) -> DataLoader[Batch]:
+    """With a generator of its own, starting a loader draws no random number from those of training."""
+    return DataLoader(dataset, batch_sampler=batches, collate_fn=lambda batch: batch, generator=torch.Generator())
+
+
+class TrainingData(LightningDataModule):
+    """What the data modules share: batches of one size, shuffled anew each epoch and shared among the devices.
+
+    Args:
+        sizes: The numbers of training and of validation examples.
+        batch: Examples in a step at most, over all devices together.
+        mixture: Each example's corpus and each corpus's weight. With one, examples are drawn with replacement.
+    """
+
+    validation_batch = 256
+
+    def __init__(self, sizes: tuple[int, int], batch: int, seed: int, mixture: Mixture | None) -> None:
+        super().__init__()
+        self.training_size, self.validation_size = sizes
+        self.batch = batch
+        self.seed = seed
+        self.mixture = mixture
+        self.device = torch.device("cpu")
+
+    @property
+    def identity(self) -> object:
+        """All the data and its settings, for the key of a checkpoint."""
+        return self.batch, self.mixture
+
+    def move_to(self, device: torch.device) -> None:
+        self.device = device
+
+    def training_batch(self, indices: Tensor) -> Batch:
+        raise NotImplementedError
+
+    def validation_batch_of(self, indices: Tensor) -> Batch:
+        raise NotImplementedError
+
+    def setup(self, stage: str) -> None:
+        if self.trainer:
+            self.move_to(self.trainer.strategy.root_device)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        processes = self.trainer.world_size if self.trainer else 1
+        rank = self.trainer.global_rank if self.trainer else 0
+        dataset = _Batches(self.training_size, self.training_batch, self.device)
+        sampler: Sampler[int]
+        if self.mixture is None:
+            size = len(dataset)
+            sampler = DistributedSampler(dataset, processes, rank, seed=self.seed * SEEDS_A_RUN)
+        else:
+            size = self.mixture.epoch_size
+            sampler = WeightedRandomSampler(self.mixture.chances().tolist(), math.ceil(size / processes))
+        even_batch = size // math.ceil(size / self.batch)
+        return _loader(dataset, BatchSampler(sampler, max(even_batch // processes, 1), drop_last=True))
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        dataset = _Batches(self.validation_size, self.validation_batch_of, self.device)
+        return _loader(dataset, BatchSampler(range(len(dataset)), self.validation_batch, drop_last=False))
+
+
+class RowData(TrainingData):
+    """Rows of fixed features. In training, Gaussian noise with the deviations `noise` `(size,)` is added to them.
+
+    Example:
+        >>> batch = next(iter(RowData(train, validation, batch=256, seed=0).train_dataloader()))
+    """
+
+    validation_batch = 4096
+
+    def __init__(
+        self,
+        train: Examples,
+        validation: Examples,
+        batch: int,
+        seed: int,
+        noise: Tensor | None = None,
+        mixture: Mixture | None = None,
+    ) -> None:
+        super().__init__((len(train), len(validation)), batch, seed, mixture)
+        self.train = train
+        self.validation = validation
+        self.noise = noise
+
+    @property
+    def identity(self) -> object:
+        return super().identity, self.train.identity, self.validation.rows, self.noise
+
+    def move_to(self, device: torch.device) -> None:
+        super().move_to(device)
+        self.train = self.train.to(device)
+        self.validation = self.validation.to(device)
+        self.noise = None if self.noise is None else self.noise.to(device)
+
+    def training_batch(self, indices: Tensor) -> Batch:
+        rows = self.train[indices]
+        inputs = rows.inputs()
+        if self.noise is not None:
+            inputs = torch.addcmul(inputs, torch.randn_like(inputs), self.noise)
+        return Batch(inputs, None, rows.truth)
+
+    def validation_batch_of(self, indices: Tensor) -> Batch:
+        rows = self.validation[indices]
+        return Batch(rows.inputs(), None, rows.truth)
+
+
+class ClipData(RowData):
+    """The audio of examples that have `clips`. In training it is stretched, degraded and moved by `augmentation`."""
+
+    validation_batch = 256
+
+    def __init__(
+        self,
+        train: Examples,
+        validation: Examples,
+        batch: int,
+        seed: int,
+        augmentation: Augmentation,
+        mixture: Mixture | None = None,
+    ) -> None:
+        super().__init__(train, validation, batch, seed, mixture=mixture)
+        self.augmentation = augmentation
+
+    @property
+    def identity(self) -> object:
+        return super().identity, self.augmentation
+
+    def training_batch(self, indices: Tensor) -> Batch:
+        examples = self.train[indices]
+        assert examples.clips is not None
+        waveforms = examples.clips.segments.waveforms[examples.rows]
+        lengths = examples.clips.segments.lengths[examples.rows]
+        width = waveforms.shape[1]
+        stretched_width = math.ceil(1.25 * width / _CLIP_STEP) * _CLIP_STEP  # room to slow down
+        source_width = self.augmentation.source_length(stretched_width)
+        stretched = self.augmentation(nn.functional.pad(waveforms, (0, source_width - width)), stretched_width)
+
+        centre_moves = (lengths * stretched_width // source_width - lengths) // 2
+        jitter = torch.randint_like(lengths, -self.augmentation.jitter, self.augmentation.jitter + 1)
+        starts = centre_moves + MARGIN + jitter
+        samples = starts[:, None] + torch.arange(width - 2 * MARGIN, device=starts.device)
+        return Batch(stretched.gather(1, samples.clamp(0, stretched_width - 1)), lengths - 2 * MARGIN, examples.truth)
+
+    def validation_batch_of(self, indices: Tensor) -> Batch:
+        examples = self.validation[indices]
+        assert examples.clips is not None
+        return Batch(*examples.clips.exact(examples.rows), examples.truth)
+
+
+class CropData(TrainingData):
+    """Random, augmented crops of several corpora's audio, with a target for each frame of a network.
+
+    Args:
+        corpora: The audio of each corpus, with its targets.
+        silence: The targets of a crop that is replaced by noise alone.
+        frame: The network's window and hop, in samples.
+        crop: Samples in an example. An epoch has about as much audio as the corpora.
+        weights: Each corpus's share of the crops. By default it is its share of the audio.
+    """
+
+    def __init__(
+        self,
+        corpora: list[LabelledAudio],
+        silence: Tensor,
+        frame: tuple[int, int],
+        crop: int,
+        batch: int,
+        seed: int,
+        augmentation: Augmentation,
+        weights: list[float] | None = None,
+    ) -> None:
+        self.speech = LabelledAudio.concatenate(corpora).at_least(2 * crop, silence)
+        size = len(self.speech.samples) // crop
+        mixture = None
+        if weights:
+            ends = torch.tensor([len(corpus.samples) for corpus in corpora]).cumsum(0)
+            sources = torch.searchsorted(ends, (torch.arange(size) + 1) * crop).clamp(max=len(corpora) - 1)
+            mixture = Mixture(sources, weights, size)
+        super().__init__((size, 0), batch, seed, mixture)
+        self.silence = silence
+        self.window, self.hop = frame
+        self.crop = crop
+        self.augmentation = augmentation
+
+    @property
+    def identity(self) -> object:
+        return super().identity, self.speech.samples, self.speech.targets, self.crop, self.augmentation
+
+    def move_to(self, device: torch.device) -> None:
+        super().move_to(device)
+        self.speech = replace(
+            self.speech, samples=self.speech.samples.to(device), targets=self.speech.targets.to(device)
+        )
+        self.silence = self.silence.to(device)
+
+    def training_batch(self, indices: Tensor) -> Batch:
+        source_length = self.augmentation.source_length(self.crop)
+        windows = self.speech.samples.unfold(0, source_length, MS)
+        starts = (indices * self.crop + torch.randint_like(indices, self.crop)) // MS % len(windows)
+        muted = torch.rand(len(indices), 1, device=indices.device) < _MUTED
+        waveforms = self.augmentation(windows[starts].float() * ~muted, self.crop)
+
+        centres = torch.arange(0, self.crop - self.window + 1, self.hop, device=indices.device) + self.window // 2
+        milliseconds = starts[:, None] + (centres * (source_length / self.crop / MS)).round().long()
+        targets = self.speech.targets[milliseconds.clamp(max=len(self.speech.targets) - 1)]
+        targets = torch.where(muted[:, :, None], self.silence, targets)
+        return Batch(waveforms, torch.full_like(indices, self.crop), targets)

@@ -1,0 +1,94 @@
+"""The one `LightningModule`, which trains any head, with or without its front end."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor, nn
+
+from stopnet.heads.combine import Parallel
+from stopnet.training.runtime import Schedule
+from stopnet.training.tasks import Batch, Task
+
+WARM_UP = 0.05  # of all steps
+SEEDS_A_RUN = 100_003
+
+
+class TrainingModule(lightning.LightningModule):
+    """Trains `head`, and any `front_end` before it, on the sum of the losses of its `tasks`.
+
+    It logs `train/loss` and `val/loss` for each epoch, and `val/NAME` for each task. `best_epoch` is the last epoch
+    that any of the weights that are kept came from.
+
+    Example:
+        >>> module = TrainingModule(MLP(39, 100, 3), None, classification_tasks(labels), Schedule(), seed=0)
+        >>> lightning.Trainer(max_epochs=20).fit(module, datamodule=RowData(train, validation, batch=256, seed=0))
+    """
+
+    best_epoch: Tensor
+
+    def __init__(
+        self,
+        head: nn.Module,
+        front_end: nn.Module | None,
+        tasks: Sequence[Task],
+        schedule: Schedule,
+        seed: int,
+        description: str = "Training",
+    ) -> None:
+        super().__init__()
+        self.network = nn.ModuleDict({"head": head} | ({"front_end": front_end} if front_end else {}))
+        self.tasks = tasks
+        self.schedule = schedule
+        self.seed = seed
+        self.description = description
+        self.register_buffer("best_epoch", torch.zeros((), dtype=torch.long))
+
+    def independent_parts(self) -> dict[str, nn.Module]:
+        """The modules that can each keep their own best weights, by the name of the logged loss that judges them."""
+        head = self.network["head"]
+        if isinstance(head, Parallel) and len(self.network) == 1 and len(head.parts) == len(self.tasks):
+            return {f"val/{task.name}": part for task, part in zip(self.tasks, head.parts, strict=True)}
+        return {"val/loss": self.network}
+
+    def forward(self, inputs: Tensor, lengths: Tensor | None) -> Tensor:
+        features = self.network["front_end"](inputs, lengths) if "front_end" in self.network else inputs
+        return self.network["head"](features)
+
+    def _losses(self, batch: Batch) -> dict[str, Tensor]:
+        outputs = self(batch.inputs, batch.lengths)
+        return {task.name: task.loss(outputs, batch) for task in self.tasks}
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        loss = torch.stack(list(self._losses(batch).values())).sum()
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.inputs), sync_dist=True)
+        return loss
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        losses = {f"val/{name}": loss for name, loss in self._losses(batch).items()}
+        losses["val/loss"] = torch.stack(list(losses.values())).sum()
+        self.log_dict(losses, batch_size=len(batch.inputs), sync_dist=True)
+
+    def on_train_epoch_start(self) -> None:
+        """Seeding by epoch makes a resumed run the same as an unbroken one."""
+        torch.manual_seed(self.seed * SEEDS_A_RUN + self.current_epoch + (self.global_rank << 48))
+
+    def on_train_epoch_end(self) -> None:
+        if not self.trainer.enable_validation:
+            self.best_epoch.fill_(self.current_epoch + 1)
+
+    def configure_optimizers(self) -> Any:
+        """The rate follows the whole schedule, also where the trainer runs only its first epochs."""
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        fused = self.trainer.precision == "32-true"
+        optimiser = torch.optim.AdamW(parameters, self.schedule.rate, weight_decay=self.schedule.decay, fused=fused)
+        epochs = self.trainer.max_epochs or 0
+        steps = self.trainer.estimated_stepping_batches * (max(self.schedule.epochs / epochs, 1) if epochs > 0 else 1)
+
+        def warmed_cosine(step: int) -> float:
+            return min((step + 1) / (WARM_UP * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, warmed_cosine)
+        return [optimiser], [{"scheduler": scheduler, "interval": "step"}]

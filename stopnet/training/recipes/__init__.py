@@ -1,0 +1,1 @@
+"""Each way of fitting, as a frozen dataclass that Hydra builds from `conf/`."""

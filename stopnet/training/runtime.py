@@ -1,0 +1,118 @@
+"""Where and how training runs: the `trainer`, `callbacks`, `logger` and `datamodule` groups of the configuration."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from stopnet.devices import choose_device
+from stopnet.errors import require
+
+Factory = Callable[..., Any]
+_PLACEMENT = ("num_nodes", "strategy", "max_time")  # which a run may change when it resumes
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW under a cosine decay.
+
+    Args:
+        epochs: At most.
+        batch: Examples in a step, over all devices together.
+        rate: The highest learning rate.
+        decay: The weight decay.
+        patience: Training stops when validation has not improved for so many epochs. With None, every epoch runs and no
+            speaker is spent on validation.
+    """
+
+    epochs: int = 20
+    batch: int = 256
+    rate: float = 1e-3
+    decay: float = 0.01
+    patience: int | None = 5
+
+    def __post_init__(self) -> None:
+        require(self.epochs >= 0 and self.batch >= 1, "A schedule needs a positive batch, and 0 epochs or more.")
+        require(self.patience is None or self.patience >= 1, "patience must be at least 1, or null.")
+        require(self.rate > 0 and self.decay >= 0, "rate must be positive, and decay cannot be negative.")
+
+    def scaled(self, effort: float) -> "Schedule":
+        return replace(self, epochs=max(round(self.epochs * effort), 1))
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how to train.
+
+    Args:
+        accelerator: `auto`, `cpu` or `cuda`.
+        devices: On each node.
+        directory: The run's folder, for checkpoints and logs. Without one, there are none.
+        trainer: More arguments for Lightning's `Trainer`.
+        callbacks: What builds each callback. With None, they are those of `conf/callbacks/default.yaml`.
+        loggers: What builds each logger.
+        data_modules: What builds the data module for `rows`, `clips` and `crops`, where it is not stopnet's.
+        scope: Names the part of the run, such as a fold, in logs.
+        logs: Gets the log folder of each gradient run, by name. Every `within` copy shares it.
+
+    Example:
+        >>> fit = MLPRecipe().fit(train, validation, Runtime("cpu", trainer={"gradient_clip_val": 1.0}))
+    """
+
+    accelerator: str = "auto"
+    devices: int = 1
+    seed: int = 0
+    directory: Path | None = None
+    trainer: Mapping[str, Any] = field(default_factory=dict)
+    callbacks: Mapping[str, Factory] | None = None
+    loggers: Mapping[str, Factory] = field(default_factory=dict)
+    data_modules: Mapping[str, Factory] = field(default_factory=dict)
+    scope: str = ""
+    logs: dict[str, Path] = field(default_factory=dict, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require(self.accelerator in ("auto", "cpu", "cuda", "gpu"), "trainer.accelerator must be auto, cpu or cuda.")
+        require(type(self.devices) is int and self.devices >= 1, "trainer.devices must be a number, at least 1.")
+        require(type(self.seed) is int and 0 <= self.seed < 2**31, "seed must be a number from 0 to 2147483647.")
+        if self.device.type == "cuda":
+            found = torch.cuda.device_count()
+            advice = "Lower trainer.devices." if found else "Use trainer.accelerator=cpu."
+            require(found >= self.devices, f"{self.devices} CUDA GPU(s) asked for, but {found} found. {advice}")
+
+    @property
+    def device(self) -> torch.device:
+        if self.accelerator == "auto":
+            return choose_device("auto")
+        return torch.device("cpu" if self.accelerator == "cpu" else "cuda")
+
+    @property
+    def strategy(self) -> str:
+        """By default, one node's devices get processes only while a network trains."""
+        chosen = self.trainer.get("strategy", "auto")
+        if chosen != "auto":
+            return str(chosen)
+        if self.trainer.get("num_nodes", 1) > 1:
+            return "ddp"
+        return "ddp_spawn" if self.devices > 1 else "auto"
+
+    @property
+    def runs_in_every_process(self) -> bool:
+        """Whether each device's process runs the whole experiment, as under `strategy=ddp`."""
+        return self.strategy != "auto" and not any(word in self.strategy for word in ("spawn", "fork", "single"))
+
+    @property
+    def is_main_process(self) -> bool:
+        ranks = [os.environ.get(name, "0") for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")]
+        return not self.runs_in_every_process or set(ranks) == {"0"}
+
+    @property
+    def identity(self) -> object:
+        """What of this can change the weights that training gives, for the keys of checkpoints and of the cache."""
+        options = {name: value for name, value in self.trainer.items() if name not in _PLACEMENT}
+        return self.seed, options, repr(self.callbacks), repr(self.data_modules)
+
+    def within(self, part: str) -> "Runtime":
+        return replace(self, scope=f"{self.scope} {part}".strip())

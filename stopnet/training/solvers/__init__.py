@@ -1,0 +1,1 @@
+"""Fitting without gradients: EM, the SVM's dual, and Viterbi training."""

@@ -1,0 +1,94 @@
+"""What a network is trained to do: each task's share of its outputs, and the loss on them."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from torch import Tensor, nn
+
+
+class Batch(NamedTuple):
+    """`inputs` are feature rows `(batch, size)`, or waveforms `(batch, samples)` with their `lengths` `(batch,)`.
+
+    `targets` is `(batch, [frames,] targets)`. A class of -1 is not scored.
+    """
+
+    inputs: Tensor
+    lengths: Tensor | None
+    targets: Tensor
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        """The mean loss of all the network's `outputs` `(batch, [frames,] columns)`."""
+
+
+def _classes_of(outputs: Tensor, batch: Batch, columns: slice, target: int) -> tuple[Tensor, Tensor]:
+    """One task's scores `(rows, classes)` and true classes `(rows,)`, where a row is a token or a frame."""
+    return outputs[..., columns].flatten(0, -2).float(), batch.targets[..., target].flatten().long()
+
+
+@dataclass(frozen=True)
+class Classification:
+    """Cross-entropy between the outputs in `columns` and the target numbered `target`."""
+
+    name: str
+    columns: slice
+    target: int
+    temperature: float = 1.0
+    smoothing: float = 0.0
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        scores, truth = _classes_of(outputs, batch, self.columns, self.target)
+        total = nn.functional.cross_entropy(
+            scores / self.temperature, truth, ignore_index=-1, reduction="sum", label_smoothing=self.smoothing
+        )
+        return total / len(scores)
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """The hinge loss on the true class's score, which is its worst margin against any rival."""
+
+    name: str
+    columns: slice
+    target: int
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        scores, truth = _classes_of(outputs, batch, self.columns, self.target)
+        margins = scores.gather(1, truth.clamp(min=0)[:, None])[:, 0]
+        return ((1 - margins).relu() * (truth >= 0)).mean()
+
+
+@dataclass(frozen=True)
+class Detection:
+    """Binary cross-entropy in each of `columns`, against the targets in the same columns. A negative one is unknown."""
+
+    name: str
+    columns: slice
+    weight: float = 1.0
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        logits = outputs[..., self.columns].float()
+        targets = batch.targets[..., self.columns].float()
+        losses = nn.functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
+        return self.weight * (losses * (targets >= 0)).sum(-1).mean()
+
+
+def _layout(labels: dict[str, list[str]]) -> Iterator[tuple[str, slice, int]]:
+    """Each task's name, its columns of the outputs and its column of the targets."""
+    ends = itertools.accumulate(map(len, labels.values()))
+    for target, ((name, classes), end) in enumerate(zip(labels.items(), ends, strict=True)):
+        yield name, slice(end - len(classes), end), target
+
+
+def classification_tasks(labels: dict[str, list[str]], temperature: float = 1.0, smoothing: float = 0.0) -> list[Task]:
+    return [Classification(*place, temperature, smoothing) for place in _layout(labels)]
+
+
+def hinge_tasks(labels: dict[str, list[str]]) -> list[Task]:
+    return [Hinge(*place) for place in _layout(labels)]
