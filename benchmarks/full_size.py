@@ -14,13 +14,17 @@ from stopnet.corpus.timit import CORE, DEVELOPMENT, SAMPLE
 from stopnet.progress import track
 
 if __name__ == "__main__":
-    sources, random = sorted(path for path in SAMPLE.iterdir() if path.is_dir()), np.random.default_rng(0)
+    sources = sorted(path for path in SAMPLE.iterdir() if path.is_dir())
+    random = np.random.default_rng(0)
     names = [f"TRAIN/DR1/M{number:03}0" for number in range(462)] + [f"TEST/DR1/F{number:03}0" for number in range(94)]
-    for at, name in enumerate(track(names + [f"TEST/DR2/{own.upper()}" for own in DEVELOPMENT + CORE], "Speakers")):
+    for at, name in enumerate(
+        track(names + [f"TEST/DR2/{speaker.upper()}" for speaker in DEVELOPMENT + CORE], "Speakers")
+    ):
         folder = Path(sys.argv[1], name)
         folder.mkdir(parents=True)
         for path in sources[at % len(sources)].glob("*.flac"):
-            samples, stem = soundfile.read(path, dtype="int16")[0], folder / path.stem.upper()
+            samples = soundfile.read(path, dtype="int16")[0]
+            stem = folder / path.stem.upper()
             soundfile.write(
                 f"{stem}.WAV", samples + random.integers(-20, 21, len(samples), np.int16), 16000, format="NIST"
             )

@@ -19,19 +19,23 @@ from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.solvers import em
 
 if __name__ == "__main__":
-    runtime, corpus = Runtime(), Source().read()
-    device, clips, (frames, _) = runtime.device, surfaces.cut(corpus), speech.frames(corpus, runtime.device)
-    module, minute = (
-        SurfaceFeatures().to(device),
-        torch.cat([read_audio(each.path) for each in corpus.utterances])[: 60 * 16000],
-    )
+    runtime = Runtime()
+    corpus = Source().read()
+    device = runtime.device
+    clips = surfaces.cut(corpus)
+    frames, _ = speech.frames(corpus, runtime.device)
+    module = SurfaceFeatures().to(device)
+    minute = torch.cat([read_audio(each.path) for each in corpus.utterances])[: 60 * 16000]
     points = extract(module, Segments.pad(clips), device)[:, :30]
-    points, mlp = (points - points.mean(0)) / points.std(0), MLPRecipe(schedule=Schedule(epochs=1, patience=None))
+    points = (points - points.mean(0)) / points.std(0)
+    mlp = MLPRecipe(schedule=Schedule(epochs=1, patience=None))
     with tempfile.TemporaryDirectory() as scratch:
 
         def jobs(times: int) -> dict:
-            segments, rows = Segments.pad(clips[:5000] * times), [points[:5000].repeat(times, 1)]
-            examples, path = replace(frames, rows=frames.rows[:10000].repeat(times)), Path(scratch, f"{times}.wav")
+            segments = Segments.pad(clips[:5000] * times)
+            rows = [points[:5000].repeat(times, 1)]
+            examples = replace(frames, rows=frames.rows[:10000].repeat(times))
+            path = Path(scratch, f"{times}.wav")
             soundfile.write(path, minute.repeat(times), 16000)
             return {
                 "features": lambda: extract(module, segments, device),
@@ -42,7 +46,8 @@ if __name__ == "__main__":
 
         for (name, small), large in zip(jobs(1).items(), jobs(10).values(), strict=True):
             small()  # the first call pays for imports
-            one, ten = timed(small, device, 3), timed(large, device, 3)
+            one = timed(small, device, 3)
+            ten = timed(large, device, 3)
             print(
                 f"{name:9} {one.seconds:6.2f} s, then {ten.seconds:6.2f} s: {ten.seconds / one.seconds:.1f} times",
                 flush=True,

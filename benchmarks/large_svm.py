@@ -9,9 +9,11 @@ from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime
 
 if __name__ == "__main__":
-    runtime, corpus = Runtime(), speech.corpus()
+    runtime = Runtime()
+    corpus = speech.corpus()
     train, test = speech.frames(corpus, runtime.device)
-    started, used = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
+    used = time.process_time()
     fit = SVMRecipe(frames=500_000).fit(train, train[:0], runtime)
     result = {"seconds": time.perf_counter() - started, "processor_seconds": time.process_time() - used}
     print(

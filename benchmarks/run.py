@@ -25,8 +25,11 @@ def main() -> None:
     parser.add_argument("--json", metavar="FILE", type=Path)
     parser.add_argument("--only", choices=GROUPS, nargs="+")
     arguments = parser.parse_args()
-    device, corpus = Runtime(arguments.device).device, speech.corpus()
-    rate, clips, frames = matrix_rate(device), surfaces.cut(corpus), speech.frames(corpus, device)
+    device = Runtime(arguments.device).device
+    corpus = speech.corpus()
+    rate = matrix_rate(device)
+    clips = surfaces.cut(corpus)
+    frames = speech.frames(corpus, device)
     work = {
         "features": lambda: surfaces.feature_rows(clips, device),
         "gmm": lambda: surfaces.gmm_row(clips, device),

@@ -25,10 +25,8 @@ ITERATIONS = 20
 
 def cut(corpus: Corpus) -> list[torch.Tensor]:
     """Segments of 30 to 150 ms, as releases with their first voicing are."""
-    generator, tape = (
-        torch.Generator().manual_seed(0),
-        torch.cat([read_audio(each.path) for each in corpus.utterances[::4]]),
-    )
+    generator = torch.Generator().manual_seed(0)
+    tape = torch.cat([read_audio(each.path) for each in corpus.utterances[::4]])
     starts, lengths = (
         torch.randint(*span, (SEGMENTS,), generator=generator) for span in ((0, len(tape) - 2400), (480, 2400))
     )
@@ -37,7 +35,9 @@ def cut(corpus: Corpus) -> list[torch.Tensor]:
 
 
 def numpy_loop(clips: list[np.ndarray]) -> np.ndarray:
-    filters, taper, rows = torchaudio.functional.melscale_fbanks(129, 0, 8000, 40, 16000).numpy(), np.hamming(240), []
+    filters = torchaudio.functional.melscale_fbanks(129, 0, 8000, 40, 16000).numpy()
+    taper = np.hamming(240)
+    rows = []
     for clip in clips:
         frames = np.lib.stride_tricks.sliding_window_view(np.append(clip[0], clip[1:] - 0.97 * clip[:-1]), 240)[::80]
         logmel = np.log(np.abs(np.fft.rfft(frames * taper, 256)) ** 2 @ filters + 1e-10).T
@@ -46,12 +46,13 @@ def numpy_loop(clips: list[np.ndarray]) -> np.ndarray:
         blocks = [logmel[first - 1 : last] for first, last in BLOCKS]
         cosines = [scipy.fft.dctn(block, norm="ortho") for block in blocks]
         fits = [np.linalg.lstsq(design, block.ravel(), rcond=None)[0] for block in blocks]
-        rows.append(np.concatenate([np.append(own[:3, :3], own[0, 3]) for own in cosines] + fits))
+        rows.append(np.concatenate([np.append(block[:3, :3], block[0, 3]) for block in cosines] + fits))
     return np.stack(rows)
 
 
 def feature_rows(clips: list[torch.Tensor], device: torch.device) -> dict[str, Row]:
-    segments, module = Segments.pad(clips).to(device), SurfaceFeatures(basis="monomial").to(device)
+    segments = Segments.pad(clips).to(device)
+    module = SurfaceFeatures(basis="monomial").to(device)
     mel = torchaudio.transforms.MelSpectrogram(
         16000, 256, 240, 80, n_mels=40, window_fn=lambda n: torch.hamming_window(n, False), center=False
     ).to(device)
@@ -79,7 +80,10 @@ def gmm_row(clips: list[torch.Tensor], device: torch.device) -> dict[str, Row]:
     def fused() -> torch.Tensor:
         placed = ([rows.to(device) for rows in classes] for classes in problems)
         return torch.stack(
-            [em.expectation_maximisation(own, em.start(own, SIZES, 0), SIZES, ITERATIONS)[1] for own in placed]
+            [
+                em.expectation_maximisation(classes, em.start(classes, SIZES, 0), SIZES, ITERATIONS)[1]
+                for classes in placed
+            ]
         )
 
     def one_by_one() -> list[float]:

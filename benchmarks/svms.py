@@ -18,17 +18,15 @@ TEST_FRAMES = 20_000
 
 def _votes(model: Any, points: np.ndarray) -> np.ndarray:
     """What `SVC.predict` gives, by matrix products: LIBSVM's own loop would take minutes, and is not what is timed."""
-    kernel, ends = (
-        rbf_kernel(points, model.support_vectors_.astype(points.dtype), model.gamma),
-        model.n_support_.cumsum(),
-    )
-    own, votes = (
-        [slice(end - count, end) for end, count in zip(ends, model.n_support_, strict=True)],
-        np.zeros((len(points), len(ends))),
-    )
+    kernel = rbf_kernel(points, model.support_vectors_.astype(points.dtype), model.gamma)
+    ends = model.n_support_.cumsum()
+    vectors = [slice(end - count, end) for end, count in zip(ends, model.n_support_, strict=True)]
+    votes = np.zeros((len(points), len(ends)))
     for bias, (a, b) in zip(model.intercept_, itertools.combinations(range(len(ends)), 2), strict=True):
         decision = (
-            kernel[:, own[a]] @ model.dual_coef_[b - 1, own[a]] + kernel[:, own[b]] @ model.dual_coef_[a, own[b]] + bias
+            kernel[:, vectors[a]] @ model.dual_coef_[b - 1, vectors[a]]
+            + kernel[:, vectors[b]] @ model.dual_coef_[a, vectors[b]]
+            + bias
         )
         votes[np.arange(len(points)), np.where((decision > 0) == (len(ends) > 2), a, b)] += 1
     return model.classes_[votes.argmax(1)]
@@ -40,12 +38,15 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
         from sklearn.svm import SVC
     else:
         from sklearnex.svm import SVC
-    train, test, runtime = train.sample(frames, 0), test.sample(TEST_FRAMES, 0), Runtime(train.device.type)
+    train = train.sample(frames, 0)
+    test = test.sample(TEST_FRAMES, 0)
+    runtime = Runtime(train.device.type)
     ours = timed(lambda: SVMRecipe(frames=None).fit(train, train[:0], runtime), train.device, 15)
-    head, notes = ours.result.heads["svm"], ours.result.notes
+    head = ours.result.heads["svm"]
+    notes = ours.result.notes
     points, others = (head.standardise(rows.inputs()).cpu().numpy() for rows in (train, test))
     columns = train.truth.T.cpu().numpy()
-    peer = timed(lambda: [SVC(C=2, gamma=1 / train.size, cache_size=2000).fit(points, own) for own in columns])
+    peer = timed(lambda: [SVC(C=2, gamma=1 / train.size, cache_size=2000).fit(points, truth) for truth in columns])
     scores = timed(lambda: test.score(head), train.device)
     if name == "svm_libsvm":
         predicted = [
@@ -58,7 +59,8 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
     agreement = check(
         float((torch.tensor(speech.accuracies(scores.result, test)) - theirs).abs().max()), 0.4, "accuracies"
     )
-    width, pairs = train.size + 2, len(head.bias)
+    width = train.size + 2
+    pairs = len(head.bias)
     rows = {
         name: Row(
             ours, peer, notes["passes"] * len(train) ** 2 * (width + 2 * pairs), f"{len(train):,} frames; {agreement}"

@@ -11,7 +11,7 @@ import torch
 
 
 class Timing(NamedTuple):
-    """`megabytes` is the process's peak above where it started, or on a card, the peak of torch's allocations."""
+    """`megabytes` is the process's peak above where it started, or on a GPU, the peak of torch's allocations."""
 
     result: Any
     seconds: float
@@ -21,8 +21,11 @@ class Timing(NamedTuple):
 
 def timed(work: Callable[[], Any], device: torch.device | None = None, budget: float = 6.0) -> Timing:
     """Repeat `work` until it has taken `budget` seconds, so that a passing load on the machine is outvoted."""
-    on_gpu, process, done = device is not None and device.type == "cuda", psutil.Process(), threading.Event()
-    sizes, times = [process.memory_info().rss], []
+    on_gpu = device is not None and device.type == "cuda"
+    process = psutil.Process()
+    done = threading.Event()
+    sizes = [process.memory_info().rss]
+    times = []
 
     def watch() -> None:
         while not done.wait(0.05):

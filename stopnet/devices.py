@@ -18,3 +18,10 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         found = torch.cuda.device_count() if torch.cuda.is_available() else 0
         require((device.index or 0) < found, f"The device {name} was asked for, but {found} CUDA GPU(s) were found.")
     return device
+
+
+def cpu_has(device: torch.device, *capabilities: str) -> bool:
+    """Whether `device` is a CPU with any of these instruction sets. Older releases of torch cannot say."""
+    if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
+        return False
+    return any(torch.cpu.get_capabilities().get(name) for name in capabilities)

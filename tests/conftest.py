@@ -100,7 +100,8 @@ def timit_tree(tmp_path_factory):
         target = root / "lisa" / "TIMIT" / name
         target.mkdir(parents=True)
         for path in folder.glob("*.flac"):
-            samples, stem = soundfile.read(path, dtype="int16")[0], target / path.stem.upper()
+            samples = soundfile.read(path, dtype="int16")[0]
+            stem = target / path.stem.upper()
             soundfile.write(f"{stem}.WAV", samples, 16000, format="NIST")
             soundfile.write(f"{stem}.WAV.wav", samples, 16000)
             for suffix in (".phn", ".wrd"):
@@ -122,6 +123,19 @@ def frame_run(tmp_path_factory, timit_tree):
     rival = ["+head@rival=svm", "rival.frames=1000"]
     train(directory, "experiment=af_mlp", "corpus=timit", f"corpus.root={timit_tree}", *options, *rival)
     return directory
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper(tmp_path_factory):
+    """An untrained Whisper, whose encoder takes 0.3 s."""
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 16}
+    both = {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in sizes.items()}
+    config = transformers.WhisperConfig(d_model=16, max_source_positions=15, **both)
+    directory = tmp_path_factory.mktemp("whisper")
+    transformers.WhisperModel(config).save_pretrained(directory)
+    return str(directory)
 
 
 @pytest.fixture(scope="session")

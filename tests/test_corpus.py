@@ -31,15 +31,16 @@ from stopnet.tokens.spans import Span
     ("context", "include_sa", "total"), [("cv", False, 214), ("cv", True, 243), ("vc", False, 215), ("vc", True, 282)]
 )
 def test_token_counts(context, include_sa, total):
-    corpus, selection = Source(include_sa=include_sa).read(), Selection(context=context)
+    corpus = Source(include_sa=include_sa).read()
+    selection = Selection(context=context)
     assert sum(not selection.objection(stop, corpus.phones) for stop in selection.candidates(corpus)) == total
 
 
 def test_timit_tree_is_read_once_with_its_split(timit_tree):
     utterances = read_timit(timit_tree)
     assert Counter(each.split for each in utterances) == {"train": 40, "development": 8, "core": 8, "test": 8}
-    own = next(each for each in utterances if each.speaker == "fvmh0" and each.path.name == "SX26.WAV")
-    assert torch.equal(read_audio(own.path), read_audio(SENTENCE))
+    sentence = next(each for each in utterances if each.speaker == "fvmh0" and each.path.name == "SX26.WAV")
+    assert torch.equal(read_audio(sentence.path), read_audio(SENTENCE))
 
 
 def test_the_ldcs_own_sphere_file(data):
@@ -81,7 +82,8 @@ def test_truncated_audio_is_refused(tmp_path, kind):
 
 
 def test_reading_past_the_ends_gives_zeros():
-    audio, whole = Audio.open(SENTENCE), read_audio(SENTENCE)
+    audio = Audio.open(SENTENCE)
+    whole = read_audio(SENTENCE)
     assert torch.equal(audio.read(-5, audio.length + 7), torch.nn.functional.pad(whole, (5, 7)))
     assert not audio.read(-50, -10).any() and not audio.read(audio.length + 5, audio.length + 9).any()
 
@@ -92,11 +94,11 @@ def test_textgrids_read_as_praat_reads_them(data):
     for name, tiers in expected.items():
         found = read_textgrid(data / "textgrids" / name).tiers
         assert [tier.name for tier in found] == [tier["name"] for tier in tiers], name
-        for own, tier in zip(found, tiers, strict=True):
+        for read, tier in zip(found, tiers, strict=True):
             entries = tier.get("intervals") or [[time, time, text] for time, text in tier.get("points", [])]
-            assert [entry[2] for entry in own.entries] == [entry[2] for entry in entries], name
+            assert [entry[2] for entry in read.entries] == [entry[2] for entry in entries], name
             np.testing.assert_allclose(
-                [entry[:2] for entry in own.entries], [entry[:2] for entry in entries], atol=1e-6
+                [entry[:2] for entry in read.entries], [entry[:2] for entry in entries], atol=1e-6
             )
 
 

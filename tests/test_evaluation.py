@@ -33,7 +33,8 @@ def test_validation_is_about_100_utterances_of_whole_speakers():
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (181, 214), (7, 7)])
 def test_wilson_and_mcnemar_match_their_formulas(hits, count):
-    z, first = 1.959963984540054, torch.arange(count + 5) < hits
+    z = 1.959963984540054
+    first = torch.arange(count + 5) < hits
     half = z * math.sqrt(hits * (count - hits) / count + z**2 / 4)
     ends = [100 * (hits + z**2 / 2 + side * half) / (count + z**2) for side in (-1, 1)]
     tail = sum(math.comb(count, k) for k in range(min(hits, count - hits) + 1)) / 2**count
@@ -42,7 +43,8 @@ def test_wilson_and_mcnemar_match_their_formulas(hits, count):
 
 
 def test_statistics_by_utterance_do_not_count_its_frames_as_independent():
-    first, second = torch.rand(60) < 0.8, torch.rand(60) < 0.6
+    first = torch.rand(60) < 0.8
+    second = torch.rand(60) < 0.6
     groups = torch.arange(60).repeat_interleave(50)
     assert metrics.permutation_test(first[groups], second[groups], groups) == pytest.approx(
         metrics.mcnemar(first, second), abs=0.015
@@ -64,16 +66,21 @@ def test_temperature_is_recovered():
 
 
 def test_bhattacharyya_matches_its_integral():
-    first, second, x = torch.randn(99, 1).double(), 2 * torch.randn(99, 1).double() + 1, np.linspace(-30, 30, 6001)
+    first = torch.randn(99, 1).double()
+    second = 2 * torch.randn(99, 1).double() + 1
+    x = np.linspace(-30, 30, 6001)
     overlap = (
-        np.sqrt(np.prod([scipy.stats.norm(own.mean(), own.std()).pdf(x) for own in (first, second)], axis=0)).sum()
+        np.sqrt(
+            np.prod([scipy.stats.norm(values.mean(), values.std()).pdf(x) for values in (first, second)], axis=0)
+        ).sum()
         / 100
     )
     assert float(metrics.bhattacharyya(first, second)) == pytest.approx(-np.log(overlap))
 
 
 def test_frame_measures():
-    truth, utterances = torch.tensor([0, 0, 0, 1, 1, 2, 2]), torch.tensor([0, 0, 0, 0, 0, 1, 1])
+    truth = torch.tensor([0, 0, 0, 1, 1, 2, 2])
+    utterances = torch.tensor([0, 0, 0, 0, 0, 1, 1])
     predicted = torch.tensor([1, 1, 1, 1, 2, 1, 2])
     assert frames.forgiven(truth, predicted, torch.arange(7), utterances, 2).tolist() == [0, 1, 1, 1, 0, 0, 1]
     assert frames.changes(predicted, utterances) == 2
@@ -110,7 +117,8 @@ def test_the_caches_key_covers_every_package(tmp_path, monkeypatch):
 
 def test_cache_follows_contents_and_survives_damage_and_races(tmp_path, monkeypatch):
     monkeypatch.setenv("STOPNET_CACHE", str(tmp_path / "cache"))
-    source, calls = tmp_path / "audio", []
+    source = tmp_path / "audio"
+    calls = []
 
     def get(_=None):
         return int(

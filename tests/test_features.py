@@ -28,6 +28,7 @@ FOR_SEGMENTS = [
         "parts": [{"type": "crop", "part": SURFACES, "start": 100, "length": 900}, {"type": "duration"}],
     },
     {"type": "clip_network", "width": 8, "depth": 2},
+    {"type": "spectrogram_network", "width": 8},
 ]
 FOR_FRAMES = [
     {"type": "mfcc"},
@@ -64,7 +65,7 @@ def test_surfaces_match_dctn_and_lstsq(window, hop):
         blocks = [reference_logmel(waveform[:length].numpy(), window, hop)[first - 1 : last] for first, last in BLOCKS]
         transforms = [scipy.fft.dctn(block, norm="ortho") for block in blocks]
         np.testing.assert_allclose(
-            row[:60], np.ravel([[*own[:3, :3].ravel(), own[0, 3]] for own in transforms]), atol=1e-9
+            row[:60], np.ravel([[*block[:3, :3].ravel(), block[0, 3]] for block in transforms]), atol=1e-9
         )
         np.testing.assert_allclose(
             row[60:], np.ravel([np.linalg.lstsq(design(b), b.ravel(), None)[0] for b in blocks]), atol=1e-8
@@ -72,8 +73,10 @@ def test_surfaces_match_dctn_and_lstsq(window, hop):
 
 
 def test_orthonormal_basis_gives_the_least_squares_surface():
-    block, frames = torch.randn(1, 8, 13, dtype=torch.float64), torch.tensor([13])
-    surface, matrix = features.PolynomialSurface([(1, 8)], 8), design(block[0].numpy())
+    block = torch.randn(1, 8, 13, dtype=torch.float64)
+    frames = torch.tensor([13])
+    surface = features.PolynomialSurface([(1, 8)], 8)
+    matrix = design(block[0].numpy())
     fitted = matrix @ np.linalg.lstsq(matrix, block.numpy().ravel(), None)[0]
     np.testing.assert_allclose(surface.reconstruct(block, frames).ravel(), fitted, atol=1e-10)
     assert surface(block, frames).square().sum() == pytest.approx(np.mean(fitted**2))
@@ -91,7 +94,8 @@ def test_mfcc_matches_scipy():
 
 @every_module
 def test_padding_and_batch_mates_change_nothing(spec):
-    module, (waveforms, lengths) = build(spec).eval(), speech([3000, 811, 1500])
+    module = build(spec).eval()
+    waveforms, lengths = speech([3000, 811, 1500])
     noisy = torch.where(torch.arange(3000) < lengths[:, None], waveforms, torch.randn_like(waveforms))
     together = module(noisy, lengths)
     for at, length in enumerate(lengths):
@@ -102,9 +106,10 @@ def test_padding_and_batch_mates_change_nothing(spec):
 
 @every_module
 def test_gradients_match_finite_differences(spec):
-    module, (waveforms, lengths) = build(spec).double().eval(), speech([1100, 900], torch.float64)
+    module = build(spec).double().eval()
+    waveforms, lengths = speech([1100, 900], torch.float64)
     assert torch.autograd.gradcheck(
-        lambda own: module(own, lengths), waveforms.requires_grad_(), eps=1e-8, atol=1e-3, fast_mode=True
+        lambda samples: module(samples, lengths), waveforms.requires_grad_(), eps=1e-8, atol=1e-3, fast_mode=True
     )
 
 
@@ -128,13 +133,15 @@ def test_nothing_is_left_on_the_cpu(spec):
 
 @every_module
 def test_cuda_matches_cpu(spec, gpu):
-    module, batch = build(spec).eval(), speech([3000, 900])
+    module = build(spec).eval()
+    batch = speech([3000, 900])
     torch.testing.assert_close(module(*batch), module.cuda()(*batch.to("cuda")).cpu(), atol=2e-2, rtol=1e-3)
 
 
 @pytest.mark.parametrize("spec", FOR_FRAMES, ids=lambda spec: spec["type"])
 def test_chunks_and_gain_leave_no_trace(spec, monkeypatch):
-    module, waveform = build(spec).eval(), read_audio(SENTENCE).repeat(3)
+    module = build(spec).eval()
+    waveform = read_audio(SENTENCE).repeat(3)
     monkeypatch.setattr(segments, "CHUNK", 16000)
     chunks = segments.scan(module, lambda start, end: 0.1 * waveform[start:end], len(waveform), torch.device("cpu"))
     torch.testing.assert_close(
@@ -144,7 +151,8 @@ def test_chunks_and_gain_leave_no_trace(spec, monkeypatch):
 
 def test_extract_keeps_the_order(monkeypatch):
     monkeypatch.setattr(segments, "batch_samples", lambda device: 3000)
-    module, batch = features.SegmentMFCC(), speech([600, 2000, 481, 1400, 1400])
+    module = features.SegmentMFCC()
+    batch = speech([600, 2000, 481, 1400, 1400])
     torch.testing.assert_close(features.extract(module, batch, torch.device("cpu")), module(*batch), atol=1e-3, rtol=0)
 
 
@@ -165,7 +173,8 @@ def test_grouped_surfaces_are_the_modules(options, learned, monkeypatch):
 
 
 def test_padding_may_hold_anything():
-    module, (waveforms, lengths) = features.SurfaceFeatures(), speech([2000, 800, 801])
+    module = features.SurfaceFeatures()
+    waveforms, lengths = speech([2000, 800, 801])
     spoiled = features.Segments(torch.where(torch.arange(2000) < lengths[:, None], waveforms, torch.nan), lengths)
     for found in (module(*spoiled), features.extract(module, spoiled, torch.device("cpu"))):
         torch.testing.assert_close(found, module(waveforms, lengths), atol=1e-3, rtol=0)
@@ -178,7 +187,8 @@ def test_level_ignores_gain_and_offset(rule):
 
 
 def test_encoder_frames_are_the_mfccs_frames(tiny_encoder):
-    module, (waveforms, lengths) = features.EncoderFrames(tiny_encoder, 1), speech([4000, 2333])
+    module = features.EncoderFrames(tiny_encoder, 1)
+    waveforms, lengths = speech([4000, 2333])
     found = module(waveforms, lengths)
     assert found.shape[:2] == features.MFCC()(waveforms, lengths).shape[:2]
     for phase in (0, 1):
@@ -203,3 +213,15 @@ def test_encoder_errors_say_what_to_do(tiny_encoder, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(StopnetError, match=r"stopnet\[encoder\]"):
         features.EncoderClip()
+
+
+def test_whisper_matches_its_own_library(tiny_whisper):
+    transformers = pytest.importorskip("transformers")
+    clips = torch.randn(2, 4800)
+    extractor = transformers.WhisperFeatureExtractor()
+    spectrograms = extractor(list(0.1 * clips.numpy()), sampling_rate=16000, max_length=4800, return_tensors="pt")
+    whole = transformers.WhisperModel.from_pretrained(tiny_whisper).encoder
+    expected = whole(spectrograms.input_features, output_hidden_states=True).hidden_states[1]
+    encoder = build({"type": "encoder_clip", "name": tiny_whisper, "layer": 1, "pools": 15})
+    features = encoder(clips, torch.tensor([4800, 4800]))
+    torch.testing.assert_close(features, expected.mT.flatten(1), atol=1e-4, rtol=0)

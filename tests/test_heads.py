@@ -54,7 +54,8 @@ def frames():
 
 @pytest.mark.parametrize("name", HEADS)
 def test_heads_are_differentiable_batched_and_device_agnostic(name):
-    head, inputs = HEADS[name]().double(), torch.randn(2, 5, 4, dtype=torch.float64, requires_grad=True)
+    head = HEADS[name]().double()
+    inputs = torch.randn(2, 5, 4, dtype=torch.float64, requires_grad=True)
     for parameter in head.parameters():
         parameter.data.normal_(std=0.5)
     assert torch.autograd.gradcheck(head, inputs, fast_mode=True)
@@ -66,29 +67,33 @@ def test_heads_are_differentiable_batched_and_device_agnostic(name):
 def test_em_matches_scikit_learn_from_the_same_start(held, monkeypatch):
     monkeypatch.setattr(em, "_HELD", 1 << 27 if held else 0)
     monkeypatch.setattr(em, "_CHUNK", 128)
-    classes, sizes = [blobs(rows).features.double() for rows in (300, 200)], [2, 3, 3]
+    classes = [blobs(rows).features.double() for rows in (300, 200)]
+    sizes = [2, 3, 3]
     first = em.start(classes, sizes, 0)
     found, likelihoods = em.expectation_maximisation(classes, first, sizes, 8)
     for at, points in enumerate(classes):
-        for mixture, own in enumerate(torch.arange(8).split(sizes)):
+        for mixture, components in enumerate(torch.arange(8).split(sizes)):
             starts = {
-                "weights_init": first.log_weights[at, own].exp(),
-                "means_init": first.means[at, own],
-                "precisions_init": first.covariances[at, own],
+                "weights_init": first.log_weights[at, components].exp(),
+                "means_init": first.means[at, components],
+                "precisions_init": first.covariances[at, components],
             }
-            oracle = GaussianMixture(len(own), max_iter=8, tol=0, reg_covar=em.FLOOR, init_params="random", **starts)
+            oracle = GaussianMixture(
+                len(components), max_iter=8, tol=0, reg_covar=em.FLOOR, init_params="random", **starts
+            )
             with pytest.warns(match="converge"):
                 oracle.fit(points)
-            np.testing.assert_allclose(found.means[at, own], oracle.means_, atol=1e-7)
-            np.testing.assert_allclose(found.covariances[at, own], oracle.covariances_, atol=1e-7)
-            np.testing.assert_allclose(found.log_weights[at, own].exp(), oracle.weights_, atol=1e-7)
+            np.testing.assert_allclose(found.means[at, components], oracle.means_, atol=1e-7)
+            np.testing.assert_allclose(found.covariances[at, components], oracle.covariances_, atol=1e-7)
+            np.testing.assert_allclose(found.log_weights[at, components].exp(), oracle.weights_, atol=1e-7)
             assert likelihoods[at, mixture] == pytest.approx(oracle.lower_bound_)
 
 
 def test_em_and_the_solver_step_stay_on_their_device():
     classes = [torch.randn(50, 4, device="meta")]
     assert em.expectation_maximisation(classes, em.start(classes, [2], 0), [2], 2)[0].means.is_meta
-    points, sides = torch.randn(600, 5, device="meta"), torch.ones(600, 3, device="meta")
+    points = torch.randn(600, 5, device="meta")
+    sides = torch.ones(600, 3, device="meta")
     solver = dual._Solver(points, sides, torch.ones(3, device="meta"), Kernel("rbf", 0.2))
     solver.sweep(torch.arange(600, device="meta"), "")
     assert solver.values.is_meta
@@ -107,12 +112,12 @@ def test_shrunk_gaussians_match_scipy():
     (head,) = GMMRecipe(priors=False).fit_settings(examples, "all", [Setting(4, 1, 0.3)], 0)
     points = PCA(4).fit_transform(examples.features.double())
     classes = [points[examples.truth[:, 0] == label] for label in range(3)]
-    pooled = np.mean([np.cov(own.T, bias=True) for own in classes], axis=0)
-    covariances = [0.7 * np.cov(own.T, bias=True) + (0.3 + em.FLOOR) * pooled for own in classes]
+    pooled = np.mean([np.cov(members.T, bias=True) for members in classes], axis=0)
+    covariances = [0.7 * np.cov(members.T, bias=True) + (0.3 + em.FLOOR) * pooled for members in classes]
     expected = np.stack(
         [
-            scipy.stats.multivariate_normal(own.mean(0), c).logpdf(points)
-            for own, c in zip(classes, covariances, strict=True)
+            scipy.stats.multivariate_normal(members.mean(0), c).logpdf(points)
+            for members, c in zip(classes, covariances, strict=True)
         ],
         1,
     )
@@ -130,15 +135,18 @@ def test_aggregation_is_a_mean_of_four_densities_and_the_prior_counts_once():
 def test_dual_objective_matches_a_qp_solver(kernel, monkeypatch):
     monkeypatch.setattr(dual, "BLOCK", 16)
     examples = blobs(70, classes=2, spread=0.5)
-    points, sides = examples.features.double(), 2.0 * examples.truth.double() - 1
+    points = examples.features.double()
+    sides = 2.0 * examples.truth.double() - 1
     solution = dual.solve(points, sides, torch.tensor([2.0]).double(), kernel, torch.zeros(1), 1e-6, 2000)
-    x, y = points.numpy(), sides[:, 0].numpy()
+    x = points.numpy()
+    y = sides[:, 0].numpy()
     gram = np.exp(-0.2 * ((x[:, None] - x) ** 2).sum(2)) if kernel.name == "rbf" else (0.1 * x @ x.T + 1) ** 2
 
     def objective(beta):
         return 0.5 * beta @ gram @ beta - y @ beta, gram @ beta - y
 
-    bounds, balance = [sorted([0, 2 * side]) for side in y], scipy.optimize.LinearConstraint(np.ones(70), 0, 0)
+    bounds = [sorted([0, 2 * side]) for side in y]
+    balance = scipy.optimize.LinearConstraint(np.ones(70), 0, 0)
     oracle = scipy.optimize.minimize(
         objective, 0 * y, jac=True, bounds=bounds, constraints=balance, tol=1e-12, options={"maxiter": 500}
     )
@@ -164,19 +172,22 @@ def test_decisions_match_svc(kernel):
 
 
 def test_default_svm_is_as_accurate_as_svc_on_speech(frames):
-    train, test = frames[0].sample(2000, 0), frames[1]
+    train = frames[0].sample(2000, 0)
+    test = frames[1]
     head = SVMRecipe().fit(train, train[:0], CPU).heads["svm"]
-    points, others = head.standardise(train.inputs()), head.standardise(test.inputs())
-    kernels = [torch.exp(-torch.cdist(own, points).square() / 273).double() for own in (points, others)]
+    points = head.standardise(train.inputs())
+    others = head.standardise(test.inputs())
+    kernels = [torch.exp(-torch.cdist(rows, points).square() / 273).double() for rows in (points, others)]
     for at, scores in enumerate(test.score(head).split(test.classes, dim=1)):
         theirs = SVC(C=2, kernel="precomputed").fit(kernels[0], train.truth[:, at]).score(kernels[1], test.truth[:, at])
         assert (scores.argmax(1) == test.truth[:, at]).float().mean() == pytest.approx(theirs, abs=0.004)
 
 
 def test_bfloat16_tiles_barely_move_the_decisions(frames):
-    train, test = frames[0].sample(2000, 0), frames[1]
+    train = frames[0].sample(2000, 0)
+    test = frames[1]
     exact, reduced = (
-        SVMRecipe(precision=own).fit(train, train[:0], CPU).heads["svm"] for own in ("float32", "bfloat16")
+        SVMRecipe(precision=name).fit(train, train[:0], CPU).heads["svm"] for name in ("float32", "bfloat16")
     )
     difference = (exact.decisions(test.inputs()) - reduced.decisions(test.inputs())).abs()
     assert 0 < difference.mean() < 0.005 and difference.max() < 0.08
@@ -195,7 +206,8 @@ def test_a_class_that_training_lacks_is_never_predicted():
 
 
 def test_context_is_gathered_within_utterances_as_the_module_does(frames):
-    corpus, examples = Source().read(), frames[0]
+    corpus = Source().read()
+    examples = frames[0]
     audio = Audio.open(corpus.utterances[1].path)
     expected = build({"type": "context", "frames": {"type": "mfcc"}})(
         audio.centred(0, audio.length)[None], torch.tensor([audio.length])
@@ -207,15 +219,15 @@ def test_context_is_gathered_within_utterances_as_the_module_does(frames):
 def test_samples_keep_the_classes_in_proportion(frames):
     some = frames[0].sample(500, 1)
     assert len(some.rows.unique()) == 500
-    for own, whole in zip(some.truth.T, frames[0].truth.T, strict=True):
-        torch.testing.assert_close(own.bincount() / 500, whole.bincount() / len(whole), atol=0.01, rtol=0)
+    for sampled, whole in zip(some.truth.T, frames[0].truth.T, strict=True):
+        torch.testing.assert_close(sampled.bincount() / 500, whole.bincount() / len(whole), atol=0.01, rtol=0)
 
 
 def test_fits_on_cuda_match_the_cpu(gpu):
     examples = blobs(900)
     for fit in (
-        lambda own: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(own, own[:0], CPU).heads["svm"],
-        lambda own: GMMRecipe().fit_settings(own, "all", [Setting(4, 2, 0.3)], 0)[0],
+        lambda examples: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(examples, examples[:0], CPU).heads["svm"],
+        lambda examples: GMMRecipe().fit_settings(examples, "all", [Setting(4, 2, 0.3)], 0)[0],
     ):
         moved = examples.to(torch.device("cuda"))
         torch.testing.assert_close(

@@ -65,6 +65,11 @@ def measures(rows):
         ("in/x/a.wav in/y/a.wav al/a.TextGrid", {}),
         ("in/x/a.wav in/y/a.wav in/y/a.TextGrid al/z/a.TextGrid", {"in/y/a.wav": "in/y/a.TextGrid"}),
         ("in/a.wav in/a.TextGrid al/a.TextGrid in/a.eaf", {"in/a.wav": "in/a.TextGrid"}),
+        (
+            "in/a.wav al/in/a.TextGrid al/x/a.TextGrid",
+            {"in/a.wav": "al/in/a.TextGrid"},
+        ),
+        ("in/a.wav x/a.wav al/x/a.TextGrid", {}),
         ("in/é.wav al/e\u0301.TextGrid", {"in/é.wav": "al/e\u0301.TextGrid"}),
     ],
 )
@@ -315,7 +320,8 @@ def test_a_feature_table_reads_the_same_in_any_order_of_columns():
     ],
 )
 def test_a_model_that_describes_more_than_it_holds_is_refused(part, spec):
-    model, tensors = stopnet.load("stops"), {"x": torch.zeros(1)}
+    model = stopnet.load("stops")
+    tensors = {"x": torch.zeros(1)}
     description = {"format": 1, "front_end": describe(model.front_end), "heads": {}, part: spec}
     description["checksum"] = storage._checksum(description, tensors)
     save_file(tensors, "big.safetensors", {"stopnet": json.dumps(description)})

@@ -24,11 +24,13 @@ def table_of(times):
 
 
 def test_viterbi_matches_exhaustive_search():
-    emissions, transitions, counts = torch.randn(2, 5, 3), torch.randn(3, 3), torch.tensor([5, 3])
+    emissions = torch.randn(2, 5, 3)
+    transitions = torch.randn(3, 3)
+    counts = torch.tensor([5, 3])
     found = viterbi(emissions, counts, torch.arange(3).expand(3, 3), transitions.T, torch.zeros(3), torch.zeros(3))
-    for own, path, count in zip(emissions, found, counts, strict=True):
+    for utterance, path, count in zip(emissions, found, counts, strict=True):
         paths = torch.tensor(list(itertools.product(range(3), repeat=count)))
-        scores = own[torch.arange(count), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].sum(1)
+        scores = utterance[torch.arange(count), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].sum(1)
         assert torch.equal(path[:count], paths[scores.argmax()])
 
 
@@ -40,7 +42,8 @@ def test_rules_find_the_landmarks_of_a_synthetic_stop(tmp_path, rules):
     )
     samples = torch.cat([vowel.flip(0), torch.zeros(1280), 0.02 * torch.randn(640), vowel])
     soundfile.write(tmp_path / "a.wav", samples + 1e-4 * torch.randn_like(samples), 16000, "FLOAT")
-    audio, truth = Audio.open(tmp_path / "a.wav"), torch.tensor([2880.0, 3520, 1600])
+    audio = Audio.open(tmp_path / "a.wav")
+    truth = torch.tensor([2880.0, 3520, 1600])
     for found in (
         rules.refine(audio, table_of(truth + 150)),
         rules.inside(audio, torch.tensor([[1500.0, 3650]])),

@@ -1,7 +1,9 @@
 """The layers, the wheel, and the examples in the docs."""
 
 import ast
+import doctest
 import graphlib
+import importlib
 import os
 import re
 import shlex
@@ -11,9 +13,10 @@ import sys
 import zipfile
 
 import pytest
+import torch
 from conftest import QUICK_GMM, ROOT, SENTENCE
 
-from stopnet import commands
+from stopnet import commands, features
 from stopnet.commands.configuration import compose
 
 LAYERS = [
@@ -38,13 +41,13 @@ def test_imports_follow_the_layers():
     ]
     assert len(paths) > 50
     for path in paths:
-        own = path.relative_to(ROOT / "stopnet").parts[0].removesuffix(".py")
+        layer = path.relative_to(ROOT / "stopnet").parts[0].removesuffix(".py")
         for top, *rest in imports(path):
             if top == "stopnet" and rest[0] != "__version__":
-                assert LAYERS.index(rest[0]) <= LAYERS.index(own), f"{path} imports {rest[0]}"
-                assert own not in ("features", "networks", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
-            assert top not in ("hydra", "omegaconf") or own == "commands", f"{path} imports Hydra"
-            assert top != "lightning" or own == "training", f"{path} imports Lightning"
+                assert LAYERS.index(rest[0]) <= LAYERS.index(layer), f"{path} imports {rest[0]}"
+                assert layer not in ("features", "networks", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
+            assert top not in ("hydra", "omegaconf") or layer == "commands", f"{path} imports Hydra"
+            assert top != "lightning" or layer == "training", f"{path} imports Lightning"
 
 
 def test_no_module_imports_itself_through_others():
@@ -72,6 +75,14 @@ def test_a_wheel_trains_from_any_folder(tmp_path):
     )
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     assert str(tmp_path / "site") in next(tmp_path.glob("outputs/timit_cv/*/predictions.csv")).read_text()
+
+
+@pytest.mark.parametrize("package", ["features", "networks", "heads"])
+def test_the_docstrings_examples(package):
+    names = {"torch": torch, **vars(features)}
+    modules = [f"stopnet.{package}.{path.stem}" for path in (ROOT / "stopnet" / package).glob("[a-z]*.py")]
+    results = [doctest.testmod(importlib.import_module(module), extraglobs=names) for module in modules]
+    assert sum(result.attempted for result in results) > 0 == sum(result.failed for result in results)
 
 
 def blocks(page, language):

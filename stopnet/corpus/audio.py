@@ -1,10 +1,13 @@
 """Audio of any rate, depth and channel count, read as mono at 16 kHz."""
 
+import contextlib
 import copy
+import functools
 import itertools
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Protocol
 
@@ -142,6 +145,9 @@ class Audio:
         return np.concatenate([np.square(block).reshape(-1, frame).mean(1) for block in blocks])
 
 
+_opener: ContextVar[Callable[[Path, int | None], Audio]] = ContextVar("opener")
+
+
 def band_notice(name: Path | str, rate: int) -> str | None:
     if rate >= SAMPLE_RATE:
         return None
@@ -163,11 +169,21 @@ def read_audio(path: Path, channel: int | None = None) -> Tensor:
     return audio.read(0, audio.length)
 
 
+@contextlib.contextmanager
+def keeping_decoded() -> Iterator[None]:
+    """Within this, `by_recording` decodes each recording only once, at 4 MB of memory for a minute."""
+    token = _opener.set(functools.cache(Audio.open))
+    try:
+        yield
+    finally:
+        _opener.reset(token)
+
+
 def by_recording(utterances: Sequence[Utterance], description: str) -> Iterator[tuple[Audio, slice]]:
     """Decode a recording once for each run of `utterances` that share it, and say where that run lies."""
     sources = [(utterance.path, utterance.channel) for utterance in utterances]
     runs = [(source, len(list(run))) for source, run in itertools.groupby(sources)]
     start = 0
     for (path, channel), count in track(runs, description):
-        yield Audio.open(path, channel), slice(start, start + count)
+        yield _opener.get(Audio.open)(path, channel), slice(start, start + count)
         start += count

@@ -48,7 +48,9 @@ def walk(root: Path) -> Iterator[Path]:
 def without_twins(recordings: list[Path]) -> list[Path]:
     """All but copies named like `SA1.WAV.wav`, where the original is there too."""
     present = set(recordings)
-    return [path for path in recordings if path.with_suffix("") not in present]
+    return [
+        path for path in recordings if not (path.name.lower().endswith(".wav.wav") and path.with_suffix("") in present)
+    ]
 
 
 def file_identity(path: Path) -> object:

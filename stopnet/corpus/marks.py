@@ -22,12 +22,11 @@ _BAR_SLOPE = 12.0  # dB by which a voice bar is stronger below 500 Hz than above
 
 def sign_of(label: str) -> int | None:
     """-1 or 1 if a mark's label says that its VOT is negative or positive."""
-    if label.lower().startswith(("neg", "-", "−", "prevoic")):
-        return -1
     word = _SIGN_WORD.search(label)
-    if word is None:
-        return None
-    return -1 if word[0].lower().startswith("neg") else 1
+    text = (word[0] if word else label).lower()
+    if text.startswith(("neg", "-", "−", "prevoic")):
+        return -1
+    return 1 if word else None
 
 
 def note_of(label: str) -> str:
@@ -44,9 +43,13 @@ def mark_from_interval(interval: Interval) -> Mark:
     return Mark(burst=interval.start, voicing_onset=interval.end, note=note, signed=sign is not None)
 
 
+def is_mark(interval: Interval) -> bool:
+    return interval.label.lower() not in ("", "closure")
+
+
 def marks_from_intervals(intervals: Sequence[Interval]) -> list[Mark]:
-    """Intervals labelled `closure` are no VOTs, and nor are those labelled `burst` that touch another mark."""
-    labelled = [interval for interval in intervals if interval.label and interval.label.lower() != "closure"]
+    """An interval labelled `burst` that touches another mark is no VOT."""
+    labelled = list(filter(is_mark, intervals))
     edges = {time for start, end, label in labelled if label.lower() != "burst" for time in (start, end)}
     return [
         mark_from_interval(interval)

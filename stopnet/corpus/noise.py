@@ -21,5 +21,6 @@ class Noise:
         spans = [(start, min(start + _PERIOD, audio.length)) for start in range(0, audio.length, _PERIOD)]
         power = sum(float(audio.centred(*span).square().sum()) for span in spans) / audio.length
         generator = torch.Generator().manual_seed(self.seed + audio.length)
-        noise = torch.randn(_PERIOD, generator=generator) * (power / 10 ** (self.snr / 10)) ** 0.5
+        noise_power = power / 10 ** (self.snr / 10)
+        noise = torch.randn(_PERIOD, generator=generator) * noise_power**0.5
         return lambda start, end: audio.centred(start, end) + noise[torch.arange(start, end) % _PERIOD]

@@ -16,6 +16,8 @@ class Phone(NamedTuple):
 UNKNOWN = Phone("unknown")
 TWO_PLACES = "two places"  # the place of k͡p and its like, which are measured but are no class
 SONORANTS = ("vowel", "semivowel", "nasal")
+MAIN_PLACES = ("labial", "alveolar", "velar")
+_NEAREST_MAIN_PLACE = {"dental": "alveolar", "retroflex": "alveolar", "uvular": "velar"}
 _GLOTTALS = ("h", "ɦ", "ʔ", "h\\", "?")
 
 # Each of Praat's backslash trigraphs for IPA: its two letters, and then its character.
@@ -30,6 +32,11 @@ _TRIGRAPH_TABLE = """
     '^\u0301 `^\u0300 -^\u0304 v^\u030c ^^\u0302 N^\u0306 a~ã o~õ n~ñ c<č
 """
 _TRIGRAPHS = {"\\" + entry[:2]: entry[2] for entry in _TRIGRAPH_TABLE.split()}
+
+
+def main_place(place: str) -> str:
+    """The one of `MAIN_PLACES` that a place counts as. It is empty for a palatal, which lies between two."""
+    return place if place in MAIN_PLACES else _NEAREST_MAIN_PLACE.get(place, "")
 
 
 def from_trigraphs(label: str) -> str:

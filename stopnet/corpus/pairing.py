@@ -49,6 +49,10 @@ def _relative(file: _File) -> tuple[Hashable, str]:
     return None, f"{folder}/{file.stem}"
 
 
+def _in_named_folder(file: _File) -> tuple[Hashable, str]:
+    return None, f"{unicodedata.normalize('NFC', Path(file.real_folder).name)}/{file.stem}"
+
+
 def _named(file: _File) -> tuple[Hashable, str]:
     return None, file.stem
 
@@ -63,13 +67,20 @@ def _group(
     return dict(groups.items())
 
 
+def _is_a_neighbours(label: _File, sound: _File) -> bool:
+    """Whether a folder beside the sound's has the name of the label's folder, and a recording of this name too."""
+    folder = Path(sound.real_folder)
+    neighbour = folder.parent / Path(label.real_folder).name
+    return neighbour != folder and (neighbour / sound.path.name).exists()
+
+
 def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str], _File]:
     """A label file of one kind for each folder and stem of `sounds` that has one, by the first rule that gives one.
 
     A rule that fits two label files, or two recordings, pairs none of them. A name alone must be unique among them all.
     """
     pairs: dict[tuple[Hashable, str], _File] = {}
-    for rule in (_beside, _relative, _named):
+    for rule in (_beside, _relative, _in_named_folder, _named):
         for exact in (True, False):
             used = set(pairs.values())
             if len(used) == len(labels):
@@ -84,6 +95,8 @@ def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str]
                 fitting = label_groups.get(key, [])
                 if rule is _beside and exact:  # a.TextGrid and a.textgrid cannot be told apart
                     fitting = fitting[:1]
+                if rule is _named and len(fitting) == 1 and _is_a_neighbours(fitting[0], rivals[0]):
+                    continue
                 if len(fitting) == 1 and fitting[0] not in used and len(set(map(_beside, rivals))) == 1:
                     pairs.setdefault(_beside(rivals[0]), fitting[0])
     return pairs

@@ -27,6 +27,8 @@ class Tier:
 
 @dataclass(frozen=True)
 class TextGrid:
+    """A whole file: its span of time, and its tiers in order."""
+
     start: float
     end: float
     tiers: tuple[Tier, ...]
@@ -59,15 +61,21 @@ def read_textgrid(path: Path) -> TextGrid:
         return time, time, text()
 
     def tier() -> Tier:
-        kind, name, start, end, count = text(), text(), number(), number(), int(number())
+        kind = text()
+        name = text()
+        start = number()
+        end = number()
+        count = int(number())
         require(kind in ("IntervalTier", "TextTier"), f"{path}: a broken TextGrid: no tier has the class {kind!r}.")
-        entries = (point() if kind == "TextTier" else (number(), number(), text()) for _ in range(count))
-        empty = ((start, end, ""),) * (kind == "IntervalTier")  # as Praat mends a tier with no intervals
-        return Tier(name, start, end, tuple(entries) or empty, kind == "TextTier")
+        if kind == "TextTier":
+            return Tier(name, start, end, tuple(point() for _ in range(count)), points=True)
+        intervals = tuple((number(), number(), text()) for _ in range(count))
+        return Tier(name, start, end, intervals or ((start, end, ""),))  # as Praat mends a tier with no intervals
 
     require(source.lstrip().startswith("File type") and text().startswith("ooTextFile"), f"{path}: not a TextGrid.")
     require(text() == "TextGrid", f"{path}: a Praat file, but not a TextGrid.")
-    start, end = number(), number()
+    start = number()
+    end = number()
     count = 0 if re.search(r"<absent>\s*$", source) else int(number())
     grid = TextGrid(start, end, tuple(tier() for _ in range(count)))
     require(next(tokens, None) is None, f"{path}: a broken TextGrid: it holds more than its sizes declare.")
@@ -76,9 +84,11 @@ def read_textgrid(path: Path) -> TextGrid:
 
 def interval_tier(name: str, start: float, end: float, entries: list[tuple[float, float, str]]) -> Tier:
     """A tier as Praat wants it: gaps become empty intervals, and an entry yields to the one before it."""
-    filled, time = [], start
+    filled = []
+    time = start
     for left, right, text in sorted(entries):
-        left, right = max(left, time), min(right, end)
+        left = max(left, time)
+        right = min(right, end)
         if right <= left:
             continue
         if left > time:

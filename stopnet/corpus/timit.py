@@ -24,7 +24,8 @@ _CORE = """
 mdab0 mwbt0 felc0 mtas1 mwew0 fpas0 mjmp0 mlnt0 fpkt0 mlll0 mtls0 fjlm0 mbpm0 mklt0 fnlp0 mcmj0 mjdh0 fmgd0 mgrt0 mnjm0
 fdhc0 mjln0 mpam0 fmld0
 """
-DEVELOPMENT, CORE = _DEVELOPMENT.split(), _CORE.split()  # Halberstadt's 50, and TIMIT's core test set
+DEVELOPMENT = _DEVELOPMENT.split()  # Halberstadt's 50 speakers
+CORE = _CORE.split()  # TIMIT's core test set
 
 
 def read_labels(path: Path, ordered: bool = True) -> tuple[Interval, ...]:

@@ -20,24 +20,30 @@ class _BandedLogMel:
     """`LogMel` for rows with no padding. Each band of filters meets only the bins that it covers."""
 
     def __init__(self, logmel: LogMel, like: Tensor) -> None:
-        self.logmel, self.taper, self.bands = logmel, logmel.taper.to(like), []
-        for band in logmel.filters.abs().to(like).repeat_interleave(2, dim=0).split(BAND, dim=1):
+        self.logmel = logmel
+        self.taper = logmel.taper.to(like)
+        self.bands = []
+        doubled = logmel.filters.abs().to(like).repeat_interleave(2, dim=0)  # for real and imaginary parts
+        for band in doubled.split(BAND, dim=1):
             used = band.any(1).nonzero().flatten().tolist() or [0]
             bins = slice(used[0], used[-1] + 1)
             self.bands.append((bins, band[bins].contiguous()))
 
     def __call__(self, waveforms: Tensor) -> Tensor:
         """`(batch, samples)` to `(batch, frames, mels)`."""
-        own, lead = self.logmel, self.logmel.fft - self.logmel.window
+        logmel = self.logmel
+        lead = logmel.fft - logmel.window
         signal = waveforms.new_empty(len(waveforms), lead + waveforms.shape[1])
-        signal[:, :lead], signal[:, lead] = 0, waveforms[:, 0]
-        torch.sub(waveforms[:, 1:], waveforms[:, :-1], alpha=own.emphasis, out=signal[:, lead + 1 :])
-        parts = torch.view_as_real(torch.fft.rfft(signal.unfold(1, own.fft, own.hop) * self.taper))
+        signal[:, :lead] = 0
+        signal[:, lead] = waveforms[:, 0]
+        torch.sub(waveforms[:, 1:], waveforms[:, :-1], alpha=logmel.emphasis, out=signal[:, lead + 1 :])
+        frames = signal.unfold(1, logmel.fft, logmel.hop) * self.taper
+        parts = torch.view_as_real(torch.fft.rfft(frames))
         squares = parts.mul_(parts).flatten(2).flatten(0, 1)
-        energies = squares.new_empty(len(squares), own.filters.shape[1])
+        energies = squares.new_empty(len(squares), logmel.filters.shape[1])
         for (bins, filters), band in zip(self.bands, energies.split(BAND, dim=1), strict=True):
             torch.mm(squares[:, bins], filters, out=band)
-        return energies.add_(own.floor).log_().unflatten(0, parts.shape[:2])
+        return energies.add_(logmel.floor).log_().unflatten(0, parts.shape[:2])
 
 
 @torch.inference_mode()  # slices are many, and cost less without autograd's records
@@ -45,12 +51,16 @@ def _sums(module: SurfaceFeatures, waveforms: Tensor, order: Tensor, counts: Ten
     """`(batch, columns of both surfaces, mels)`: sums over time of the rows in `order`, which have `counts` frames."""
     logmel = _BandedLogMel(module.logmel, waveforms)
     distinct, sizes = counts.unique_consecutive(return_counts=True)
-    bases = torch.cat([surface.over_time(distinct, int(distinct[-1])) for surface in (module.dct, module.bvp)], dim=1)
-    sums, done = waveforms.new_empty(len(order), bases.shape[1], len(module.dct.frequency)), 0
-    for count, basis, group in zip(distinct.long().tolist(), bases, order.split(sizes.tolist()), strict=True):
-        cut, basis = waveforms[:, : module.window + (count - 1) * module.hop], basis[:, :count].contiguous()
-        for rows in group.chunk(math.ceil(len(group) * count * module.logmel.fft / CACHED)):
-            torch.matmul(basis, logmel(cut.index_select(0, rows)), out=sums[done : done + len(rows)])
+    longest = int(distinct[-1])
+    bases = torch.cat([surface.over_time(distinct, longest) for surface in (module.dct, module.bvp)], dim=1)
+    sums = waveforms.new_empty(len(order), bases.shape[1], len(module.dct.frequency))
+    done = 0
+    for count, padded_basis, group in zip(distinct.long().tolist(), bases, order.split(sizes.tolist()), strict=True):
+        unpadded = waveforms[:, : module.window + (count - 1) * module.hop]
+        basis = padded_basis[:, :count].contiguous()
+        pieces = math.ceil(len(group) * count * module.logmel.fft / CACHED)
+        for rows in group.chunk(pieces):
+            torch.matmul(basis, logmel(unpadded.index_select(0, rows)), out=sums[done : done + len(rows)])
             done += len(rows)
     return sums
 

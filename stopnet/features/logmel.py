@@ -37,7 +37,19 @@ def mel_filters(fft: int, mels: int, low: float, high: float) -> Tensor:
 class LogMel(nn.Module):
     """Pre-emphasis, a symmetric Hamming window, the power spectrum, mel filters and `ln(energy + floor)`.
 
-    `window`, `hop` and `fft` are in samples at 16 kHz, and `low` and `high` in Hz.
+    Args:
+        window: Samples in a frame, at 16 kHz.
+        hop: Samples from one frame to the next.
+        fft: Points in the DFT.
+        mels: The number of filters.
+        low: The first filter's lower edge, in Hz.
+        high: The last filter's upper edge, in Hz.
+        emphasis: The share of the sample before that is subtracted from each sample.
+        floor: Keeps the logarithm of silence finite.
+
+    Example:
+        >>> LogMel()(torch.randn(2, 1600), torch.tensor([1600, 800])).shape
+        torch.Size([2, 40, 18])
     """
 
     taper: Tensor
@@ -57,7 +69,11 @@ class LogMel(nn.Module):
         require(hop >= 1 and mels >= 1, "features.hop and features.mels must be at least 1.")
         require(2 <= window <= fft <= 8192, "features.window must be from 2 to features.fft (8192 at most).")
         require(mels <= min(fft, 512), "features.mels can be features.fft at most, and 512 at most.")
-        self.window, self.hop, self.fft, self.emphasis, self.floor = window, hop, fft, emphasis, floor
+        self.window = window
+        self.hop = hop
+        self.fft = fft
+        self.emphasis = emphasis
+        self.floor = floor
         filters = mel_filters(fft, mels, low, high)
         self.filters = fixed(filters[: math.ceil(high / 16000 * fft) + 1])
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)

@@ -1,14 +1,13 @@
 """MFCCs with derivatives, and context windows."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
-from stopnet.features.bases import cosines
+from stopnet.features.bases import dct_matrix
 from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, fixed, frame_counts, frame_mask
+from stopnet.features.protocols import FrameFrontEnd
 
 
 def neighbours(features: Tensor, counts: Tensor, reach: int) -> Tensor:
@@ -30,15 +29,27 @@ def deltas(features: Tensor, counts: Tensor) -> Tensor:
 class MFCC(nn.Module):
     """12 cepstra and log energy, then their first and second derivatives: 39 numbers a frame.
 
-    Energy is relative to the level of the speech within `level_reach` frames, so gain changes nothing.
+    Args:
+        window: Samples in a frame, at 16 kHz.
+        hop: Samples from one frame to the next.
+        mels: The number of filters.
+        level_reach: Energy is relative to the level of the speech within this many frames, so gain changes nothing.
+
+    Example:
+        >>> MFCC()(torch.randn(2, 16000), torch.tensor([16000, 8000])).shape
+        torch.Size([2, 98, 39])
     """
 
     def __init__(self, window: int = 400, hop: int = 160, mels: int = 26, level_reach: int = 100) -> None:
         super().__init__()
         require(mels >= 13 and level_reach >= 0, "MFCCs need 13 mel filters or more.")
-        self.logmel = LogMel(window, hop, 1 << (window - 1).bit_length(), mels)
-        self.cosines = fixed(cosines(torch.tensor([float(mels)], dtype=torch.float64), mels, 13)[0, :, 1:])
-        self.window, self.hop, self.level_reach, self.size = window, hop, level_reach, 39
+        next_power_of_two = 1 << (window - 1).bit_length()
+        self.logmel = LogMel(window, hop, next_power_of_two, mels)
+        self.cosines = fixed(dct_matrix(mels, 13)[:, 1:])
+        self.window = window
+        self.hop = hop
+        self.level_reach = level_reach
+        self.size = 39
         self.margin = (level_reach + 6) * hop
         self.sets = {"mfcc": self.size}
 
@@ -56,13 +67,20 @@ class MFCC(nn.Module):
 
 
 class Context(nn.Module):
-    """A frame front end with `reach` frames of each side stacked on every frame: the paper's `+WIN` is 3."""
+    """A frame front end with `reach` frames of each side stacked on every frame: the paper's `+WIN` is 3.
 
-    def __init__(self, frames: Any, reach: int = 3) -> None:
+    Example:
+        >>> Context(MFCC(), reach=3).sets
+        {'mfcc': 273}
+    """
+
+    def __init__(self, frames: FrameFrontEnd, reach: int = 3) -> None:
         super().__init__()
         require(0 <= reach <= 50, "context must be from 0 to 50 frames.")
-        self.frames, self.reach = frames, reach
-        self.window, self.hop = frames.window, frames.hop
+        self.frames = frames
+        self.reach = reach
+        self.window = frames.window
+        self.hop = frames.hop
         self.margin = frames.margin + reach * self.hop
         self.sets = {name: (2 * reach + 1) * size for name, size in frames.sets.items()}
 

@@ -47,7 +47,13 @@ def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
 
 @torch.no_grad()
 def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
-    """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding."""
+    """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding.
+
+    Example:
+        >>> segments = Segments.pad([torch.randn(800), torch.randn(1600)])
+        >>> extract(SurfaceFeatures(), segments, torch.device("cpu")).shape
+        torch.Size([2, 120])
+    """
     if device.type == "cpu" and type(front_end) is SurfaceFeatures:
         return grouped_surfaces(front_end, *segments.to(device))
     batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
@@ -78,4 +84,5 @@ def scan(
         first = max(start - module.margin, 0)
         waveform = read(first, min(start + CHUNK + module.margin + module.window, length)).to(device)
         frames = module(waveform[None], torch.full((1,), len(waveform), device=device))[0]
-        yield frames[(start - first) // module.hop :][: CHUNK // module.hop]
+        in_margin = (start - first) // module.hop
+        yield frames[in_margin : in_margin + CHUNK // module.hop]

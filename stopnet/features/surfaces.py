@@ -13,11 +13,18 @@ BLOCKS = ((2, 9), (8, 15), (14, 21), (20, 27), (26, 33), (32, 39))
 Blocks = Sequence[Sequence[int]]
 
 
-class Surface(nn.Module):
-    """Coefficients of each block of mel filters. A block is `(first, last)`, counted from 1 and inclusive.
+def _block_fits(block: Sequence[int], rows: int, mels: int) -> bool:
+    return len(block) == 2 and block[0] >= 1 and block[0] + rows - 1 <= block[1] <= mels
 
-    `terms` are the `(frequency order, time order)` pairs that are kept. `basis` is `cosine`, `orthonormal` or
-    `monomial`.
+
+class Surface(nn.Module):
+    """Coefficients of each block of mel filters.
+
+    Args:
+        basis: `cosine`, `orthonormal` or `monomial`.
+        terms: The `(frequency order, time order)` pairs that are kept.
+        blocks: Each block's `(first, last)` filters, counted from 1 and inclusive.
+        mels: The number of filters.
     """
 
     terms: Tensor
@@ -27,11 +34,11 @@ class Surface(nn.Module):
     def __init__(self, basis: str, terms: Sequence[tuple[int, int]], blocks: Blocks, mels: int) -> None:
         super().__init__()
         rows, columns = (1 + max(orders) for orders in zip(*terms, strict=True))
-        fits = 0 < len(blocks) <= mels and all(
-            len(b) == 2 and b[0] >= 1 and b[0] + rows - 1 <= b[1] <= mels for b in blocks
-        )
+        fits = 0 < len(blocks) <= mels and all(_block_fits(block, rows, mels) for block in blocks)
         require(fits, f"Each of features.blocks must be [first, last] within 1 to {mels}, of {rows} filters or more.")
-        self.basis, self.rows, self.columns = basis, rows, columns
+        self.basis = basis
+        self.rows = rows
+        self.columns = columns
         self.size = len(blocks) * len(terms)
         heights = torch.tensor([last - first + 1.0 for first, last in blocks], dtype=torch.float64)
         bases = self.analysis(heights, mels, rows)
@@ -74,7 +81,8 @@ class Surface(nn.Module):
         time = nn.functional.normalize(self.analysis(counts, logmel.shape[2], self.columns), dim=1)
         frequency = nn.functional.normalize(self.frequency.to(logmel), dim=0)
         grid = (frequency.T @ logmel @ time) * self.kept.to(logmel).T
-        return frequency @ grid @ time.transpose(1, 2) / (frequency[:, :: self.rows] != 0).sum(1, keepdim=True)
+        covering_blocks = (frequency[:, :: self.rows] != 0).sum(1, keepdim=True)
+        return frequency @ grid @ time.transpose(1, 2) / covering_blocks
 
 
 def polynomial_terms(degree: int) -> list[tuple[int, int]]:
@@ -87,7 +95,8 @@ class DCTSurface(Surface):
     """The orthonormal 2D DCT-II of each block: the 3x3 corner row by row, then `F[0, 3]`."""
 
     def __init__(self, blocks: Blocks = BLOCKS, mels: int = 40) -> None:
-        super().__init__("cosine", [(row, column) for row in range(3) for column in range(3)] + [(0, 3)], blocks, mels)
+        corner = [(row, column) for row in range(3) for column in range(3)]
+        super().__init__("cosine", [*corner, (0, 3)], blocks, mels)
 
 
 class PolynomialSurface(Surface):
@@ -100,7 +109,21 @@ class PolynomialSurface(Surface):
 
 
 class SurfaceFeatures(nn.Module):
-    """Waveforms to the DCT's coefficients of every block, then the polynomial's: 120 numbers by default."""
+    """Waveforms to the DCT's coefficients of every block, then the polynomial's: 120 numbers by default.
+
+    Args:
+        window: Samples in a frame, at 16 kHz.
+        hop: Samples from one frame to the next.
+        fft: Points in the DFT.
+        mels: The number of filters.
+        blocks: Each block's `(first, last)` filters, counted from 1 and inclusive.
+        degree: Of the polynomial.
+        basis: The polynomial's: `orthonormal` or `monomial`.
+
+    Example:
+        >>> SurfaceFeatures()(torch.randn(2, 1600), torch.tensor([1600, 800])).shape
+        torch.Size([2, 120])
+    """
 
     def __init__(
         self,
@@ -117,7 +140,9 @@ class SurfaceFeatures(nn.Module):
         self.dct = DCTSurface(blocks, mels)
         self.bvp = PolynomialSurface(blocks, mels, degree, basis)
         self.sets = {"dct": self.dct.size, "bvp": self.bvp.size}
-        self.window, self.hop, self.shortest = window, hop, window + max(degree, 3) * hop
+        self.window = window
+        self.hop = hop
+        self.shortest = window + max(degree, 3) * hop
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` at 16 kHz and `(batch,)` to `(batch, coefficients)`."""

@@ -9,10 +9,20 @@ ABSENT = -1e4  # the log-probability of a class that training never saw
 
 
 class GMM(nn.Module):
-    """Project `columns` of the features to `dimensions`, and score each class by log-likelihood plus log-prior.
+    """Projects the features, and scores each class by log-likelihood plus log-prior.
 
     Aggregating several fits is one mixture with all their components. Every parameter is unconstrained, so any
     optimiser keeps the densities valid.
+
+    Args:
+        columns: The features that it uses.
+        dimensions: What they are projected to.
+        classes: The number of mixtures.
+        components: Gaussians in each mixture.
+
+    Example:
+        >>> GMM(columns=list(range(60)), dimensions=20, classes=3, components=4)(torch.randn(5, 120)).shape
+        torch.Size([5, 3])
     """
 
     columns: Tensor
@@ -41,7 +51,8 @@ class GMM(nn.Module):
         classes, components, dimensions = self.means.shape
         log_diagonal = self.roots.diagonal(dim1=2, dim2=3)
         roots = self.roots.triu(1) + torch.diag_embed(log_diagonal.exp())
-        fused = self.project(features) @ roots.permute(2, 0, 1, 3).flatten(1)
-        whitened = fused.unflatten(-1, (classes, components, dimensions)) - (self.means[:, :, None] @ roots)[:, :, 0]
+        all_roots = roots.permute(2, 0, 1, 3).flatten(1)  # side by side, so that one product serves every component
+        points = (self.project(features) @ all_roots).unflatten(-1, (classes, components, dimensions))
+        whitened = points - (self.means[:, :, None] @ roots)[:, :, 0]
         joint = self.logits.log_softmax(1) + log_diagonal.sum(2) + self.constant - 0.5 * whitened.square().sum(-1)
         return joint.logsumexp(-1) + self.log_prior

@@ -6,7 +6,12 @@ from stopnet.heads.standardise import Standardise
 
 
 class MLP(nn.Module):
-    """Standardisation and one tanh layer. With no `hidden` units it is a linear classifier."""
+    """Standardisation and one tanh layer. With no `hidden` units it is a linear classifier.
+
+    Example:
+        >>> MLP(inputs=273, hidden=100, classes=7)(torch.randn(5, 273)).shape
+        torch.Size([5, 7])
+    """
 
     def __init__(self, inputs: int, hidden: int, classes: int) -> None:
         super().__init__()

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 
 class Standardise(nn.Module):
+    """Gives each of `size` features zero mean and unit variance over the training rows."""
+
     mean: Tensor
     scale: Tensor
 
@@ -15,7 +17,8 @@ class Standardise(nn.Module):
 
     def fit(self, features: Tensor) -> Tensor:
         """Learn from training rows `(rows, size)`, and return them standardised. A constant column becomes zero."""
-        deviation, self.mean = torch.std_mean(features, dim=0, correction=0)
+        deviation, mean = torch.std_mean(features, dim=0, correction=0)
+        self.mean = mean
         self.scale = torch.where(deviation > 1e-6, 1 / deviation, 0.0)
         return self(features)
 

@@ -36,11 +36,32 @@ def class_pairs(sizes: list[int]) -> list[tuple[int, int, int]]:
     return [(task, *pair) for task, size in enumerate(sizes) for pair in itertools.combinations(range(size), 2)]
 
 
+def _problems_of(pairs: list[tuple[int, int, int]], task: int, label: int) -> list[tuple[int, int]]:
+    """The index of each binary problem that has this class, and the class's side in it: +1 or -1."""
+    return [
+        (index, 1 if label == positive else -1)
+        for index, (pair_task, positive, negative) in enumerate(pairs)
+        if pair_task == task and label in (positive, negative)
+    ]
+
+
 class SVM(nn.Module):
-    """Tasks of `sizes` classes, each with its own `gammas` entry, over one shared set of `vectors` support vectors.
+    """Several tasks over one shared set of support vectors.
 
     A class scores its worst margin against any rival. So a class that wins every vote is the only one above zero,
     and the scores stay continuous.
+
+    Args:
+        inputs: Features in a row.
+        vectors: The number of support vectors.
+        sizes: Each task's number of classes.
+        gammas: Each task's kernel width.
+        kernel: `rbf` or `polynomial`.
+        degree: Of a polynomial kernel.
+
+    Example:
+        >>> SVM(inputs=39, vectors=100, sizes=[2, 3], gammas=[0.1, 0.1])(torch.randn(8, 39)).shape
+        torch.Size([8, 5])
     """
 
     pairs: Tensor
@@ -55,7 +76,9 @@ class SVM(nn.Module):
         require(kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {kernel!r}.")
         self.settings = {"inputs": inputs, "vectors": vectors, "sizes": sizes, "gammas": gammas}
         self.settings |= {"kernel": kernel, "degree": degree}
-        self.kernel, self.degree, self.widths = kernel, degree, sorted({float(gamma) for gamma in gammas})
+        self.kernel = kernel
+        self.degree = degree
+        self.widths = sorted({float(gamma) for gamma in gammas})
         problems = sum(size * (size - 1) // 2 for size in sizes)
         require(problems <= MOST_PAIRS, f"An SVM can tell {MOST_PAIRS:,} pairs of classes apart at most.")
         pairs = class_pairs(sizes)
@@ -63,12 +86,9 @@ class SVM(nn.Module):
         self.vectors = nn.Parameter(torch.randn(vectors, inputs))
         self.coefficients = nn.Parameter(torch.zeros(vectors, len(pairs)))
         self.bias = nn.Parameter(torch.zeros(len(pairs)))
-        contests = [
-            [(at, 1 if own == pair[1] else -1) for at, pair in enumerate(pairs) if pair[0] == task and own in pair[1:]]
-            for task, size in enumerate(sizes)
-            for own in range(size)
-        ]
-        padded = torch.tensor([(row * max(sizes))[: max(sizes) - 1] for row in contests])
+        by_class = [_problems_of(pairs, task, label) for task, size in enumerate(sizes) for label in range(size)]
+        most_rivals = max(sizes) - 1
+        padded = torch.tensor([(row * most_rivals)[:most_rivals] for row in by_class])  # repeats change no minimum
         self.register_buffer("pairs", torch.tensor(pairs), persistent=False)
         self.register_buffer("rivals", padded[..., 0].contiguous(), persistent=False)
         self.register_buffer("signs", padded[..., 1].float(), persistent=False)
@@ -77,7 +97,8 @@ class SVM(nn.Module):
 
     def keep(self, vectors: Tensor, coefficients: Tensor) -> None:
         """Take standardised `vectors` `(vectors, inputs)` and their `coefficients` `(vectors, pairs)`."""
-        self.vectors, self.coefficients = nn.Parameter(vectors), nn.Parameter(coefficients)
+        self.vectors = nn.Parameter(vectors)
+        self.coefficients = nn.Parameter(coefficients)
         self.settings["vectors"] = len(vectors)
 
     def decisions(self, features: Tensor) -> Tensor:
@@ -85,17 +106,19 @@ class SVM(nn.Module):
         points = self.standardise(features).reshape(-1, features.shape[-1])
         total = self.bias[:, None]  # `(pairs, rows)`: a product with few pairs runs fastest that way round
         for group, gamma in enumerate(self.widths):
-            left, own = lift(points, self.kernel, gamma, True).T, (self.groups == group)[:, None]
+            left = lift(points, self.kernel, gamma, left=True).T
+            in_group = (self.groups == group)[:, None]
             for start in range(0, self.vectors.shape[0], 1024):  # tiles, so that memory does not grow with the model
-                right = lift(self.vectors[start : start + 1024], self.kernel, gamma, False)
-                weights = self.coefficients[start : start + 1024].T * own
+                right = lift(self.vectors[start : start + 1024], self.kernel, gamma, left=False)
+                weights = self.coefficients[start : start + 1024].T * in_group
                 total = torch.addmm(total, weights, activate(right @ left, self.kernel, self.degree))
         return total.T.unflatten(0, features.shape[:-1]) if features.dim() > 1 else total[:, 0]
 
     def sides(self, targets: Tensor) -> Tensor:
         """Class indices `(rows, tasks)` to `(rows, pairs)`: +1 or -1, or 0 where a row is in neither class."""
-        own = targets[:, self.pairs[:, 0]]
-        return (own == self.pairs[:, 1]).float() - (own == self.pairs[:, 2]).float()
+        tasks, positives, negatives = self.pairs.unbind(1)
+        labels = targets[:, tasks]
+        return (labels == positives).float() - (labels == negatives).float()
 
     def forward(self, features: Tensor) -> Tensor:
         """`(..., inputs)` to `(..., sum(sizes))`."""

@@ -19,7 +19,7 @@ from stopnet.model.model import Model
 
 FORMATS = ("torchscript", "pt2", "onnx")
 METADATA = "stopnet.json"
-Runner = Callable[[Tensor, Tensor], Tensor]
+Runner = Callable[[Tensor, Tensor], Tensor]  # an exported file, loaded again
 
 
 def _example(batch: int, samples: int) -> tuple[Tensor, Tensor]:
@@ -54,7 +54,12 @@ def _onnx(module: nn.Module, path: Path, metadata: str) -> Runner:
     program.model.metadata_props[METADATA] = metadata
     path.write_bytes(program.model_proto.SerializeToString())
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return lambda w, n: torch.from_numpy(session.run(None, {"waveforms": w.numpy(), "lengths": n.numpy()})[0])
+
+    def run(waveforms: Tensor, lengths: Tensor) -> Tensor:
+        (output,) = session.run(None, {"waveforms": waveforms.numpy(), "lengths": lengths.numpy()})
+        return torch.from_numpy(output)
+
+    return run
 
 
 def export(
@@ -67,12 +72,14 @@ def export(
     classifier = model.classifier(system)
     module = classifier if part == "classifier" else classifier.front_end
     about = {"kind": model.kind, "version": model.version, "settings": model.settings}
-    about |= {"labels": classifier.labels, "tasks": classifier.tasks} if part == "classifier" else {}
+    if part == "classifier":
+        about |= {"labels": classifier.labels, "tasks": classifier.tasks}
+    write = {"torchscript": _torchscript, "pt2": _pt2, "onnx": _onnx}[kind]
     with atomic(path) as scratch, warnings.catch_warnings(), contextlib.ExitStack() as stack, torch.no_grad():
         warnings.simplefilter("ignore")  # deprecations inside torch's exporters
         logging.disable(logging.WARNING)
         stack.callback(logging.disable, logging.NOTSET)
-        run = {"torchscript": _torchscript, "pt2": _pt2, "onnx": _onnx}[kind](module, scratch, json.dumps(about))
+        run = write(module, scratch, json.dumps(about))
         for example in (_example(1, 4321), _example(5, 9000)):
             expected = module(*example)
             error = (run(*example) - expected).abs().max() / expected.abs().max().clamp(min=1)

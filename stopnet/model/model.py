@@ -119,6 +119,9 @@ class Model(nn.Module):
         """The names of everyone whom training or tuning heard."""
         return [speaker.name for speaker in self.trained_on]
 
+    def add_speakers(self, speakers: Iterable[Speaker]) -> None:
+        self.trained_on = merge_speakers([*self.trained_on, *speakers])
+
     def was_trained_on(self, speaker: Speaker) -> bool:
         return any(speaker.is_same(known) for known in self.trained_on)
 

@@ -8,6 +8,7 @@ from torch import nn
 from stopnet import features, heads
 from stopnet.errors import StopnetError, require
 from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork
+from stopnet.networks.spectrogram import SpectrogramNetwork
 
 Spec = dict[str, Any]
 
@@ -24,6 +25,7 @@ MODULES: dict[str, type[nn.Module]] = {
     "encoder_clip": features.EncoderClip,
     "encoder_frames": features.EncoderFrames,
     "clip_network": ClipNetwork,
+    "spectrogram_network": SpectrogramNetwork,
     "frame_network": FrameNetwork,
     "landmark_network": LandmarkNetwork,
     "gmm": heads.GMM,

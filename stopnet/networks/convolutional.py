@@ -1,6 +1,6 @@
 """Small convolutional front ends, trained end to end: for frames, for clips around a burst, and for landmarks.
 
-They hear 60 to 7,200 Hz, a band that resampling leaves alone.
+They use 60 to 7,200 Hz, a band that resampling leaves alone.
 """
 
 import math
@@ -29,14 +29,16 @@ class Bands(nn.Module):
 
     def __init__(self, window: int, hop: int, fft: int, mels: int, high: float = 7200.0) -> None:
         super().__init__()
-        self.logmel = mel = LogMel(window, hop, fft, mels, 60.0, high)
-        angles = torch.arange(len(mel.filters), dtype=torch.float64) * (2 * math.pi / fft)
-        response = (1 + mel.emphasis**2 - 2 * mel.emphasis * angles.cos()) * mel.taper.square().sum()
-        self.register_buffer("white", (response @ mel.filters).float(), persistent=False)
+        self.logmel = LogMel(window, hop, fft, mels, low=60.0, high=high)
+        emphasis = self.logmel.emphasis
+        angles = torch.arange(len(self.logmel.filters), dtype=torch.float64) * (2 * math.pi / fft)
+        response = (1 + emphasis**2 - 2 * emphasis * angles.cos()) * self.logmel.taper.square().sum()
+        self.register_buffer("white", (response @ self.logmel.filters).float(), persistent=False)
 
     def forward(self, waveforms: Tensor, level: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch, frames)` to `(batch, frames, mels)`, roughly within ±2."""
-        return torch.log(self.logmel.energies(waveforms) / (level[:, :, None] * self.white) + 3e-6) / 4 + 1.5
+        relative = self.logmel.energies(waveforms) / (level[:, :, None] * self.white)
+        return torch.log(relative + 3e-6) / 4 + 1.5
 
 
 class Convolution(nn.Module):
@@ -53,11 +55,12 @@ class Convolution(nn.Module):
 
 
 class Convolutions(nn.Module):
-    """Residual dilated convolutions over time. They hear `1 + sum(dilations)` frames on each side."""
+    """Residual dilated convolutions over time. They reach `1 + sum(dilations)` frames on each side."""
 
     def __init__(self, inputs: int, width: int, dilations: list[int], dropout: float = 0.0) -> None:
         super().__init__()
-        self.entry, self.dropout = Convolution(inputs, width), dropout
+        self.entry = Convolution(inputs, width)
+        self.dropout = dropout
         self.blocks = nn.ModuleList(Convolution(width, width, dilation) for dilation in dilations)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
@@ -72,14 +75,28 @@ class Convolutions(nn.Module):
 
 
 class FrameNetwork(nn.Module):
-    """`(batch, samples)` and `(batch,)` to `(batch, frames, width)`, on frames of 25 ms every 10 ms."""
+    """`(batch, samples)` and `(batch,)` to `(batch, frames, width)`, on frames of 25 ms every 10 ms.
+
+    Args:
+        width: Channels in each layer.
+        depth: Residual layers.
+        dropout: The share of a layer's channels that training leaves out.
+
+    Example:
+        >>> FrameNetwork()(torch.randn(2, 16000), torch.tensor([16000, 8000])).shape
+        torch.Size([2, 98, 128])
+    """
 
     def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1) -> None:
         super().__init__()
         dilations = _dilations(depth, 4)
-        self.window, self.hop, self.level_reach, self.sets = 400, 160, LEVEL_REACH, {"network": width}
+        self.window = 400
+        self.hop = 160
+        self.level_reach = LEVEL_REACH
+        self.sets = {"network": width}
         self.margin = (LEVEL_REACH + sum(dilations) + 4) * self.hop
-        self.bands, self.convolutions = Bands(400, 160, 512, 48), Convolutions(48, width, dilations, dropout)
+        self.bands = Bands(self.window, self.hop, fft=512, mels=48)
+        self.convolutions = Convolutions(48, width, dilations, dropout)
 
     def level(self, waveforms: Tensor, mask: Tensor) -> Tensor:
         return running_level(frame_power(waveforms, self.window, self.hop), mask, self.level_reach)
@@ -94,12 +111,18 @@ class FrameNetwork(nn.Module):
 
 
 class ClipNetwork(nn.Module):
-    """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, width)`, pooled by attention."""
+    """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, width)`, pooled by attention.
+
+    The arguments are those of `FrameNetwork`.
+    """
 
     def __init__(self, width: int = 128, depth: int = 6, dropout: float = 0.1) -> None:
         super().__init__()
-        self.window, self.hop, self.shortest, self.sets = 240, 80, 480, {"network": width}
-        self.bands = Bands(240, 80, 512, 48)
+        self.window = 240
+        self.hop = 80
+        self.shortest = 480
+        self.sets = {"network": width}
+        self.bands = Bands(self.window, self.hop, fft=512, mels=48)
         self.convolutions = Convolutions(49, width, _dilations(depth, 3), dropout)
         self.attention = nn.Linear(width, 1)
 
@@ -108,33 +131,53 @@ class ClipNetwork(nn.Module):
         mask = frame_mask(frame_counts(lengths.to(bands.device), self.window, self.hop), bands.shape[1])
         time = torch.ones_like(bands[:, :, :1]).cumsum(1) / 10 - 1.5  # tells the stop from its neighbours
         states = self.convolutions(torch.cat([bands, time], dim=2), mask).relu()
-        return (states * self.attention(states).masked_fill(~mask[:, :, None], -1e4).softmax(1)).sum(1)
+        weights = self.attention(states).masked_fill(~mask[:, :, None], -1e4).softmax(1)
+        return (states * weights).sum(1)
 
 
 class LandmarkNetwork(nn.Module):
     """`(batch, samples)` and `(batch,)` to `(batch, milliseconds, fine)`. Frame k is centred on sample `16 k`.
 
-    A stream of 10 ms frames hears the syllable, and guides a narrow stream of 1 ms frames that does the timing.
+    A stream of 10 ms frames covers the syllable, and guides a narrow stream of 1 ms frames that does the timing.
+
+    Args:
+        coarse: Channels in the stream of 10 ms frames.
+        fine: Channels in the stream of 1 ms frames.
+        depth: Residual layers in the coarse stream.
     """
 
     def __init__(self, coarse: int = 128, fine: int = 32, depth: int = 8) -> None:
         super().__init__()
-        self.coarse, self.bridge = FrameNetwork(coarse, depth), nn.Linear(coarse, fine)
-        self.short, self.long = Bands(64, 16, 128, 14), Bands(128, 16, 128, 4, 1500.0)
-        self.early, self.late = Convolutions(18, fine, [2]), Convolutions(fine, fine, [2, 4, 8])
-        self.window, self.hop, self.margin, self.sets = 1, 16, self.coarse.margin + 960, {"network": fine}
+        self.coarse = FrameNetwork(coarse, depth)
+        self.bridge = nn.Linear(coarse, fine)
+        self.short = Bands(window=64, hop=16, fft=128, mels=14)
+        self.long = Bands(window=128, hop=16, fft=128, mels=4, high=1500.0)
+        self.early = Convolutions(18, fine, [2])
+        self.late = Convolutions(fine, fine, [2, 4, 8])
+        self.window = 1
+        self.hop = 16
+        self.margin = self.coarse.margin + 960
+        self.sets = {"network": fine}
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        lengths, frames = lengths.to(waveforms.device), (waveforms.shape[1] - 1) // 16 + 1
+        lengths = lengths.to(waveforms.device)
+        frames = (waveforms.shape[1] - 1) // 16 + 1
+        # Centre the coarse frames on multiples of 10 ms, with one more at the end to interpolate towards.
         padded = nn.functional.pad(waveforms * frame_mask(lengths, waveforms.shape[1]), (200, 360))
         coarse_mask = self.coarse.mask(padded, lengths + 560)
         level = self.coarse.level(padded, coarse_mask)
-        guide = self.bridge(self.coarse.convolutions(self.coarse.bands(padded, level), coarse_mask).relu())
+        coarse = self.coarse.convolutions(self.coarse.bands(padded, level), coarse_mask).relu()
+        guide = self.bridge(coarse)
+
+        # Bring the guide to 1 ms frames by linear interpolation, and the level by repetition.
         steps = torch.arange(10, device=guide.device, dtype=guide.dtype)[:, None] / 10
         guide = torch.addcmul(guide[:, :-1, None], (guide[:, 1:] - guide[:, :-1])[:, :, None], steps)
         guide = guide.flatten(1, 2)[:, :frames]
         level = level[:, :, None].expand(-1, -1, 10).flatten(1)[:, :frames]
-        span = 16 * (frames - 1)
-        bands = [self.short(padded[:, 168 : 232 + span], level), self.long(padded[:, 136 : 264 + span], level)]
+
+        last_centre = 200 + 16 * (frames - 1)
+        short = self.short(padded[:, 200 - 32 : last_centre + 32], level)
+        long = self.long(padded[:, 200 - 64 : last_centre + 64], level)
         mask = frame_mask(frame_counts(lengths, self.window, self.hop), frames)
-        return self.late((self.early(torch.cat(bands, dim=2), mask) + guide).relu(), mask)
+        early = self.early(torch.cat([short, long], dim=2), mask)
+        return self.late((early + guide).relu(), mask)

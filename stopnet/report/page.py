@@ -32,7 +32,9 @@ class Section:
 def cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.1f}"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else str(value)
 
 
 def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> None:

@@ -11,33 +11,33 @@ from stopnet.report.page import Section
 Scores = dict[str, dict[str, dict[str, Any]]]
 
 
+def _interval(score: dict[str, Any]) -> str:
+    low, high = score["interval"]
+    return f"{low:.1f}-{high:.1f}"
+
+
 def with_interval(score: dict[str, Any]) -> str:
-    return "{:.1f} ({:.1f}-{:.1f})".format(score["accuracy"], *score["interval"])
+    return f"{score['accuracy']:.1f} ({_interval(score)})"
 
 
 def accuracy_table(title: str, scores: Scores, unit: str) -> Section:
     """A row for each task and a column for each system, or for one task, a row for each system."""
     if len(scores) == 1:
         (systems,) = scores.values()
-        rows = [
-            [name, s["accuracy"], "{:.1f}-{:.1f}".format(*s["interval"]), s["count"]] for name, s in systems.items()
-        ]
+        rows = [[name, score["accuracy"], _interval(score), score["count"]] for name, score in systems.items()]
         return Section(title, "", ["system", "accuracy %", "95% interval", unit], rows)
     names = list(dict.fromkeys(name for systems in scores.values() for name in systems))
-    rows = [
-        [
-            task,
-            *(with_interval(own[name]) if name in own else None for name in names),
-            max(s["count"] for s in own.values()),
-        ]
-        for task, own in scores.items()
-    ]
+    rows = []
+    for task, systems in scores.items():
+        cells = [with_interval(systems[name]) if name in systems else None for name in names]
+        count = max(score["count"] for score in systems.values())
+        rows.append([task, *cells, count])
     return Section(title, "Percent, with 95% intervals.", ["", *names, unit], rows)
 
 
 def significance_table(title: str, text: str, values: dict[str, dict[str, float]]) -> list[Section]:
     rows = [
-        [task, pair.replace("_vs_", " and "), f"{p:.2g}"] for task, own in values.items() for pair, p in own.items()
+        [task, pair.replace("_vs_", " and "), f"{p:.2g}"] for task, pairs in values.items() for pair, p in pairs.items()
     ]
     return [Section(title, text, ["task", "systems", "p"], rows)] if rows else []
 
@@ -55,8 +55,7 @@ def confusion_figure(scores: Scores) -> Section:
 def speaker_table(speakers: list[str], owners: Tensor, correct: dict[str, Tensor], unit: str) -> Section:
     """`owners` `(rows,)` indexes `speakers`, and `correct` has each system's score from 0 to 1 on each row."""
     counts = torch.bincount(owners, minlength=len(speakers))
-    columns = [
-        (100 * torch.bincount(owners, own.double(), len(speakers)) / counts).tolist() for own in correct.values()
-    ]
+    totals = [torch.bincount(owners, hits.double(), len(speakers)) for hits in correct.values()]
+    columns = [(100 * total / counts).tolist() for total in totals]
     rows = [row for row in zip(speakers, counts.tolist(), *columns, strict=True) if row[1]]
     return Section("Accuracy by speaker", "", ["speaker", unit, *correct], rows)

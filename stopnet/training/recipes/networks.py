@@ -6,13 +6,12 @@ from typing import Any
 from torch import Tensor
 
 from stopnet.cache import cached
-from stopnet.corpus.identity import merge_speakers
 from stopnet.corpus.source import Corpus
+from stopnet.devices import cpu_has
 from stopnet.heads.mlp import MLP
 from stopnet.model.model import Model
 from stopnet.model.registry import Spec, build
 from stopnet.training.runtime import Runtime, Schedule
-from stopnet.training.solvers.tiles import has_fast_bfloat16
 from stopnet.training.tasks import Task
 
 SYSTEM = "learned"
@@ -48,7 +47,7 @@ def train_network(
         from stopnet.training.fit import fit, make_data
 
         data = make_data(runtime, data_kind, schedule, **read_data())
-        precision = "bf16-mixed" if has_fast_bfloat16(runtime.device) else "32-true"
+        precision = "bf16-mixed" if cpu_has(runtime.device, "amx_bf16", "avx512_bf16") else "32-true"
         head = model.heads[SYSTEM]
         fit(head, tasks, data, schedule, runtime, model.kind, front_end=model.front_end, precision=precision)
         return model.state_dict()
@@ -57,6 +56,5 @@ def train_network(
     key = ("network", model.front_end, model.heads, repr(tasks), data, schedule, runtime.identity, runtime.device)
     time_limit = runtime.trainer.get("max_time")
     model.load_state_dict(cached((key, time_limit), train, wait=not runtime.runs_in_every_process))
-    heard = [speaker for corpus in corpora for speaker in corpus.identities.values()]
-    model.trained_on = merge_speakers([*model.trained_on, *heard])
+    model.add_speakers(speaker for corpus in corpora for speaker in corpus.identities.values())
     return model.to(runtime.device).eval()

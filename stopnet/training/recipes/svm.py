@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stopnet.devices import cpu_has
 from stopnet.errors import require
 from stopnet.heads.svm import SVM
 from stopnet.progress import say
@@ -14,7 +15,7 @@ from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime
 from stopnet.training.solvers.dual import solve
-from stopnet.training.solvers.tiles import BFloat16RBF, Kernel, has_fast_bfloat16
+from stopnet.training.solvers.tiles import BFloat16RBF, Kernel
 
 BFLOAT16_ROWS = 8192
 BFLOAT16_TOLERANCE = 0.02
@@ -64,7 +65,7 @@ class SVMRecipe:
 
     def _kernel(self, gamma: float, points: Tensor) -> Kernel:
         large_and_loose = len(points) >= BFLOAT16_ROWS and self.tolerance >= BFLOAT16_TOLERANCE
-        pays = self.precision == "auto" and large_and_loose and has_fast_bfloat16(points.device)
+        pays = self.precision == "auto" and large_and_loose and cpu_has(points.device, "amx_bf16")
         reduced = BFloat16RBF(self.kernel, gamma)
         if (self.precision == "bfloat16" or pays) and reduced.suits(points):
             return reduced

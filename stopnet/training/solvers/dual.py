@@ -17,10 +17,16 @@ from torch import Tensor, nn
 from stopnet.progress import track
 from stopnet.training.solvers.tiles import Kernel
 
-BLOCK, TILE = 256, 2048
-ADMM_STEPS, ADMM_RHO, ADMM_RELAXATION = 10, 2.5, 1.7
-PENALTY, MULTIPLIER_STEP = 0.1, 0.5  # of the augmented Lagrangian
-SHRINK_GAP, SHRINK_SLACK, SHRINK_SHARE = 0.3, 0.2, 0.1  # rows may rest below this gap, this far out, if this many do
+BLOCK = 256  # rows that are solved together
+TILE = 2048  # rows in each piece of a strip
+ADMM_STEPS = 10
+ADMM_RHO = 2.5
+ADMM_RELAXATION = 1.7
+PENALTY = 0.1  # of the augmented Lagrangian, against the kernel's diagonal
+MULTIPLIER_STEP = 0.5
+SHRINK_GAP = 0.3  # the duality gap under which rows may rest
+SHRINK_SLACK = 0.2  # how far from every margin a resting row lies
+SHRINK_SHARE = 0.1  # of the rows, under which resting saves too little
 
 
 class Solution(NamedTuple):
@@ -50,7 +56,8 @@ def _solve_block(hessian: Tensor, gradient: Tensor, low: Tensor, high: Tensor) -
 
 def _best_bias(sides: Tensor, values: Tensor) -> Tensor:
     """The bias that minimises each problem's hinge loss: an order statistic of the hinge's corners."""
-    positives, negatives = (sides > 0).sum(1), (sides < 0).sum(1)
+    positives = (sides > 0).sum(1)
+    negatives = (sides < 0).sum(1)
     corners = torch.where(sides != 0, sides - values, torch.inf).sort(dim=1).values
     around = torch.stack([positives - 1, positives], dim=1).clamp(0, sides.shape[1] - 1)
     one_sided = (positives.sign() - negatives.sign()).to(values.dtype)
@@ -61,34 +68,46 @@ class _Solver:
     """Tables are `(problems, rows)`: the products with a strip run fastest that way round."""
 
     def __init__(self, points: Tensor, sides: Tensor, costs: Tensor, kernel: Kernel) -> None:
-        self.points, self.sides, self.costs, self.kernel = points, sides.T, costs[:, None], kernel
+        self.points = points
+        self.sides = sides.T
+        self.costs = costs[:, None]
+        self.kernel = kernel
         self.solvable = (self.sides > 0).any(1, keepdim=True) & (self.sides < 0).any(1, keepdim=True)
-        self.beta, self.values = torch.zeros_like(self.sides), torch.zeros_like(self.sides)
+        self.beta = torch.zeros_like(self.sides)
+        self.values = torch.zeros_like(self.sides)
         self.multiplier = torch.zeros_like(self.costs)
         self.block = BLOCK * (2 if len(points) > 100 * BLOCK else 1)
         self.tile = min(TILE, BLOCK * math.ceil(len(points) / BLOCK / 4))
-        if points.is_cuda:  # a strip takes about an eighth of the card at most
+        if points.is_cuda:  # a strip takes about an eighth of the GPU's memory at most
             room = torch.cuda.get_device_properties(points.device).total_memory // (32 * len(points))
-            self.block, self.tile = BLOCK * min(max(room // BLOCK, 1), 4), 24 * TILE
+            self.block = BLOCK * min(max(room // BLOCK, 1), 4)
+            self.tile = 24 * TILE
         self.scale = kernel.scale(points)
 
     def tiled(self, rows: Tensor) -> list[Tensor]:
         """Points lifted on the right, padded to whole tiles so that every product has the same shape."""
-        lifted = (self.kernel.lift(self.points[part], False) for part in rows.split(self.tile))
+        lifted = (self.kernel.lift(self.points[part], left=False) for part in rows.split(self.tile))
         return [nn.functional.pad(part, (0, 0, 0, self.tile - len(part))) for part in lifted]
 
     def sweep(self, rows: Tensor, description: str) -> None:
         """One pass over `rows`, which keeps their `values` (`Kβ`) up to date."""
-        right, offset = self.tiled(rows), self.kernel.offset
+        right = self.tiled(rows)
+        offset = self.kernel.offset
         strip = right[0].new_empty(len(right), self.tile * self.block)
         changes = right[0].new_zeros(len(right), len(self.beta), self.tile)  # each times its row's scale
         carried = torch.zeros_like(changes, dtype=self.beta.dtype)  # what later blocks send back
-        total, mass = self.beta.sum(1, keepdim=True), torch.zeros_like(self.costs)
+        total = self.beta.sum(1, keepdim=True)
+        mass = torch.zeros_like(self.costs)
         for start in track(range(0, len(rows), self.block), description):
-            block, (last, at) = rows[start : start + self.block], divmod(start, self.tile)
-            points, scale, here = self.points[block], self.scale[block], slice(at, at + len(block))
-            left, gram = self.kernel.lift(points, True), self.kernel.gram(points)
-            tiles = strip[: last + (at > 0), : self.tile * len(block)].unflatten(1, (self.tile, len(block)))
+            block = rows[start : start + self.block]
+            last_tile, position = divmod(start, self.tile)
+            points = self.points[block]
+            scale = self.scale[block]
+            here = slice(position, position + len(block))
+            left = self.kernel.lift(points, left=True)
+            gram = self.kernel.gram(points)
+            tiles_before = math.ceil(start / self.tile)
+            tiles = strip[:tiles_before, : self.tile * len(block)].unflatten(1, (self.tile, len(block)))
             received = (offset * mass).repeat(1, len(block))
             for part, change, tile in zip(right, changes, tiles, strict=False):
                 received += change @ self.kernel.tile(part, left, tile)
@@ -96,18 +115,23 @@ class _Solver:
             change = self.step(block, gram, values, total)
             weighted = change * scale
             mass += weighted.sum(1, keepdim=True)
-            changes[last, :, here] = weighted = weighted.to(changes.dtype)
+            weighted = weighted.to(changes.dtype)
+            changes[last_tile, :, here] = weighted
             for sent, tile in zip(carried, tiles, strict=False):
                 sent += weighted @ tile.T
-            self.values[:, block], carried[last, :, here] = values.addmm_(change, gram), -offset * mass
-        self.values[:, rows] += self.scale[rows] * (carried.transpose(0, 1).flatten(1)[:, : len(rows)] + offset * mass)
+            self.values[:, block] = values.addmm_(change, gram)
+            carried[last_tile, :, here] = -offset * mass
+        sent_back = carried.transpose(0, 1).flatten(1)[:, : len(rows)]
+        self.values[:, rows] += self.scale[rows] * (sent_back + offset * mass)
 
     def step(self, block: Tensor, gram: Tensor, values: Tensor, total: Tensor) -> Tensor:
         """Solve for one block's `beta`, and return its change. `total` is kept at the sum of all `beta`."""
         penalty = PENALTY * gram.diagonal().mean()
-        sides, beta = self.sides[:, block], self.beta[:, block]
+        sides = self.sides[:, block]
+        beta = self.beta[:, block]
         bound = sides * (self.costs * self.solvable)
-        low, high = bound.clamp(max=0), bound.clamp(min=0)
+        low = bound.clamp(max=0)
+        high = bound.clamp(min=0)
         gradient = values + (self.multiplier + penalty * total) - sides
         change = _solve_block(gram + penalty, gradient, low - beta, high - beta)
         self.beta[:, block] = (beta + change).clamp(low, high)
@@ -118,12 +142,14 @@ class _Solver:
     def refresh(self, rows: Tensor, changes: Tensor) -> None:
         """Bring the values of `rows`, which sat out, up to date with `changes` in `beta`."""
         moved = changes.any(0).nonzero()[:, 0]
-        right, weighted = self.tiled(moved), changes[:, moved] * self.scale[moved]
+        right = self.tiled(moved)
+        weighted = changes[:, moved] * self.scale[moved]
         mass = self.kernel.offset * weighted.sum(1, keepdim=True)
         parts = nn.functional.pad(weighted, (0, len(right) * self.tile - len(moved))).split(self.tile, dim=1)
         parts = tuple(part.to(right[0].dtype).contiguous() for part in parts)
         for block in track(rows.split(self.block), "SVM: checking resting rows"):
-            left, tile = self.kernel.lift(self.points[block], True), right[0].new_empty(self.tile, len(block))
+            left = self.kernel.lift(self.points[block], left=True)
+            tile = right[0].new_empty(self.tile, len(block))
             received = mass.repeat(1, len(block))
             for part, change in zip(right, parts, strict=True):
                 received += change @ self.kernel.tile(part, left, tile)
@@ -137,10 +163,10 @@ class _Solver:
         loss = self.costs[:, 0] * shortfall.clamp(min=0).sum(1)
         primal = 0.5 * (self.beta * self.values).sum(1) + loss
         gap = loss - (alpha * shortfall).sum(1) + self.beta.sum(1).abs() * (1 + bias.abs())
-        same = (tasks[:, None] == tasks).to(gap)
+        same_task = (tasks[:, None] == tasks).to(gap)
         outside = (alpha == 0) & (shortfall < -SHRINK_SLACK)
         inside = (alpha == self.costs) & (shortfall > SHRINK_SLACK)
-        relative = (same @ gap) / (same @ primal).clamp(min=1e-12)
+        relative = (same_task @ gap) / (same_task @ primal).clamp(min=1e-12)
         return bias, float(relative.max()), (outside | inside | (self.sides == 0)).all(0)
 
 
@@ -162,19 +188,25 @@ def solve(
     """
     solver = _Solver(points, sides, costs, kernel)
     generator = torch.Generator().manual_seed(seed)
-    everyone = rows = torch.arange(len(points), device=points.device)
-    resting, before = everyone[:0], solver.beta
+    everyone = torch.arange(len(points), device=points.device)
+    rows = everyone
+    resting = everyone[:0]
+    before = solver.beta
     for passes in range(1, max_passes + 1):
-        solver.sweep(rows[torch.randperm(len(rows), generator=generator).to(rows.device)], f"SVM: pass {passes}")
+        order = torch.randperm(len(rows), generator=generator).to(rows.device)
+        solver.sweep(rows[order], f"SVM: pass {passes}")
         bias, gap, settled = solver.assess(tasks)
         if len(resting) and (gap <= 0.95 * tolerance or passes % 8 == 0 or passes == max_passes):
             solver.refresh(resting, solver.beta - before)
-            rows, resting = everyone, everyone[:0]
+            rows = everyone
+            resting = everyone[:0]
             bias, gap, settled = solver.assess(tasks)
         if len(resting):
             continue
         if gap <= tolerance:
             break
         if gap <= SHRINK_GAP and SHRINK_SHARE <= settled.float().mean() < 1:
-            rows, resting, before = everyone[~settled], everyone[settled], solver.beta.clone()
+            rows = everyone[~settled]
+            resting = everyone[settled]
+            before = solver.beta.clone()
     return Solution(solver.beta.T, bias, gap, passes)

@@ -28,7 +28,15 @@ class Mixtures(NamedTuple):
 def _expand(points: Tensor) -> Tensor:
     """`(rows, d)` to `(statistics, rows)`: the lower triangle of `[1, x] [1, x]ᵀ`, row by row."""
     lifted = torch.cat([torch.ones_like(points.T[:1]), points.T])
-    return torch.cat([lifted[at] * lifted[: at + 1] for at in range(len(lifted))])
+    return torch.cat([lifted[row] * lifted[: row + 1] for row in range(len(lifted))])
+
+
+def _as_symmetric(triangles: Tensor, size: int) -> Tensor:
+    """Lower triangles in the order of `_expand`, `(..., statistics)`, to matrices `(..., size, size)`."""
+    index = torch.arange(size, device=triangles.device)
+    row = torch.maximum(index[:, None], index)
+    column = torch.minimum(index[:, None], index)
+    return triangles[..., row * (row + 1) // 2 + column]
 
 
 def precision_roots(covariances: Tensor) -> Tensor:
@@ -37,22 +45,42 @@ def precision_roots(covariances: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances).L, identity, upper=False).mT
 
 
-def _coefficients(mixtures: Mixtures, lower: Tensor) -> Tensor:
+def _coefficients(mixtures: Mixtures) -> Tensor:
     """`(classes, components, statistics)`: each component's weighted log-density, as a linear form."""
-    roots, size = precision_roots(mixtures.covariances), mixtures.means.shape[-1]
+    size = mixtures.means.shape[-1]
+    roots = precision_roots(mixtures.covariances)
     whitening = torch.cat([-mixtures.means[..., None, :] @ roots, roots], dim=-2)
-    form = (whitening @ whitening.mT).flatten(-2)[..., lower[0] * (size + 1) + lower[1]]
-    form *= torch.where(lower[0] == lower[1], -0.5, -1.0)
-    form[..., 0] += (
-        mixtures.log_weights + roots.diagonal(dim1=-2, dim2=-1).log().sum(-1) - size / 2 * math.log(2 * math.pi)
-    )
+    rows, columns = torch.tril_indices(size + 1, size + 1, device=roots.device)
+    form = (whitening @ whitening.mT).flatten(-2)[..., rows * (size + 1) + columns]
+    form *= torch.where(rows == columns, -0.5, -1.0)
+    log_determinants = roots.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+    form[..., 0] += mixtures.log_weights + log_determinants - size / 2 * math.log(2 * math.pi)
     return form
+
+
+def _by_mixture(joint: Tensor, sizes: Sequence[int]) -> list[Tensor]:
+    """`(components, rows)` to a `(mixtures, components, rows)` for each run of mixtures of one size."""
+    shapes = [(len(list(run)), size) for size, run in itertools.groupby(sizes)]
+    parts = joint.split([count * size for count, size in shapes])
+    return [part.unflatten(0, shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _maximise(sums: Tensor, counts: Tensor, size: int, shrinkage: Tensor, floor: float) -> Mixtures:
+    """The M step, from each component's weighted `sums` of the statistics, and each class's `counts` of rows."""
+    mass = sums[..., :1] + 1e-10
+    moments = _as_symmetric(sums / mass, size + 1)
+    means = moments[..., 1:, 0]
+    scatter = moments[..., 1:, 1:] - means[..., None] * means[..., None, :]
+    identity = torch.eye(size, device=sums.device, dtype=sums.dtype)
+    pull = shrinkage[:, None, None]
+    return Mixtures((mass[..., 0] / counts).log(), means, (1 - pull) * scatter + (pull + floor) * identity)
 
 
 def start(classes: Sequence[Tensor], sizes: Sequence[int], seed: int) -> Mixtures:
     """Unit Gaussians, halfway from each class's mean to rows drawn at random."""
-    generator, total = torch.Generator().manual_seed(seed), sum(sizes)
-    draws = [torch.randperm(len(rows), generator=generator)[torch.arange(total) % len(rows)] for rows in classes]
+    generator = torch.Generator().manual_seed(seed)
+    components = torch.arange(sum(sizes))
+    draws = [torch.randperm(len(rows), generator=generator)[components % len(rows)] for rows in classes]
     means = torch.stack([(rows[draw] + rows.mean(0)) / 2 for rows, draw in zip(classes, draws, strict=True)])
     weights = means.new_tensor([-math.log(size) for size in sizes for _ in range(size)]).expand(len(classes), -1)
     return Mixtures(weights, means, torch.diag_embed(torch.ones_like(means)))
@@ -72,33 +100,25 @@ def expectation_maximisation(
     Each covariance moves its `shrinkage` `(components,)` of the way to the identity. Also returns each mixture's mean
     log-likelihood before the last update, `(classes, mixtures)`.
     """
-    like, size = mixtures.means, mixtures.means.shape[-1]
-    lower = torch.tril_indices(size + 1, size + 1, device=like.device)
-    index = torch.arange(size + 1, device=like.device)
-    high, low = torch.maximum(index[:, None], index), torch.minimum(index[:, None], index)
-    square = (high * (high + 1) // 2 + low).flatten()
-    hold = sum(map(len, classes)) * lower.shape[1] <= _HELD
-    chunks = [[_expand(part) if hold else part for part in rows.split(_CHUNK)] for rows in classes]
+    like = mixtures.means
+    size = like.shape[-1]
+    if shrinkage is None:
+        shrinkage = like.new_zeros(sum(sizes))
+    hold = sum(map(len, classes)) * math.comb(size + 2, 2) <= _HELD
+    chunks_by_class = [[_expand(part) if hold else part for part in rows.split(_CHUNK)] for rows in classes]
     counts = like.new_tensor([len(rows) for rows in classes])[:, None]
-    pull = (like.new_zeros(sum(sizes)) if shrinkage is None else shrinkage)[:, None, None]
-    identity = torch.eye(size, device=like.device, dtype=like.dtype)
-    runs = [(width, len(list(run))) for width, run in itertools.groupby(sizes)]
     likelihoods = like.new_zeros(len(classes), len(sizes))
     for iteration in range(iterations):
-        forms = _coefficients(mixtures, lower)
+        forms = _coefficients(mixtures)
         sums = torch.zeros_like(forms)
-        for form, total, likelihood, own in zip(forms, sums, likelihoods, chunks, strict=True):
-            for chunk in own:
+        for form, total, likelihood, chunks in zip(forms, sums, likelihoods, chunks_by_class, strict=True):
+            for chunk in chunks:
                 statistics = chunk if hold else _expand(chunk)
-                parts = (form @ statistics).split([width * count for width, count in runs])
-                joint = [part.unflatten(0, (count, width)) for part, (width, count) in zip(parts, runs, strict=True)]
+                joint = _by_mixture(form @ statistics, sizes)
                 shares = torch.cat([part.softmax(1).flatten(0, 1) for part in joint])
-                total.addmm_(torch.threshold_(shares, 1e-12, 0), statistics.T)  # denormal numbers would stall a CPU
+                torch.threshold_(shares, 1e-12, 0)  # denormal numbers would stall a CPU
+                total.addmm_(shares, statistics.T)
                 if iteration == iterations - 1:
                     likelihood += torch.cat([part.logsumexp(1).sum(1) for part in joint])
-        mass = sums[..., :1] + 1e-10
-        moments = (sums / mass)[..., square].unflatten(-1, (size + 1, size + 1))
-        means = moments[..., 1:, 0]
-        scatter = moments[..., 1:, 1:] - means[..., None] * means[..., None, :]
-        mixtures = Mixtures((mass[..., 0] / counts).log(), means, (1 - pull) * scatter + (pull + floor) * identity)
+        mixtures = _maximise(sums, counts, size, shrinkage, floor)
     return mixtures, likelihoods / counts

@@ -9,12 +9,6 @@ from torch import Tensor, nn
 from stopnet.heads.svm import activate, lift
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether this is a CPU with matrix units. Older releases of torch cannot say."""
-    can_say = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
-    return can_say and bool(torch.cpu.get_capabilities().get("amx_bf16"))
-
-
 @dataclass
 class Kernel:
     """Tiles at the points' own precision."""
