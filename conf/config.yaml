@@ -60,18 +60,12 @@ landmarks:
   training:
     _target_: stopnet.training.recipes.detector.DetectorRecipe
     pretrained: bundled
+    syllables: false
     schedule:
       _target_: stopnet.training.runtime.Schedule
       epochs: 30
       batch: 8
       rate: 0.004
-      decay: 0.1
-      patience: null
-    broadening:
-      _target_: stopnet.training.runtime.Schedule
-      epochs: 3
-      batch: 8
-      rate: 0.002
       decay: 0.1
       patience: null
     augmentation:

@@ -18,6 +18,8 @@ from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
 from stopnet.corpus.timit import SAMPLE, read_sample
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes
+torch.set_num_threads(1)
 ROOT = Path(__file__).parents[1]
 SENTENCE = SAMPLE / "dr1-fvmh0" / "sx26.flac"
 QUICK_GMM = ["head.dimensions=[20]", "head.components=[1]", "head.shrinkage=[0.5]", "head.inner_folds=2"]

@@ -69,12 +69,14 @@ class Placement(TorchFunctionMode):
         self.transforms = {"cuda": 0, "cpu": 0}
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        name, kwargs = function.__name__, dict(kwargs or {})
+        name = function.__name__
+        kwargs = dict(kwargs or {})
         if name in ("to", "cpu", "cuda", "type_as"):
             return move(name, *args, **kwargs)
         if name == "_parse_to":
             return parse_to(*args, **kwargs)
-        gpu, host = [], []
+        gpu = []
+        host = []
         for tensor in tensors([args, list(kwargs.values())]):
             (gpu if on_gpu(tensor) else host).append(tensor)
         if name == "__get__" and gpu and function.__self__.__name__ in ("device", "is_cuda", "is_cpu"):

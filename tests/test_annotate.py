@@ -126,11 +126,13 @@ def test_inputs_are_never_changed_and_labels_stay_text(tmp_path):
 
 @pytest.mark.parametrize("labels", ["textgrid", "phn", "none"])
 def test_the_correction_loop(tmp_path, labels):
-    audio, output = save(tmp_path / "in" / "a.wav", grid=labels == "textgrid" and GRID), tmp_path / "out"
+    audio = save(tmp_path / "in" / "a.wav", grid=labels == "textgrid" and GRID)
+    output = tmp_path / "out"
     if labels == "phn":
         shutil.copy(UTTERANCE.path.with_suffix(".phn"), audio.with_suffix(".phn"))
-    first = [row for row in stopnet.annotate(audio, output=output) if row["status"] == "ok"]
-    grid, burst = read_textgrid(output / "a.TextGrid"), first[0]["burst"]
+    first = [row for row in stopnet.annotate(audio, output=output) if row["vot_ms"] is not None]
+    grid = read_textgrid(output / "a.TextGrid")
+    burst = first[0]["burst"]
     marks = next(tier for tier in grid.tiers if tier.name == "VOT")
     moved = interval_tier(
         "VOT", 0, grid.end, [(burst - 0.03, burst, "neg"), *[entry for entry in marks.entries if entry[2]][1:]]
@@ -139,7 +141,7 @@ def test_the_correction_loop(tmp_path, labels):
         output / "a.TextGrid", replace(grid, tiers=tuple(moved if tier is marks else tier for tier in grid.tiers))
     )
     edited = (output / "a.TextGrid").read_bytes()
-    second = [row for row in stopnet.annotate(audio, output=output, marks="VOT") if row["status"] == "ok"]
+    second = [row for row in stopnet.annotate(audio, output=output, marks="VOT") if row["vot_ms"] is not None]
     assert [row["vot_ms"] for row in second] == [-30.0, *(row["vot_ms"] for row in first[1:])]
     stopnet.annotate(audio, output=output)
     assert (output / "a.TextGrid").read_bytes() == edited
@@ -178,11 +180,11 @@ def test_a_model_of_whole_phones_hears_what_it_was_trained_on(tmp_path, timit_tr
     train(tmp_path, *corpus, *QUICK_GMM)
     tested = table(tmp_path, "predictions.csv")
     annotator = stopnet.Annotator(tmp_path)
-    rows = {(row["file"], row["start"]): row for row in annotator(*{token["file"] for token in tested})}
+    rows = {(row["file"], round(row["start"] * 16000)): row for row in annotator(*{token["file"] for token in tested})}
     temperature = stopnet.load(tmp_path).temperatures["product"][0]
     for token in tested:
         scores = torch.tensor([float(token[f"product_{place}"]) for place in ("labial", "alveolar", "velar")])
-        row = rows[token["file"], float(token["start"])]
+        row = rows[token["file"], round(float(token["start"]) * 16000)]
         assert row["p_labial"] == pytest.approx(float((scores / temperature).softmax(0)[0]), abs=2e-3)
 
 
@@ -191,12 +193,14 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     voice = sum(np.sin(2 * np.pi * 123 * harmonic * time) / harmonic for harmonic in range(1, 9))
     level = np.select([time < 0.42, time < 0.5, time < 0.51], [0, 0.05, 0], 0.2)
     burst = np.sin(2 * np.pi * 3000 * time) * ((time > 0.49) & (time < 0.52))
-    audio, at = Audio.open(save(tmp_path / "a.wav", voice * level, grid=None)), torch.tensor([8000.0]).double()
+    audio = Audio.open(save(tmp_path / "a.wav", voice * level, grid=None))
+    at = torch.tensor([8000.0]).double()
     assert (
         float(acoustics.f0(audio, at + 160)) == pytest.approx(123, abs=0.5) and acoustics.f0(audio, at - 7000).isnan()
     )
-    assert float(acoustics.prevoicing(audio, at, at + 160, at * torch.nan)) == pytest.approx(0.42 * 16000, abs=80)
-    assert acoustics.prevoicing(audio, at - 1280, at - 1200, at * torch.nan).isnan()
+    noise = np.random.default_rng(0).normal(size=16000)
+    step = Audio.from_array("step", noise * np.where(time < 0.5, 0.001, 0.1), 16000)
+    assert acoustics.sharpen_bursts(step, torch.cat([at - 64, at + 16, at + 800])).tolist() == [8000, 8000, 8800]
     centre, deviation, *_ = acoustics.spectral_moments(
         Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at
     )[0]

@@ -7,9 +7,11 @@ import subprocess
 import sys
 
 import pytest
+import soundfile
 import torch
 import yaml
 from conftest import QUICK_GMM, ROOT, refusal, train
+from studies import save_sentence
 
 import stopnet
 from stopnet.commands import main
@@ -31,10 +33,8 @@ def rows(path):
 
 
 def test_the_main_job(main_run):
-    scores, predictions = (
-        json.loads((main_run / "metrics.json").read_text())["scores"]["place"],
-        rows(main_run / "predictions.csv"),
-    )
+    scores = json.loads((main_run / "metrics.json").read_text())["scores"]["place"]
+    predictions = rows(main_run / "predictions.csv")
     assert list(scores) == ["dct", "bvp", "product", "tuned"] and scores["product"]["accuracy"] >= 83
     assert list(predictions[0])[:10] == ["file", "speaker", "start", "end", "label", "fold", *scores]
     assert (
@@ -131,7 +131,8 @@ def test_a_textgrid_corpus(tmp_path, aligned_corpus, landmarks):
 def test_marathi_from_the_users_own_marks(tmp_path, aligned_corpus):
     shutil.copytree(aligned_corpus, tmp_path / "corpus é")
     for path in (tmp_path / "corpus é").rglob("*.TextGrid"):
-        grid, letters = read_textgrid(path), {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
+        grid = read_textgrid(path)
+        letters = {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
         phones = [(a, b, letters.get(text, "a")) for a, b, text in grid.tiers[1].entries]
         marks = [((a + b) / 2, b, "v") for a, b, text in phones if text != "a"]
         write_textgrid(
@@ -139,7 +140,7 @@ def test_marathi_from_the_users_own_marks(tmp_path, aligned_corpus):
             TextGrid(
                 0,
                 grid.end,
-                tuple(interval_tier(n, 0, grid.end, own) for n, own in (("phones", phones), ("vot", marks))),
+                tuple(interval_tier(n, 0, grid.end, entries) for n, entries in (("phones", phones), ("vot", marks))),
             ),
         )
     metrics = train(
@@ -149,7 +150,8 @@ def test_marathi_from_the_users_own_marks(tmp_path, aligned_corpus):
 
 
 def test_frame_experiment_with_the_papers_proposals(frame_run, timit_tree, tmp_path):
-    metrics, model = json.loads((frame_run / "metrics.json").read_text()), stopnet.load(frame_run)
+    metrics = json.loads((frame_run / "metrics.json").read_text())
+    model = stopnet.load(frame_run)
     manner = metrics["scores"]["manner"]["mlp"]
     assert (
         len(metrics["scores"]) == 7
@@ -361,15 +363,52 @@ def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, monkeypatch
     assert (tmp_path / "report.html").read_text("utf-8") == page
 
 
+TINY_BUNDLE = ["bundle.effort=0.01", "bundle.stops.tokens=64", "bundle.landmarks.crops=32", "bundle.frames.crops=16"]
+
+
 def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, aligned_corpus):
     for path in aligned_corpus.glob("*/si*"):
         (tmp_path / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "corpus" / path.parent.name)
     corpus = ["corpus=textgrid", f"corpus.root={tmp_path / 'corpus'}", "landmarks.folds=2"]
     metrics = train(
-        tmp_path / "run", "experiment=bundle", *corpus, "bundle.effort=0.02", f"bundle.output={tmp_path / 'models'}"
+        tmp_path / "run", "experiment=bundle", *corpus, *TINY_BUNDLE, f"bundle.output={tmp_path / 'models'}"
     )
-    assert metrics["scores"]["frames_mean"]["from_audio"]["count"] > 4000
+    assert metrics["scores"]["frames_mean"]["bundled"]["count"] > 4000
     models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
     assert all(len(stopnet.load(path).speakers) == 6 for path in models)
     assert stopnet.annotate(next(aligned_corpus.glob("*/sx*.flac")), models=models)
+
+
+def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_speakers(
+    tmp_path, aligned_corpus, tiny_whisper
+):
+    speakers = sorted(path.name for path in aligned_corpus.iterdir())
+    folders = ["close", "close", "close", "data/more", "data/more", "extra"]
+    for speaker, folder in zip(speakers, folders, strict=True):
+        shutil.copytree(aligned_corpus / speaker, tmp_path / folder / speaker, ignore=shutil.ignore_patterns("si*"))
+    save_sentence(tmp_path / "data" / "more" / "reserved" / "a.wav", 100)
+    (tmp_path / "data" / "noise").mkdir()
+    soundfile.write(tmp_path / "data" / "noise" / "hiss.wav", 0.1 * torch.randn(96000).numpy(), 16000)
+    more = "{_target_:stopnet.experiments.bundle.recipe.AlignedCorpus,folder:more,reserved:[reserved]}"
+    options = {
+        "corpus": "textgrid",
+        "corpus.root": tmp_path / "close",
+        "landmarks.folds": 2,
+        "bundle.only": "[0]",
+        "bundle.data": tmp_path / "data",
+        "bundle.corpora": f"[{more}]",
+        "bundle.extra": tmp_path / "extra",
+        "bundle.output": tmp_path / "models",
+        "bundle.encoder.network.name": tiny_whisper,
+        "bundle.encoder.network.layer": 1,
+        "bundle.encoder.tokens": 128,
+    }
+    metrics = train(
+        tmp_path / "run", "experiment=bundle", *TINY_BUNDLE, *(f"{key}={value}" for key, value in options.items())
+    )
+    assert set(metrics["corpora"]["more (3 speakers)"]["place"]) == {"bundled", "with_encoder"}
+    for name in ("stops", "stops-whisper", "landmarks"):
+        heard = set(stopnet.load(tmp_path / "models" / "fold-0" / f"{name}.safetensors").speakers)
+        assert len(heard & set(speakers[:3])) == 1 == len(heard & set(speakers[3:5]))
+        assert speakers[5] in heard and "reserved" not in heard

@@ -30,7 +30,8 @@ def encode(container, codec, rate=48000, piped=False, samples=SPEECH, **options)
         stream = output.add_stream(codec, rate, layout="mono")
         stream.bit_rate = 64000
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
-        frame.sample_rate, frame.pts = 16000, 0
+        frame.sample_rate = 16000
+        frame.pts = 0
         output.mux([*stream.encode(frame), *stream.encode(None)])
     return target.getvalue()
 

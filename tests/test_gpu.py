@@ -37,7 +37,8 @@ def test_a_gpu_refuses_misplaced_tensors(mistake, gpu):
 
 def test_the_main_job_matches_the_cpu(gpu, tmp_path, timit_tree):
     options = ["corpus=timit", f"corpus.root={timit_tree}", *QUICK_GMM, "head.schedule.epochs=2"]
-    ours, cpu = train(tmp_path / "gpu", *options), train(tmp_path / "cpu", *options, "trainer.accelerator=cpu")
+    ours = train(tmp_path / "gpu", *options)
+    cpu = train(tmp_path / "cpu", *options, "trainer.accelerator=cpu")
     assert ours["device"] == torch.cuda.get_device_name() and cpu["device"] == "cpu"
     main(["evaluate", str(tmp_path / "gpu"), str(timit_tree), "-o", str(tmp_path), "--snr", "10"])
     for scores in (ours["scores"], json.loads((tmp_path / "metrics.json").read_text())["scores"]):
@@ -55,7 +56,8 @@ def test_the_main_job_matches_the_cpu(gpu, tmp_path, timit_tree):
 )
 def test_other_jobs_match_the_cpu(gpu, tmp_path, timit_tree, arguments, task, system, slack):
     """`slack` allows for a real GPU's rounding and its own random numbers: a token or two, of 28."""
-    options, modes = ["corpus=timit", f"corpus.root={timit_tree}", *arguments.split()], set()
+    options = ["corpus=timit", f"corpus.root={timit_tree}", *arguments.split()]
+    modes = set()
     with mock.patch.object(
         TrainingModule, "on_before_backward", lambda *_: modes.add(torch.get_deterministic_debug_mode())
     ):

@@ -50,7 +50,8 @@ def test_exports_run_without_stopnet_at_other_sizes(main_run, frame_run, tmp_pat
     torch.save(batch, tmp_path / "input.pt")
     subprocess.run([sys.executable, "-W", "ignore", "-c", STANDALONE, *cases], cwd=tmp_path, check=True)
     for name, (run, part, system) in cases.items():
-        classifier, (result, labels) = stopnet.load(run).classifier(system), torch.load(tmp_path / f"{name}.out")
+        classifier = stopnet.load(run).classifier(system)
+        result, labels = torch.load(tmp_path / f"{name}.out")
         module = classifier if part == "classifier" else classifier.front_end
         torch.testing.assert_close(result, module(*batch), atol=5e-3, rtol=1e-3)
         assert labels == (classifier.labels if part == "classifier" else None)
@@ -64,7 +65,8 @@ def test_export_errors(main_run, tmp_path, monkeypatch):
 
 
 def test_a_saved_model_opens_whole(frame_run, tmp_path):
-    model, batch = stopnet.load(frame_run), (torch.randn(2, 1000), torch.tensor([1000, 700]))
+    model = stopnet.load(frame_run)
+    batch = (torch.randn(2, 1000), torch.tensor([1000, 700]))
     save_model(model, tmp_path / "model.safetensors")
     again = stopnet.load(tmp_path)
     assert again.version == model.version and again.temperatures["svm"] != [1.0] * len(model.labels)
@@ -77,7 +79,8 @@ def test_a_saved_model_opens_whole(frame_run, tmp_path):
 )
 def test_format_1_still_opens_and_computes_the_same(name, expected):
     """The files hold random weights. Never regenerate them: they stand for the models that users have saved."""
-    model, chirp = stopnet.load(ROOT / "tests" / "format1" / f"{name}.safetensors"), torch.linspace(0, 60, 1200) ** 2
+    model = stopnet.load(ROOT / "tests" / "format1" / f"{name}.safetensors")
+    chirp = torch.linspace(0, 60, 1200) ** 2
     logits = [
         model.classifier(system)(chirp.sin()[None], torch.tensor([1200])).flatten()[-2:] for system in model.heads
     ]
@@ -85,13 +88,15 @@ def test_format_1_still_opens_and_computes_the_same(name, expected):
 
 
 def test_a_model_stays_in_the_mode_that_it_was_given():
-    model, batch = stopnet.load("stops").train(), (torch.randn(2, 3120), torch.tensor([3120, 3120]))
+    model = stopnet.load("stops").train()
+    batch = (torch.randn(2, 3120), torch.tensor([3120, 3120]))
     assert not torch.equal(model(*batch), model(*batch)) and all(module.training for module in model.modules())
     assert torch.equal(model.eval()(*batch), model(*batch))
 
 
 def test_damaged_and_newer_models_are_refused(main_run, tmp_path):
-    source, path = main_run / "model.safetensors", tmp_path / "model.safetensors"
+    source = main_run / "model.safetensors"
+    path = tmp_path / "model.safetensors"
     content = source.read_bytes()
     for damaged in (b"", content[:-9], content[:-1] + bytes([content[-1] ^ 1]), content.replace(b"labial", b"dental")):
         path.write_bytes(damaged)

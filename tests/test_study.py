@@ -164,7 +164,8 @@ def other_detector(tmp_path_factory):
 
 @pytest.mark.parametrize(("labels", "tier"), [(GRID, "VOT"), (None, "VOT"), (with_tier("vot", []), "VOT 2")])
 def test_corrections_hold_in_every_later_run(annotator, other_detector, labels, tier):
-    audio, grid = save(Path("corpus/a.wav"), grid=labels), RESULTS / "a.TextGrid"
+    audio = save(Path("corpus/a.wav"), grid=labels)
+    grid = RESULTS / "a.TextGrid"
     run(annotator, audio)
     clean = table(RESULTS)
     save_marks(grid, marks_in(grid, tier), tier)
@@ -200,9 +201,12 @@ def test_corrections_hold_in_every_later_run(annotator, other_detector, labels, 
 
 
 def test_edits_in_two_grids_add_up_and_can_be_undone(annotator, main_run):
-    audio, first, second = save(Path("corpus/a.wav")), RESULTS / "a.TextGrid", RESULTS / "a.stopnet.TextGrid"
+    audio = save(Path("corpus/a.wav"))
+    first = RESULTS / "a.TextGrid"
+    second = RESULTS / "a.stopnet.TextGrid"
     run(annotator, audio)
-    clean, marks = table(RESULTS), marks_in(first)
+    clean = table(RESULTS)
+    marks = marks_in(first)
     edits = [lengthen_mark(first)]
     run(stopnet.Annotator(main_run, frames=False), audio)
     edits += [lengthen_mark(second, 1), lengthen_mark(first, 2)]
@@ -214,21 +218,61 @@ def test_edits_in_two_grids_add_up_and_can_be_undone(annotator, main_run):
     assert table(RESULTS) == clean
 
 
-def test_corrections_follow_changed_audio_only_while_its_sounds_keep_their_times(annotator, capsys):
+def test_a_window_that_stayed_open_through_a_rerun_gives_only_its_own_edits(annotator, other_detector):
+    audio = save(Path("corpus/a.wav"))
+    grid = RESULTS / "a.TextGrid"
+    run(annotator, audio)
+    in_praat = grid.read_bytes()
+    run(other_detector, audio)
+    assert grid.read_bytes() != in_praat
+    grid.write_bytes(in_praat)
+    edit = lengthen_mark(grid)
+    run(other_detector, audio)
+    assert corrected(RESULTS) == [edit]
+
+
+def test_converted_audio_keeps_its_corrections_and_moved_audio_its_labels(annotator):
+    audio = save(Path("corpus/a.flac"))
+    Path("aligned").mkdir()
+    audio.with_suffix(".TextGrid").rename("aligned/a.TextGrid")
+    run(annotator, "corpus", "aligned")
+    edit = lengthen_mark(RESULTS / "a.TextGrid")
+    words = [row["word"] for row in table(RESULTS)]
+    audio.unlink()
+    save(audio.with_suffix(".wav"), grid=None)
+    run(annotator, "corpus")
+    Path("deep").mkdir()
+    run(annotator, Path("corpus").rename("deep/corpus"))
+    assert corrected(RESULTS) == [edit] and files() == ["deep/corpus/a.wav"]
+    assert [row["word"] for row in table(RESULTS)] == words
+
+
+def test_one_path_from_two_folders_gives_two_file_cells(annotator, monkeypatch):
+    results = RESULTS.absolute()
+    for path in two_speakers():
+        with monkeypatch.context() as patch:
+            patch.chdir(path.parent)
+            annotator(path.name, output=results)
+    assert len(files()) == 2
+
+
+@pytest.mark.parametrize("shift", [3000, -100])
+def test_corrections_follow_changed_audio_only_while_its_sounds_keep_their_times(annotator, capsys, shift):
     audio = save(Path("corpus/a.wav"), grid=None)
     run(annotator, audio)
     edit = lengthen_mark(RESULTS / "a.TextGrid")
     save(audio, np.concatenate([SPEECH / 3, np.zeros(8000)]), grid=None)
     run(annotator, audio)
     assert corrected(RESULTS) == [edit]
-    save(audio, np.roll(SPEECH, 3000), grid=None)
+    save(audio, np.roll(SPEECH, shift), grid=None)
     run(annotator, audio)
     assert corrected(RESULTS) == [] and "no longer apply" in capsys.readouterr().err
     assert (RESULTS / "a.TextGrid").read_bytes().startswith(b"\xff\xfe")
 
 
 def test_edits_that_are_not_corrections_get_a_notice(annotator, capsys):
-    audio, grid = save(Path("corpus/a.wav")), RESULTS / "a.TextGrid"
+    audio = save(Path("corpus/a.wav"))
+    grid = RESULTS / "a.TextGrid"
     run(annotator, audio)
     clean = table(RESULTS)
     save_marks(grid, [(0.02, 0.05, ""), *marks_in(grid)])
@@ -252,6 +296,12 @@ def test_the_users_own_tier_in_their_labels_or_in_an_output(annotator, capsys):
     write_textgrid(RESULTS / "b.TextGrid", with_tier("mine", [(0.03, 0.07, "neg")], output))
     run(annotator, "corpus", marks="mine")
     assert [row["vot_ms"] for row in table(RESULTS) if row["status"] == "ok"] == ["30.0", "-40.0"]
+    edit = lengthen_mark(RESULTS / "a.TextGrid")
+    run(annotator, marked, marks="mine")
+    assert "not your own tier" not in capsys.readouterr().err
+    save(marked, grid=with_tier("mine", [(0.02, 0.06, "pos")]))
+    run(annotator, marked, marks="mine")
+    assert edit in corrected(RESULTS) and "not your own tier" in capsys.readouterr().err
 
 
 def test_a_table_that_is_not_as_stopnet_wrote_it_is_kept(annotator, capsys):
@@ -276,7 +326,8 @@ def test_an_unversioned_folder_opens_whole(annotator, other_detector, name):
     Ann's first mark was made 4 ms longer, and Bob's was deleted. Then, in the second, only Ann was rerun with --marks.
     """
     shutil.copytree(ROOT / "tests" / "unversioned_results" / name, RESULTS)
-    old, grids = table(RESULTS), {path: path.read_bytes() for path in RESULTS.glob("*/a.TextGrid")}
+    old = table(RESULTS)
+    grids = {path: path.read_bytes() for path in RESULTS.glob("*/a.TextGrid")}
     save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.0)
     save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.0)
     run(annotator, save_sentence(Path("corpus/cy/a.wav"), 3))
@@ -285,7 +336,13 @@ def test_an_unversioned_folder_opens_whole(annotator, other_detector, name):
     start, end, _ = next(mark for mark in marks_in(RESULTS / "ann" / "a.TextGrid") if mark[2] == "pos")
     for models in (annotator, other_detector):
         run(models, "corpus")
-        assert corrected(RESULTS) == [(str(start), str(round(1000 * (end - start), 1))), ("", "")]
+        if name == "edited":
+            assert corrected(RESULTS) == [(str(start), str(round(1000 * (end - start), 1))), ("", "")]
+            continue
+        for speaker in ("ann", "bob"):  # no automatic table shows what was edited, so the grids hold whole
+            rows = [row for row in table(RESULTS) if row["speaker"] == speaker and row["vot_ms"]]
+            spans = [tuple(sorted(map(float, (row["burst"], row["voicing_onset"])))) for row in rows]
+            assert spans == [mark[:2] for mark in marks_in(RESULTS / speaker / "a.TextGrid")]
     assert len(files()) == 3 and all(path.read_bytes() == content for path, content in grids.items())
 
 
@@ -326,7 +383,8 @@ def test_processes_share_a_folder_and_go_on_after_a_kill(annotator):
 
 
 def failing_after(monkeypatch, module, name, calls, error):
-    original, remaining = getattr(module, name), iter(range(calls))
+    original = getattr(module, name)
+    remaining = iter(range(calls))
 
     def sometimes(*arguments):
         if next(remaining, None) is None:
@@ -401,8 +459,12 @@ class User:
     """Does things to a study at random, and remembers what its table should then hold."""
 
     def __init__(self, annotator, seed, monkeypatch):
-        self.annotator, self.chance, self.monkeypatch = annotator, random.Random(seed), monkeypatch
-        self.paths, self.edits, self.clean = [], {}, {}
+        self.annotator = annotator
+        self.chance = random.Random(seed)
+        self.monkeypatch = monkeypatch
+        self.paths = []
+        self.edits = {}
+        self.clean = {}
 
     def add(self):
         count = len(self.paths)
@@ -457,9 +519,13 @@ class User:
             elif (mark := self.edits[expected["file"], expected["burst"]]) is None:
                 assert (row["status"], row["source"], row["start"]) == ("no mark", "marks", expected["start"])
             elif str(mark[1]) == expected["voicing_onset"]:
-                assert row == expected | {"note": mark[2][4:]}
+                assert row == expected | {"note": mark[2].partition(" ")[2]}
             else:
-                assert (row["source"], row["note"], row["phone"]) == ("marks", mark[2][4:], expected["phone"])
+                assert (row["source"], row["note"], row["phone"]) == (
+                    "marks",
+                    mark[2].partition(" ")[2],
+                    expected["phone"],
+                )
                 assert float(row["vot_ms"]) == pytest.approx(1000 * (mark[1] - mark[0]), abs=0.06)
 
     def clean_rows(self, path):

@@ -36,7 +36,8 @@ def weights(recipe, examples, **runtime):
 @pytest.fixture
 def epochs(monkeypatch):
     """The number of each epoch that starts."""
-    started, start = [], TrainingModule.on_train_epoch_start
+    started = []
+    start = TrainingModule.on_train_epoch_start
     monkeypatch.setattr(
         TrainingModule, "on_train_epoch_start", lambda self: started.append(self.current_epoch) or start(self)
     )
@@ -59,8 +60,11 @@ def contrary(examples):
 
 
 def test_early_stopping_returns_the_best_weights_and_stays_stopped(tmp_path, epochs):
-    examples, head, schedule = blobs(spread=2.0), MLP(6, 0, 3), Schedule(1000, 50, 0.5, patience=2)
-    before, data = head.layers[0].weight.clone(), RowData(examples, contrary(examples), 50, 0)
+    examples = blobs(spread=2.0)
+    head = MLP(6, 0, 3)
+    schedule = Schedule(1000, 50, 0.5, patience=2)
+    before = head.layers[0].weight.clone()
+    data = RowData(examples, contrary(examples), 50, 0)
     for _ in range(2):
         assert (
             fit(head, classification_tasks(examples.labels), data, schedule, Runtime("cpu", directory=tmp_path), "")
@@ -70,8 +74,10 @@ def test_early_stopping_returns_the_best_weights_and_stays_stopped(tmp_path, epo
 
 
 def test_each_head_keeps_its_own_best_weights():
-    examples, head = blobs(spread=2.0), Parallel([MLP(6, 0, 3), MLP(6, 0, 3)])
-    labels, before = {"good": list("abc"), "bad": list("abc")}, [part.layers[0].weight.clone() for part in head.parts]
+    examples = blobs(spread=2.0)
+    head = Parallel([MLP(6, 0, 3), MLP(6, 0, 3)])
+    labels = {"good": list("abc"), "bad": list("abc")}
+    before = [part.layers[0].weight.clone() for part in head.parts]
     train = replace(examples, targets=examples.targets.repeat(1, 2))
     validation = replace(examples, targets=torch.cat([examples.targets, contrary(examples).targets], 1))
     assert (
@@ -92,8 +98,10 @@ def test_each_head_keeps_its_own_best_weights():
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, epochs):
-    examples, recipe = blobs(), MLPRecipe(noise=0.3, schedule=SCHEDULE)
-    unbroken, start = weights(recipe, examples), TrainingModule.on_train_epoch_start
+    examples = blobs()
+    recipe = MLPRecipe(noise=0.3, schedule=SCHEDULE)
+    unbroken = weights(recipe, examples)
+    start = TrainingModule.on_train_epoch_start
     assert not torch.equal(unbroken, weights(recipe, examples, seed=1))
     epochs.clear()
     monkeypatch.setattr(TrainingModule, "on_train_epoch_start", lambda self: start(self) or 1 / (len(epochs) - 4))
@@ -112,7 +120,8 @@ def test_a_checkpoint_is_not_used_under_other_settings(tmp_path):
 
 
 def test_two_processes_match_one(tmp_path):
-    examples, recipe = blobs(301), MLPRecipe(schedule=SCHEDULE)
+    examples = blobs(301)
+    recipe = MLPRecipe(schedule=SCHEDULE)
     torch.testing.assert_close(
         weights(recipe, examples, devices=2, directory=tmp_path), weights(recipe, examples), atol=1e-4, rtol=0
     )
@@ -144,7 +153,8 @@ def test_strategy_ddp_runs_the_whole_experiment_in_each_process(tmp_path):
     ],
 )
 def test_the_trainers_arguments_reach_it(monkeypatch, options, steps, dtype):
-    seen, forward = [], TrainingModule.forward
+    seen = []
+    forward = TrainingModule.forward
 
     def spy(self, *inputs):
         outputs = forward(self, *inputs)
@@ -158,6 +168,7 @@ def test_the_trainers_arguments_reach_it(monkeypatch, options, steps, dtype):
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
 def test_a_signal_gives_its_status_and_the_run_resumes_with_whole_logs(tmp_path, monkeypatch, epochs, sent, status):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts by ignoring it
     arguments = ["train", "head=linear", "head.schedule.epochs=3", "protocol.folds=2", f"hydra.run.dir={tmp_path}"]
     start = TrainingModule.on_train_epoch_start
     monkeypatch.setattr(
@@ -175,7 +186,8 @@ def test_a_signal_gives_its_status_and_the_run_resumes_with_whole_logs(tmp_path,
 
 def test_corpora_are_mixed_by_weight_and_their_classes_equally():
     examples = blobs(400)
-    sources, classes = (torch.arange(400) >= 360).long(), (torch.arange(400) % 10 == 0).long()
+    sources = (torch.arange(400) >= 360).long()
+    classes = (torch.arange(400) % 10 == 0).long()
     rows = replace(examples, targets=torch.stack([sources, classes], 1))
     data = RowData(rows, rows[:0], 100, 0, mixture=Mixture(sources, [1.0, 3.0], 4000, classes))
     drawn = torch.cat([batch.targets for batch in data.train_dataloader()]).float()

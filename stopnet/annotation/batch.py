@@ -10,7 +10,7 @@ from torch import Tensor
 from stopnet.annotation import acoustics
 from stopnet.annotation.infer import Timeline
 from stopnet.annotation.models import Models
-from stopnet.annotation.timing import Speech, TimedStop
+from stopnet.annotation.timed import Speech, TimedStop
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.features.surfaces import SurfaceFeatures
@@ -51,6 +51,10 @@ class StopBatch:
     @functools.cached_property
     def voicing_onset(self) -> Tensor:
         return self._on_timeline(each.mark.voicing_onset if each.mark else None for each in self.timed)
+
+    @functools.cached_property
+    def voicing_after(self) -> Tensor:
+        return self._on_timeline(each.voicing_after for each in self.timed)
 
     @functools.cached_property
     def closure_start(self) -> Tensor:

@@ -13,6 +13,7 @@ from stopnet.corpus.stops import MARK_REACH
 from stopnet.corpus.utterance import MS, Interval
 
 SAME_BURST = 25 * MS
+DOUBT_SIGN = "?"  # ends the label of a doubtful stop
 _NEIGHBOURS = 4  # on each side of a time, among which its stop is sought
 
 
@@ -43,11 +44,15 @@ class Original(NamedTuple):
 
 @dataclass(frozen=True)
 class Slot:
-    """What the VOT tier of the speaker `owner` shows for one stop. A mark that the user added has no `original`."""
+    """What the VOT tier of the speaker `owner` shows for one stop. A mark that the user added has no `original`.
+
+    `channel` is the one that the stop was measured on, or None for the mix.
+    """
 
     owner: str
     original: Original | None
     shown: Interval | None
+    channel: int | None = None
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Slot":
@@ -55,25 +60,44 @@ class Slot:
         if saved["original"]:
             *times, vot = saved["original"]
             original = Original(times[0], times[1], times[2], Interval(*vot) if vot else None)
-        return cls(saved["owner"], original, Interval(*saved["shown"]) if saved["shown"] else None)
+        return cls(saved["owner"], original, Interval(*saved["shown"]) if saved["shown"] else None, saved["channel"])
+
+    @property
+    def _was_doubtful(self) -> bool:
+        return bool(self.original and self.original.vot and self.original.vot.label.endswith(DOUBT_SIGN))
+
+    @property
+    def note(self) -> str:
+        """The text in the mark's label, less its sign and stopnet's own sign of doubt."""
+        label = self.shown.label if self.shown else ""
+        return note_of(label.replace(DOUBT_SIGN, " ", 1) if self._was_doubtful else label)
 
     @property
     def is_moved(self) -> bool:
-        """Whether the user moved, added or deleted the mark, or changed its sign."""
+        """Whether the user moved, added or deleted the mark, changed its sign, or vouched for a doubtful one."""
         before = self.original.vot if self.original else None
         if before is None or self.shown is None:
             return before != self.shown
-        return before[:2] != self.shown[:2] or sign_of(self.shown.label) not in (None, sign_of(before.label))
+        vouched_for = self._was_doubtful and DOUBT_SIGN not in self.shown.label
+        return (
+            vouched_for
+            or before[:2] != self.shown[:2]
+            or sign_of(self.shown.label) not in (None, sign_of(before.label))
+        )
 
     @property
     def is_correction(self) -> bool:
         """Whether the mark was moved, or got a note."""
         if self.is_moved or not (self.original and self.original.vot and self.shown):
             return self.is_moved
-        return note_of(self.shown.label) != note_of(self.original.vot.label)
+        return self.note != replace(self, shown=self.original.vot).note
+
+    def suits(self, channel: int | None) -> bool:
+        """Whether it holds on `channel`. Another single channel has another speaker."""
+        return None in (self.channel, channel) or self.channel == channel
 
     def concerns_same_stop(self, other: "Slot") -> bool:
-        if self.owner != other.owner:
+        if self.owner != other.owner or not self.suits(other.channel):
             return False
         if self.original and other.original:
             return self.original.is_same_stop(other.original)
@@ -92,7 +116,9 @@ def _start(slot: Slot) -> int:
     return (slot.original or slot.shown or (0,))[0]
 
 
-def read_edits(owner: str, slots: list[Slot], marks: Iterable[Interval]) -> list[tuple[Slot, Slot]]:
+def read_edits(
+    owner: str, slots: list[Slot], marks: Iterable[Interval], channel: int | None
+) -> list[tuple[Slot, Slot]]:
     """Each of a tier's `slots` before and after the user left it with these labelled `marks`, and any new ones."""
     present = set(marks)
     kept = [slot for slot in slots if slot.shown in present]
@@ -107,7 +133,7 @@ def read_edits(owner: str, slots: list[Slot], marks: Iterable[Interval]) -> list
             added.remove(mark)
     pairs = [(slot, slot) for slot in kept]
     pairs += [(slot, replace(slot, shown=filled.get(index))) for index, slot in enumerate(vacant)]
-    pairs += [(Slot(owner, None, None), Slot(owner, None, mark)) for mark in sorted(added)]
+    pairs += [(Slot(owner, None, None, channel), Slot(owner, None, mark, channel)) for mark in sorted(added)]
     return pairs
 
 

@@ -7,18 +7,26 @@ import numpy as np
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS
 
-_FRAME = 20 * MS
+_FRAME = 5 * MS
 _RANGE = 40  # dB below the loudest frame
-_STRETCH = 250  # frames that are compared at once
+_STRETCH = 1000  # frames that are compared at once
 _ALIKE = 0.9  # the correlation of two stretches that hold the same sounds
+_SHIFTS = (-4, -3, -2, -1, 1, 2, 3, 4)
 _FLAT = 3.0  # dB of deviation, under which a stretch holds no sounds to compare
 
 
 def envelope(audio: Audio) -> str:
-    """The level of every 20 ms in whole dB, as text."""
+    """The level of every 5 ms in whole dB, as text."""
     levels = 10 * np.log10(audio.frame_powers(_FRAME) + 1e-20)
     levels = (levels - levels.max()).clip(min=-_RANGE)
     return base64.b64encode(levels.round().astype(np.int8).tobytes()).decode()
+
+
+def _is_shifted(pairs: np.ndarray) -> bool:
+    """Whether two rows of levels differ less when one is moved by a few frames."""
+    first, second = pairs - pairs.mean(1, keepdims=True)
+    distances = [np.abs(first - np.roll(second, shift)).sum() for shift in _SHIFTS]
+    return bool(min(distances) < np.abs(first - second).sum())
 
 
 def same_times(first: str, second: str) -> bool:
@@ -30,4 +38,4 @@ def same_times(first: str, second: str) -> bool:
         deviations = stretch.std(1)
         if deviations.max() > _FLAT and (deviations.min() == 0 or np.corrcoef(stretch).min() < _ALIKE):
             return False
-    return True
+    return not _is_shifted(pairs)

@@ -16,7 +16,7 @@ from torch import Tensor
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.features import segments
-from stopnet.landmarks.detector import CHANNELS, NOTHING, DetectorOutput
+from stopnet.landmarks.detector import NOTHING, DetectorOutput
 from stopnet.model.model import Model
 from stopnet.progress import track
 
@@ -108,7 +108,7 @@ class Timeline:
 @torch.no_grad()
 def detect(detector: Model, timeline: Timeline) -> DetectorOutput:
     """The detector's output along the whole timeline, on its device."""
-    logits = torch.full((timeline.length // MS, len(CHANNELS)), NOTHING, device=detector.device)
+    logits = torch.full((timeline.length // MS, sum(detector.classes)), NOTHING, device=detector.device)
     for recording, first_frame, output in _scan(detector, timeline.recordings, detector.device):
         start = timeline.offsets[recording] // MS + first_frame
         logits[start : start + len(output)] = output

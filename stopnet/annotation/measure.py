@@ -1,12 +1,13 @@
 """The fifth stage: from a group of decoded recordings to their rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from stopnet.annotation.batch import StopBatch
+from stopnet.annotation.correct import correct
 from stopnet.annotation.corrections import Slot
 from stopnet.annotation.decode import Decoded
 from stopnet.annotation.infer import Timeline, classify_frames, detect
@@ -16,8 +17,10 @@ from stopnet.annotation.study.folder import Study
 from stopnet.annotation.study.grids import Edits
 from stopnet.annotation.study.records import Row
 from stopnet.annotation.study.upgrade import read_old_edits
-from stopnet.annotation.timing import Speech, TimedStop, as_slots, correct, time_stops
-from stopnet.landmarks.detector import DetectorOutput
+from stopnet.annotation.timed import Speech, TimedStop, as_slots
+from stopnet.annotation.timing import time_stops
+from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.landmarks.detector import CHANNELS, DetectorOutput
 
 _BATCH = 256
 
@@ -59,6 +62,15 @@ def measure_stops(
     return rows
 
 
+def run_detectors(models: Models, timeline: Timeline) -> DetectorOutput:
+    """The detector's output. One that does not know voicing gets those channels from the bundled detector."""
+    output = detect(models.landmarks, timeline)
+    if models.voicing is None:
+        return output
+    voicing = detect(models.voicing, timeline).logits[:, len(CHANNELS) :]
+    return DetectorOutput(torch.cat([output.logits, voicing], dim=1))
+
+
 def _lay_out(group: Sequence[Decoded]) -> tuple[Timeline, list[dict[str, Speech]]]:
     """A timeline of every channel that a speaker needs, and each recording's speeches by their owners."""
     channels = {
@@ -78,8 +90,8 @@ def _lay_out(group: Sequence[Decoded]) -> tuple[Timeline, list[dict[str, Speech]
     return timeline, speeches
 
 
-def _slots(timed: dict[str, list[TimedStop]], length: int) -> list[Slot]:
-    return [slot for owner, stops in timed.items() for slot in as_slots(owner, stops, length)]
+def _slots(timed: dict[str, list[TimedStop]], speeches: dict[str, Speech]) -> list[Slot]:
+    return [slot for owner, stops in timed.items() for slot in as_slots(owner, stops, speeches[owner])]
 
 
 def _corrected(
@@ -96,8 +108,22 @@ def _corrected(
         corrections = [
             each for each in edits.corrections if each.owner == owner or (renamed and "" in (owner, each.owner))
         ]
+        corrections = [each for each in corrections if each.suits(speech.utterance.channel)]
         corrected[owner] = correct(timeline, output, speech, timed[owner], corrections) if corrections else timed[owner]
     return corrected
+
+
+def _overruled(decoded: Decoded, edits: Edits, uncorrected: list[Slot]) -> list[str]:
+    """A notice for each correction of a stop that the user's own tier has since given other times."""
+    marked = {owner for owner, utterance in decoded.labels.utterances.items() if utterance.marks is not None}
+    spans = {slot.shown[:2] for slot in uncorrected if slot.shown}
+    before = [each.original.vot for each in edits.corrections if each.owner in marked and each.original]
+    return [
+        f"{decoded.job.recording.audio}: at {vot.start / SAMPLE_RATE:.3f} s, your correction in the output TextGrid "
+        "is used, and not your own tier."
+        for vot in before
+        if vot and vot[:2] not in spans
+    ]
 
 
 @torch.no_grad()
@@ -105,17 +131,19 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
     """Run the networks over all of `group` at once, and then measure all its stops at once."""
     timeline, by_recording = _lay_out(group)
     speeches = [speech for owners in by_recording for speech in owners.values()]
-    output = detect(models.landmarks, timeline)
+    output = run_detectors(models, timeline)
     automatic = iter(time_stops(timeline, output, speeches))
     uncorrected = []
     corrected = []
     all_edits = []
     for decoded, owners in zip(group, by_recording, strict=True):
         timed = {owner: next(automatic) for owner in owners}
-        uncorrected.append(_slots(timed, decoded.audio.length))
+        uncorrected.append(_slots(timed, owners))
         edits = decoded.edits
         if study and any(grid.slots is None for grid in edits.grids):
             edits = read_old_edits(study, edits, decoded.previous, decoded.labels.utterances, uncorrected[-1])
+        if decoded.job.options.marks:
+            edits = replace(edits, notices=[*edits.notices, *_overruled(decoded, edits, uncorrected[-1])])
         all_edits.append(edits)
         corrected.append(_corrected(timeline, output, owners, timed, edits))
     del output  # an hour's is 144 MB
@@ -130,7 +158,7 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
         Measured(
             decoded,
             rows={owner: next(rows) for owner in corrected[index]},
-            slots=_slots(corrected[index], decoded.audio.length),
+            slots=_slots(corrected[index], by_recording[index]),
             uncorrected=uncorrected[index],
             edits=all_edits[index],
             frame_logits=next(logits) if framed[index] else None,

@@ -10,12 +10,16 @@ from torch import Tensor
 
 from stopnet.annotation import acoustics
 from stopnet.annotation.batch import StopBatch
-from stopnet.annotation.timing import TimedStop
+from stopnet.annotation.timed import TimedStop
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
 
 Column = Tensor | Sequence[Any]
+FINER_PLACES = ("dental", "retroflex", "palatal", "uvular")
+_REGIONS = dict.fromkeys(("dental", "alveolar", "retroflex"), "coronal") | dict.fromkeys(
+    ("palatal", "velar", "uvular"), "dorsal"
+)
 _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 
@@ -62,12 +66,22 @@ def closure(stops: StopBatch) -> Tensor:
     return (stops.burst - stops.closure_start) / MS
 
 
+def release(stops: StopBatch) -> Tensor:
+    return (stops.voicing_after - stops.burst) / MS
+
+
 def place(stops: StopBatch) -> list[str | None]:
-    best, index = stops.place_probabilities.max(1)
-    return [
-        None if unknown else stops.models.places[at]
-        for unknown, at in zip(best.isnan().tolist(), index.tolist(), strict=True)
-    ]
+    """Where a label names a place that the model cannot tell from its neighbours, the answer is their region."""
+    places = stops.models.places
+    best, indices = stops.place_probabilities.max(1)
+    answers: list[str | None] = []
+    for timed, unknown, index in zip(stops.timed, best.isnan().tolist(), indices.tolist(), strict=True):
+        answer = places[index]
+        finer = timed.stop.place in FINER_PLACES and timed.stop.place not in places
+        if finer and [_REGIONS.get(other) for other in places].count(_REGIONS.get(answer, "")) == 1:
+            answer = _REGIONS[answer]
+        answers.append(None if unknown else answer)
+    return answers
 
 
 def confidence(stops: StopBatch) -> Tensor:
@@ -77,7 +91,9 @@ def confidence(stops: StopBatch) -> Tensor:
 def status(timed: TimedStop) -> str:
     if timed.mark is None:
         return "no mark" if timed.burst_probability is None else "no burst"
-    return "no voicing onset" if timed.mark.voicing_onset is None else "ok"
+    if timed.mark.voicing_onset is None and "unclear voicing" not in timed.doubts:
+        return "no voicing onset"
+    return "doubtful" if timed.doubts else "ok"
 
 
 def stress(stops: StopBatch) -> list[int | None]:
@@ -102,7 +118,7 @@ def vowel_duration(stops: StopBatch) -> list[float | None]:
 
 
 def f0(stops: StopBatch) -> Tensor:
-    return acoustics.f0(stops.timeline, stops.voicing_onset.to(stops.models.device))
+    return acoustics.f0(stops.timeline, stops.voicing_after.to(stops.models.device))
 
 
 def _moment(order: int) -> Callable[[StopBatch], Column]:
@@ -124,7 +140,7 @@ MEASURES = [
     Measure("closure_ms", closure, 1, "From the closure's start to the burst. Empty if that start cannot be heard."),
     Measure("place", place, None, "The likeliest place of articulation, from the audio alone."),
     Measure("confidence", confidence, 4, "The calibrated probability of that place."),
-    Measure("status", _each(status), None, "ok, or why not: no burst, no voicing onset or no mark."),
+    Measure("status", _each(status), None, "ok, or why not: doubtful, no burst, no voicing onset or no mark."),
     Measure("previous_phone", _each(lambda timed: _label(timed.stop.previous)), None, "The label before the stop."),
     Measure("following_phone", _each(lambda timed: _label(timed.stop.following)), None, "The label after the stop."),
     Measure("stress", stress, 0, "Of the following vowel, from its label: 0 none, 1 primary, 2 secondary."),
@@ -133,13 +149,19 @@ MEASURES = [
     Measure("burst_sd_hz", _moment(1), 1, f"The standard deviation of {_SPECTRUM}."),
     Measure("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}."),
     Measure("burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}."),
-    Measure("f0_hz", f0, 1, "Over the 40 ms after the voicing onset, from 60 to 500 Hz. Empty if not periodic."),
+    Measure("f0_hz", f0, 1, "Over the first 40 ms of voicing after the release, from 60 to 500 Hz, if periodic."),
     Measure(
         "burst_probability", _each(lambda timed: timed.burst_probability), 4, "The detector's belief in the burst."
     ),
     Measure("model_version", lambda stops: [stops.models.version] * len(stops.timed), None, "Changes with any model."),
     Measure("source", _each(lambda timed: timed.source), None, "marks if you gave or deleted the times, or else auto."),
     Measure("note", _each(lambda timed: timed.mark.note if timed.mark else ""), None, "Your text in the mark's label."),
+    Measure("doubt", _each(lambda timed: "; ".join(timed.doubts)), None, "Why the row's values cannot be trusted."),
+    Measure("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative."),
+    Measure(
+        "closure_voicing", _each(lambda timed: timed.closure_voicing), 2, "The voiced share of the closure, 0 to 1."
+    ),
+    Measure("labelled_place", _each(lambda timed: timed.stop.place), None, "The place that the stop's label names."),
 ]
 
 
@@ -149,7 +171,9 @@ def _probability(index: int, name: str) -> Measure:
 
 
 def _coefficient(index: int) -> Measure:
-    surface, block, term = ("dct", "bvp")[index // 60], index // 10 % 6 + 1, index % 10 + 1
+    surface = ("dct", "bvp")[index // 60]
+    block = index // 10 % 6 + 1
+    term = index % 10 + 1
     kind = "2D-DCT" if surface == "dct" else "polynomial surface"
     description = f"Term {term} of the {kind} of mel block {block}, over the 60 ms from the burst."
     return Measure(f"{surface}_{block}_{term}", lambda stops: stops.surfaces[:, index], 4, description)

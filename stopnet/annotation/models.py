@@ -10,6 +10,7 @@ import torch
 
 from stopnet.cache import fingerprint
 from stopnet.errors import require
+from stopnet.landmarks.detector import VOICING_CHANNELS
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.tokens.spans import Span
@@ -17,11 +18,12 @@ from stopnet.tokens.spans import Span
 
 @dataclass(frozen=True)
 class Models:
-    """One model of each kind, all on one device."""
+    """One model of each kind, all on one device. `voicing` is a second detector, where `landmarks` knows no voicing."""
 
     stops: Model
     frames: Model
     landmarks: Model
+    voicing: Model | None = None
 
     @property
     def by_kind(self) -> dict[str, Model]:
@@ -30,7 +32,8 @@ class Models:
     @functools.cached_property
     def version(self) -> str:
         """Changes whenever any of the three does. It starts with a letter, so that no spreadsheet reads a number."""
-        return "v" + fingerprint([model.version for model in self.by_kind.values()])[:10]
+        models = [*self.by_kind.values(), *([self.voicing] if self.voicing else [])]
+        return "v" + fingerprint([model.version for model in models])[:10]
 
     @functools.cached_property
     def precise_stops(self) -> Model:
@@ -60,4 +63,6 @@ def load_models(runs: Iterable[str | PathLike[str]], device: torch.device) -> Mo
         require("diphthong" not in model.labels, f"{run}: this model classifies diphthongs, not stops.")
         models[model.kind] = model
     models |= {kind: load_bundled(kind) for kind in KINDS if kind not in models}
+    if VOICING_CHANNELS[0] not in models["landmarks"].labels["landmarks"]:
+        models["voicing"] = load_bundled("landmarks")
     return Models(**{kind: model.to(device) for kind, model in models.items()})

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stopnet.corpus.aligned import Layout
 from stopnet.corpus.phones import bundled_name
 from stopnet.errors import StopnetError, require
@@ -45,7 +47,9 @@ class Options:
         for name in changes:
             require(name in names, f"There is no option {name!r}. The options are {', '.join(names)}.")
         texts: dict[str, Any] = {name: str(changes[name]) for name in _TEXT_OPTIONS if changes.get(name) is not None}
-        options = replace(self, **changes | texts)
+        scalars = {name: value.item() for name, value in changes.items() if isinstance(value, np.generic)}
+        options = replace(self, **changes | scalars | texts)
+        require(isinstance(options.channel, int | None), f"The channel must be a number, not {options.channel!r}.")
         if options.phones and not bundled_name(options.phones) and Path(options.phones).is_file():
             options = replace(options, phones=str(Path(options.phones).absolute()))
         _ = options.layout  # which checks the channel and the pattern

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict, replace
 
+from stopnet.annotation.corrections import DOUBT_SIGN, Slot
 from stopnet.annotation.frames import frame_tiers, write_frames
 from stopnet.annotation.measure import Measured
 from stopnet.annotation.measures import choose_measures
@@ -18,13 +19,15 @@ from stopnet.annotation.study.grids import (
     owned_name,
     tier_checksum,
 )
-from stopnet.annotation.study.records import AudioRecord, Entry, GridRecord, Result
+from stopnet.annotation.study.records import AudioRecord, Entry, GridRecord, Result, Row
 from stopnet.cache import fingerprint
 from stopnet.corpus.alphabets import unknown_labels
 from stopnet.corpus.textgrid import format_textgrid
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.files import encode, write_text
 from stopnet.progress import track
+
+_VERSIONS_KEPT = 2
 
 
 def as_result(measured: Measured, models: Models) -> Result:
@@ -52,6 +55,10 @@ def as_result(measured: Measured, models: Models) -> Result:
     )
 
 
+def _place_entry(row: Row) -> tuple[float, float, str]:
+    return row["start"], row["end"], row["place"] + (DOUBT_SIGN if row["doubt"] else "")
+
+
 def _build_grid(measured: Measured, models: Models) -> tuple[str, GridRecord]:
     """The output TextGrid's text, and its record, as yet without a path."""
     decoded = measured.decoded
@@ -61,7 +68,7 @@ def _build_grid(measured: Measured, models: Models) -> tuple[str, GridRecord]:
     for owner, rows in measured.rows.items():
         marks = [slot.shown for slot in measured.slots if slot.owner == owner and slot.shown]
         new[owned_name(owner, VOT)] = [(start / SAMPLE_RATE, end / SAMPLE_RATE, label) for start, end, label in marks]
-        new[owned_name(owner, PLACE)] = [(row["start"], row["end"], row["place"]) for row in rows if row["place"]]
+        new[owned_name(owner, PLACE)] = [_place_entry(row) for row in rows if row["place"]]
     if decoded.job.options.frames and measured.frame_logits is not None:
         new |= frame_tiers(models.frames, measured.frame_logits, max(duration, labels.end if labels else 0))
     grid, names = extend_grid(labels, duration, new)
@@ -72,7 +79,8 @@ def _build_grid(measured: Measured, models: Models) -> tuple[str, GridRecord]:
     unaffected = {name: value for name, value in tiers.items() if name not in places}
     basis = fingerprint(unaffected, repr(measured.uncorrected), models.stops.version)
     checksum = hashlib.sha256(encode(text)).hexdigest()
-    return text, GridRecord("", checksum, False, vot_tiers, measured.slots, tiers, basis)
+    channels = {owner: utterance.channel for owner, utterance in decoded.labels.utterances.items()}
+    return text, GridRecord("", checksum, False, vot_tiers, measured.slots, tiers, channels, basis)
 
 
 def _write_frames_and_plots(
@@ -102,6 +110,15 @@ def _remove_outdated(study: Study, previous: Result | None, result: Result) -> N
             (study.directory / path).unlink(missing_ok=True)
 
 
+def _earlier_slots(grids: list[GridRecord], path: str, basis: str) -> list[list[Slot]]:
+    """What the grid at `path` has shown under other models, labels or options, latest first."""
+    old = next((grid for grid in grids if grid.path == path), None)
+    if old is None:
+        return []
+    latest = [old.slots] if old.slots and old.basis != basis else []
+    return [*latest, *old.earlier_slots][:_VERSIONS_KEPT]
+
+
 def save(study: Study, entry: Entry, measured: Measured, result: Result, models: Models) -> Result:
     """Write the recording's files and its result, unless another process has saved one since this job began.
 
@@ -118,7 +135,7 @@ def save(study: Study, entry: Entry, measured: Measured, result: Result, models:
         grids = measured.edits.grids
         path = choose_path(study, entry, grids, record.basis)
         if path is not None:
-            record = replace(record, path=path)
+            record = replace(record, path=path, earlier_slots=_earlier_slots(grids, path, record.basis))
             on_disk = current_checksum(study, record)
             if on_disk != record.checksum:
                 record = replace(record, replaced=on_disk or "")

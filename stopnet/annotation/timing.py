@@ -1,108 +1,98 @@
-"""Which stops each speaker has, and when their bursts and voicing come: from the detector, marks and corrections."""
+"""Which stops each speaker has, and when their bursts and voicing come: from the detector, or from the user's marks."""
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from stopnet.annotation import acoustics
-from stopnet.annotation.corrections import SAME_BURST, Original, Slot, nearby, overlap
+from stopnet.annotation import acoustics, doubts
 from stopnet.annotation.infer import Timeline
-from stopnet.corpus.marks import mark_from_interval, note_of, with_sign
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import MARK_REACH, Landmarks, Stop, assign_marks, before_sonorant, find_stops, word_at
-from stopnet.corpus.utterance import MS, Interval, Mark, Utterance
-from stopnet.landmarks.detector import Detections, DetectorOutput, burst_threshold
-from stopnet.landmarks.table import as_samples, as_times, edges
+from stopnet.annotation.timed import Speech, TimedStop, in_order, unlabelled_stop
+from stopnet.corpus.marks import with_sign
+from stopnet.corpus.stops import Landmarks, Stop, assign_marks, before_sonorant
+from stopnet.corpus.utterance import MS, Mark
+from stopnet.landmarks.detector import BATCH, LIKELY, LISTED, Detections, DetectorOutput, burst_threshold
+from stopnet.landmarks.table import LandmarkTable, as_samples, as_times, edges
+from stopnet.landmarks.voicing import ClosureVoicing, read_voicing
 
-LIKELY = 0.3  # the detector's probability from which an unlabelled burst, a closure's start or voicing is believed
-_SHARED_BURST = 5 * MS
-_BATCH = 256
-
-
-@dataclass(frozen=True)
-class Speech:
-    """One speaker's `utterance`, whose audio starts at `offset` on a timeline and has `length` samples.
-
-    `stops` replaces the stops that the labels give.
-    """
-
-    utterance: Utterance
-    phones: PhoneSet
-    offset: int
-    length: int
-    stops: list[Stop] | None = None
-
-    def labelled_stops(self) -> list[Stop]:
-        return find_stops(self.utterance, self.phones) if self.stops is None else self.stops
+_SAME_EVENT = 5 * MS
+_SHORTEST_RELEASE = 3 * MS
+_AT_THE_START = 4 * MS  # of a recording, where a voice bar may have begun before it
 
 
-@dataclass(frozen=True)
-class TimedStop:
-    """A stop with its times, in samples of its own recording.
-
-    Args:
-        mark: Its burst and voicing onset, or None if it has no burst.
-        landmarks: What a stop model is given. There, the voicing onset is the release's end.
-        closure_start: Only where it can be heard.
-        source: `marks` if the user gave the times, or took them away, and otherwise `auto`.
-        correction: The user's edit of an output TextGrid that made it so.
-    """
-
-    stop: Stop
-    mark: Mark | None
-    landmarks: Landmarks = Landmarks()  # noqa: RUF009 (a tuple, so nothing is shared)
-    closure_start: int | None = None
-    burst_probability: float | None = None
-    source: str = "auto"
-    correction: Slot | None = None
-
-    @property
-    def vot_span(self) -> tuple[int, int] | None:
-        return self.mark.span if self.mark and self.mark.voicing_onset is not None else None
+def _heard_closures(found: Detections) -> Tensor:
+    return found.landmarks.voicing_offset.where(found.closure_probability >= LIKELY, torch.nan)
 
 
-def _shifted(times: Tensor, offsets: Tensor) -> list[int | None]:
-    return as_samples(times - offsets)
-
-
-def _voicing_onsets(timeline: Timeline, found: Detections, voiced_next: Tensor, device: torch.device) -> Tensor:
-    """The start of prevoicing, or else the release's end where voiced sound follows it, or else NaN."""
+def _before_next_burst(found: Detections, released: Tensor, speakers: Tensor) -> Tensor:
+    """Which releases end before the same speaker's next burst. One that does not has taken that stop's release."""
     table = found.landmarks
-    closures = table.voicing_offset.where(found.closure_probability >= LIKELY, torch.nan)
-    voiced = (found.voiced_probability >= LIKELY).nonzero()[:, 0]
-    leads = torch.full_like(table.burst, torch.nan)
-    for rows in voiced.split(_BATCH) if len(voiced) else ():
-        times = (column[rows].to(device) for column in (table.burst, table.voicing_onset, closures))
-        leads[rows] = acoustics.prevoicing(timeline, *times).cpu()
-    lags = table.voicing_onset.where(voiced_next | (found.sonorant_probability > 0.5), torch.nan)
-    return leads.fmin(lags)
+    rows = released.nonzero()[:, 0]
+    earlier = rows[:-1]
+    later = rows[1:]
+    overruns = (table.voicing_onset[earlier] > table.burst[later]) & (speakers[earlier] == speakers[later])
+    return torch.ones_like(released).index_fill(0, earlier[overruns], False)
 
 
-def _timed(stops: list[Stop], offsets: Tensor, found: Detections, released: Tensor, onsets: Tensor) -> list[TimedStop]:
+def _voice_bar_starts(pairs: list[tuple[Speech, Stop]], voicing: ClosureVoicing, closures: Tensor) -> Tensor:
+    """No bar starts before its closure. One that cannot be made out is taken to fill the closure, or else the label."""
+    labels = as_times(stop.start + speech.offset if stop.phone else None for speech, stop in pairs)
+    whole_closures = closures.where(~closures.isnan(), labels)
+    return voicing.bar_start.fmax(closures).where(voicing.has_bar, whole_closures)
+
+
+def _sharp_bursts(timeline: Timeline, table: LandmarkTable, device: torch.device) -> Tensor:
+    batches = table.burst.to(device).split(BATCH)
+    bursts = torch.cat([acoustics.sharpen_bursts(timeline, batch) for batch in batches]).cpu()
+    return bursts.minimum(table.voicing_onset - _SHORTEST_RELEASE)
+
+
+def _timed(
+    timeline: Timeline,
+    output: DetectorOutput,
+    pairs: list[tuple[Speech, Stop]],
+    found: Detections,
+    released: Tensor,
+    speakers: Tensor,
+) -> list[TimedStop]:
+    """The stops of `pairs`, with what was `found` for those that are `released`. `speakers` numbers their speeches."""
     table = found.landmarks
-    columns = zip(
-        stops,
-        _shifted(table.burst.where(released, torch.nan), offsets),
-        _shifted(table.voicing_onset.where(released, torch.nan), offsets),
-        _shifted(table.voicing_offset, offsets),
-        _shifted(onsets, offsets),
-        (found.closure_probability >= LIKELY).tolist(),
+    offsets = as_times(speech.offset for speech, _ in pairs)
+    closures = _heard_closures(found)
+    closures = closures.where(closures > offsets + _AT_THE_START, torch.nan)
+    labelled_sonorant = torch.tensor([before_sonorant(stop, speech.phones) for speech, stop in pairs])
+    voiced_next = labelled_sonorant | (found.sonorant_probability > 0.5)
+    voiced_next &= _before_next_burst(found, released, speakers) & ~found.at_search_limit
+    lags = table.voicing_onset.where(voiced_next & released, torch.nan)
+
+    voicing = read_voicing(output, table.burst, closures)
+    prevoiced = voicing.prevoiced
+    sharp_bursts = _sharp_bursts(timeline, table, output.logits.device).maximum(offsets)
+    leads = _voice_bar_starts(pairs, voicing, closures)
+    leads = leads.where((leads > offsets + _AT_THE_START) & (leads < sharp_bursts), torch.nan)
+    onsets = torch.where(prevoiced, leads, lags)
+    reasons = doubts.find_doubts(timeline, pairs, found, voicing, closures, onsets, output.logits.device)
+
+    def local(times: Tensor) -> list[int | None]:
+        return as_samples(times - offsets)
+
+    bursts = local(sharp_bursts.where(released, torch.nan))
+    model_bursts = local(table.burst.where(released, torch.nan))  # as stop models were trained
+    release_ends = local(table.voicing_onset.where(released, torch.nan))
+    marks = [None if burst is None else Mark(burst, onset) for burst, onset in zip(bursts, local(onsets), strict=True)]
+    columns = (
+        [stop for _, stop in pairs],
+        marks,
+        map(Landmarks, model_bursts, release_ends, local(table.voicing_offset)),
+        local(closures),
+        local(lags),
+        voicing.share.where(released, torch.nan).tolist(),
         found.burst_probability.tolist(),
-        strict=True,
+        [why if mark else () for why, mark in zip(reasons, marks, strict=True)],
     )
-    return [
-        TimedStop(
-            stop,
-            mark=None if burst is None else Mark(burst, onset),
-            landmarks=Landmarks(burst, release_end, closure),
-            closure_start=closure if closure_is_heard else None,
-            burst_probability=probability,
-        )
-        for stop, burst, release_end, closure, onset, closure_is_heard, probability in columns
-    ]
+    return list(itertools.starmap(TimedStop, zip(*columns, strict=True)))
 
 
 def _split(timed: list[TimedStop], counts: list[int]) -> list[list[TimedStop]]:
@@ -110,55 +100,54 @@ def _split(timed: list[TimedStop], counts: list[int]) -> list[list[TimedStop]]:
     return [list(itertools.islice(remaining, count)) for count in counts]
 
 
-def _time_labelled(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Speech]) -> list[list[TimedStop]]:
+def _without_borrowed_bursts(found: Detections, intervals: Tensor, speakers: Tensor) -> Detections:
     """Of two stops in a row that claim one burst, it belongs to the one whose label ends nearer its release."""
+    table = found.landmarks
+    shared = ((table.burst.diff().abs() <= _SAME_EVENT) & (speakers.diff() == 0)).nonzero()[:, 0]
+    distance = (table.voicing_onset - intervals[:, 1]).abs()
+    losers = shared + (distance[shared] < distance[shared + 1])
+    outside = (intervals[:, 0] - table.burst).maximum(table.burst - intervals[:, 1])
+    probabilities = found.burst_probability.index_fill(0, losers, 0).masked_fill(outside > doubts.ANOTHER_PHONES, 0)
+    return replace(found, burst_probability=probabilities)
+
+
+def _time_labelled(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Speech]) -> list[list[TimedStop]]:
     by_speech = [speech.labelled_stops() for speech in speeches]
     pairs = [(speech, stop) for speech, stops in zip(speeches, by_speech, strict=True) for stop in stops]
     if not pairs:
         return [[] for _ in speeches]
-    stops = [stop for _, stop in pairs]
-    counts = [len(speech_stops) for speech_stops in by_speech]
-    offsets = as_times(speech.offset for speech, _ in pairs)
-    intervals = edges(stops) + offsets[:, None]
-    found = output.inside(intervals)
-    table = found.landmarks
-
-    same_speaker = torch.repeat_interleave(torch.tensor(counts)).diff() == 0
-    shared = ((table.burst.diff().abs() <= _SHARED_BURST) & same_speaker).nonzero()[:, 0]
-    distance = (table.voicing_onset - intervals[:, 1]).abs()
-    losers = shared + (distance[shared] < distance[shared + 1])
-    found = replace(found, burst_probability=found.burst_probability.index_fill(0, losers, 0))
-
+    counts = [len(stops) for stops in by_speech]
+    speakers = torch.repeat_interleave(torch.tensor(counts))
+    intervals = edges(stop for _, stop in pairs) + as_times(speech.offset for speech, _ in pairs)[:, None]
+    found = _without_borrowed_bursts(output.inside(intervals), intervals, speakers)
     thresholds = torch.tensor([burst_threshold(stop, speech.phones) for speech, stop in pairs], dtype=torch.float64)
     ends = as_times(speech.offset + speech.length for speech, _ in pairs)
-    released = found.has_burst(thresholds) & (table.burst < ends)
-    voiced_next = torch.tensor([before_sonorant(stop, speech.phones) for speech, stop in pairs])
-    onsets = _voicing_onsets(timeline, found, voiced_next, output.logits.device)
-    return _split(_timed(stops, offsets, found, released, onsets), counts)
-
-
-def _unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:
-    return Stop(utterance, start, end, word=word_at(utterance, end - 1))
+    released = found.has_burst(thresholds) & (found.landmarks.burst < ends)
+    return _split(_timed(timeline, output, pairs, found, released, speakers), counts)
 
 
 def _time_unlabelled(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Speech]) -> list[list[TimedStop]]:
-    everywhere = output.find_bursts(LIKELY) if speeches else torch.zeros(0)
+    everywhere = output.find_bursts(LISTED) if speeches else torch.zeros(0)
     bursts = [everywhere[(everywhere >= each.offset) & (everywhere < each.offset + each.length)] for each in speeches]
-    owners = [speech for speech, times in zip(speeches, bursts, strict=True) for _ in range(len(times))]
-    if not owners:
+    counts = [len(times) for times in bursts]
+    if not any(counts):
         return [[] for _ in speeches]
+    speakers = torch.repeat_interleave(torch.tensor(counts))
     found = output.at(torch.cat(bursts))
     table = found.landmarks
+    released = torch.ones_like(speakers, dtype=torch.bool)
+    owners = [speeches[index] for index in speakers.tolist()]
     offsets = as_times(speech.offset for speech in owners)
-    starts = table.voicing_offset.where(found.closure_probability >= LIKELY, table.burst)
-    spans = (torch.stack([starts, table.voicing_onset], dim=1) - offsets[:, None]).long().tolist()
-    stops = [_unlabelled_stop(speech.utterance, *span) for speech, span in zip(owners, spans, strict=True)]
-    everyone = torch.ones(len(stops), dtype=torch.bool)
-    onsets = _voicing_onsets(timeline, found, ~everyone, output.logits.device)
-    return _split(_timed(stops, offsets, found, everyone, onsets), [len(times) for times in bursts])
+    starts = _heard_closures(found).fmin(_sharp_bursts(timeline, table, output.logits.device)).maximum(offsets)
+    next_starts = torch.maximum(starts.roll(-1), table.burst + _SAME_EVENT)
+    ends = table.voicing_onset.where(_before_next_burst(found, released, speakers), next_starts)
+    spans = (torch.stack([starts, ends], dim=1) - offsets[:, None]).long().tolist()
+    pairs = [(speech, unlabelled_stop(speech.utterance, *span)) for speech, span in zip(owners, spans, strict=True)]
+    return _split(_timed(timeline, output, pairs, found, released, speakers), counts)
 
 
-def _with_signs(timeline: Timeline, output: DetectorOutput, speech: Speech, marks: Sequence[Mark]) -> list[Mark]:
+def with_signs(timeline: Timeline, output: DetectorOutput, speech: Speech, marks: Sequence[Mark]) -> list[Mark]:
+    """The marks, of which those without a sign now end or start at the edge where the burst is."""
     if all(mark.signed for mark in marks):
         return list(marks)
     times = as_times(time + speech.offset for mark in marks for time in mark.span)
@@ -167,38 +156,42 @@ def _with_signs(timeline: Timeline, output: DetectorOutput, speech: Speech, mark
     return [with_sign(mark, audio, value) for mark, value in zip(marks, evidence, strict=True)]
 
 
-def _time_marked(output: DetectorOutput, speech: Speech, pairs: list[tuple[Stop | None, Mark]]) -> list[TimedStop]:
-    """Stops from the user's marks. The detector adds only the closure, and its belief in the burst."""
+def time_marked(output: DetectorOutput, speech: Speech, pairs: list[tuple[Stop | None, Mark]]) -> list[TimedStop]:
+    """Stops from the user's marks. The detector adds what a mark does not say, and its own belief in the burst."""
     if not pairs:
         return []
-    found = output.at(as_times(mark.burst + speech.offset for _, mark in pairs))
-    closures = (found.landmarks.voicing_offset - speech.offset).long().tolist()
-    heard = (found.closure_probability >= LIKELY).tolist()
+    bursts = as_times(mark.burst + speech.offset for _, mark in pairs)
+    found = output.at(bursts)
+    heard = _heard_closures(found)
+    shares = read_voicing(output, bursts, heard).share.tolist()
+    closures = as_samples(heard - speech.offset)
+    guesses = as_samples(found.landmarks.voicing_offset - speech.offset)
+    voiced_next = (found.sonorant_probability > 0.5) & ~found.at_search_limit
+    lags = as_samples(found.landmarks.voicing_onset.where(voiced_next, torch.nan) - speech.offset)
     timed = []
     for index, (stop, mark) in enumerate(pairs):
-        closure_start = closures[index] if heard[index] else None
-        start, end = mark.span
-        stop = stop or _unlabelled_stop(speech.utterance, start, end)
+        stop = stop or unlabelled_stop(speech.utterance, *mark.span)
         if not 0 <= mark.burst < speech.length:
             timed.append(TimedStop(stop, None, burst_probability=0.0, source="marks"))
             continue
-        landmarks = Landmarks(mark.burst, mark.voicing_onset, closures[index])
-        timed.append(TimedStop(stop, mark, landmarks, closure_start, float(found.burst_probability[index]), "marks"))
+        prevoiced = mark.voicing_onset is not None and mark.voicing_onset < mark.burst
+        voicing_after = lags[index] if prevoiced else mark.voicing_onset
+        landmarks = Landmarks(mark.burst, voicing_after or mark.voicing_onset, guesses[index])
+        probability = float(found.burst_probability[index])
+        timed.append(
+            TimedStop(stop, mark, landmarks, closures[index], voicing_after, shares[index], probability, source="marks")
+        )
     return timed
 
 
 def _time_from_own_marks(timeline: Timeline, output: DetectorOutput, speech: Speech) -> list[TimedStop]:
     """A mark that lies near no labelled stop gets a row of its own."""
     stops = speech.labelled_stops()
-    assigned, left_over = assign_marks(stops, _with_signs(timeline, output, speech, speech.utterance.marks or ()))
+    assigned, left_over = assign_marks(stops, with_signs(timeline, output, speech, speech.utterance.marks or ()))
     pairs: list[tuple[Stop | None, Mark]] = [(stop, mark) for stop, mark in zip(stops, assigned, strict=True) if mark]
     pairs += [(None, mark) for mark in left_over]
     unmarked = [TimedStop(stop, None, source="marks") for stop, mark in zip(stops, assigned, strict=True) if not mark]
-    return _in_order([*_time_marked(output, speech, pairs), *unmarked])
-
-
-def _in_order(timed: list[TimedStop]) -> list[TimedStop]:
-    return sorted(timed, key=lambda each: each.stop.start)
+    return in_order([*time_marked(output, speech, pairs), *unmarked])
 
 
 def time_stops(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Speech]) -> list[list[TimedStop]]:
@@ -211,98 +204,5 @@ def time_stops(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Sp
         if speech.utterance.marks is not None:
             timed.append(_time_from_own_marks(timeline, output, speech))
         else:
-            timed.append(next(labelled) if speech.utterance.phones else _in_order(next(unlabelled)))
+            timed.append(next(labelled) if speech.utterance.phones else in_order(next(unlabelled)))
     return timed
-
-
-def _fit_to_original(timed: TimedStop, original: Original) -> float:
-    """Above zero if `timed` is the stop that was `original` in an earlier run, and higher the more alike they are."""
-    stop = timed.stop
-    if stop.phone or original.burst is None or timed.mark is None:
-        shared = overlap((stop.start, stop.end), original)
-        shorter = min(stop.end - stop.start, original.end - original.start)
-        longer = max(stop.end - stop.start, original.end - original.start)
-        return (shared + 1) / (longer + 1) if 2 * shared >= shorter else 0
-    return 1 - abs(timed.mark.burst - original.burst) / (SAME_BURST + 1)
-
-
-def _fit_to_mark(timed: TimedStop, shown: Interval) -> float:
-    """Above zero if a mark that belongs to no earlier stop is of this one."""
-    if timed.vot_span:
-        return overlap(timed.vot_span, shown)
-    reach = MARK_REACH if timed.stop.phone else 0
-    return overlap((timed.stop.start, timed.stop.end), shown) + reach
-
-
-def _match_corrections(timed: list[TimedStop], corrections: list[Slot]) -> list[int | None]:
-    """The index of the stop that each correction is of, if there is one."""
-    starts = [each.stop.start for each in timed]
-    offers = []
-    for number, correction in enumerate(corrections):
-        if original := correction.original:
-            offers += [
-                (2, _fit_to_original(timed[index], original), number, index) for index in nearby(starts, original.start)
-            ]
-        if shown := correction.shown:
-            offers += [(1, _fit_to_mark(timed[index], shown), number, index) for index in nearby(starts, shown.start)]
-    targets: list[int | None] = [None] * len(corrections)
-    taken = set()
-    for _, fit, number, index in sorted(offers, reverse=True):
-        if fit > 0 and targets[number] is None and index not in taken:
-            targets[number] = index
-            taken.add(index)
-    return targets
-
-
-def correct(
-    timeline: Timeline, output: DetectorOutput, speech: Speech, timed: list[TimedStop], corrections: list[Slot]
-) -> list[TimedStop]:
-    """The stops with the user's corrections. A stop whose mark was deleted keeps its row, without its times."""
-    targets = _match_corrections(timed, corrections)
-    taken = set(targets)
-    result = [each for index, each in enumerate(timed) if index not in taken]
-    marked: list[tuple[Stop | None, Slot, Mark]] = []
-    for correction, index in zip(corrections, targets, strict=True):
-        target = None if index is None else timed[index]
-        labelled = target.stop if target and target.stop.phone else None
-        shown = correction.shown
-        if shown is None and correction.original:
-            stop = labelled or _unlabelled_stop(speech.utterance, correction.original.start, correction.original.end)
-            result.append(TimedStop(stop, None, source="marks", correction=correction))
-        elif shown and not correction.is_moved and target and target.mark and target.vot_span:
-            result.append(replace(target, mark=replace(target.mark, note=note_of(shown.label)), correction=correction))
-        elif shown:
-            marked.append((labelled, correction, mark_from_interval(shown)))
-    marks = _with_signs(timeline, output, speech, [mark for _, _, mark in marked])
-    pairs = [(stop, mark) for (stop, _, _), mark in zip(marked, marks, strict=True)]
-    for (_, correction, _), each in zip(marked, _time_marked(output, speech, pairs), strict=True):
-        result.append(replace(each, correction=correction))
-    return _in_order(result)
-
-
-def vot_intervals(marks: Sequence[Mark | None]) -> list[Interval | None]:
-    """The interval of each mark that has a voicing onset. In a tier they cannot overlap, so each yields to the last."""
-    intervals: list[Interval | None] = [None] * len(marks)
-    whole = [(mark.span, index, mark) for index, mark in enumerate(marks) if mark and mark.voicing_onset is not None]
-    taken_until = 0
-    for (start, end), index, mark in sorted(whole):
-        if end > max(start, taken_until):
-            sign = "pos" if mark.burst == start else "neg"
-            intervals[index] = Interval(max(start, taken_until), end, f"{sign} {mark.note}".strip())
-            taken_until = end
-    return intervals
-
-
-def as_slots(owner: str, timed: list[TimedStop], length: int) -> list[Slot]:
-    """What the VOT tier of a recording of `length` samples shows for each of one speaker's stops."""
-    slots = []
-    for each, shown in zip(timed, vot_intervals([each.mark for each in timed]), strict=True):
-        if shown and shown.end > length:
-            shown = shown._replace(end=length) if shown.start < length else None
-        if each.correction and each.correction.is_moved:
-            slots.append(Slot(owner, each.correction.original, shown))
-            continue
-        plain = shown._replace(label=shown.label.split()[0]) if shown and each.correction else shown
-        original = Original(each.stop.start, each.stop.end, each.mark.burst if each.mark else None, plain)
-        slots.append(Slot(owner, original, shown))
-    return slots

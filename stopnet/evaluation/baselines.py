@@ -8,7 +8,8 @@ from stopnet.evaluation.splits import Fold
 
 def from_context(cues: list[Tensor], truth: Tensor, classes: int, folds: list[Fold]) -> Tensor:
     """Each tested row's class by naive Bayes on categorical `cues` `(rows,)`. With none, the commonest class."""
-    predicted, members = torch.zeros_like(truth), nn.functional.one_hot(truth, classes).double()
+    predicted = torch.zeros_like(truth)
+    members = nn.functional.one_hot(truth, classes).double()
     for fold in folds:
         prior = (members[fold.train].sum(0) + 1) / (fold.train.sum() + classes)
         scores = prior.log().repeat(len(truth), 1)

@@ -22,14 +22,21 @@ CHANNELS = (
     *("release", "closure", "sonorant", "vowel", "fricative", "silence"),
 )
 VOICELESS, VOICED, RELEASE_END, CLOSURE_START, RELEASE, CLOSURE, SONORANT, VOWEL, FRICATIVE, SILENCE = range(10)
+# The bundled detector also says where a voice bar sounds, and at a burst, whether its stop is prevoiced.
+VOICING_CHANNELS = ("voice bar", "prevoiced")
+VOICE_BAR, PREVOICED = range(len(CHANNELS), len(CHANNELS) + 2)
 BURSTS = slice(VOICELESS, VOICED + 1)
 SPREAD = 3.0
 NOTHING = -30.0  # every logit where there is no recording
 
+LIKELY = 0.3  # the probability from which a closure's start is believed
+LISTED = 0.2  # the probability at which a burst counts in audio without labels
 LABELLED = 0.25  # the probability at which a burst counts in a labelled stop
-EXPECTED = 0.02  # the same, in a stop that a sonorant must release
+EXPECTED = 0.002  # the same, in a stop that a sonorant must release
 REACH = 60  # ms searched beyond an interval's edges
 LONGEST = 340  # ms searched within an interval, from its end
+LONGEST_CLOSURE = 250  # ms
+LONGEST_RELEASE = 250  # ms
 SLACK = 20.0  # ms of aligner's error that cost about one nat
 UNVOICED_END = 0.01  # the weight of an end that no voicing follows: a lull in long aspiration can look like one
 RELEASE_WEIGHT = 0.01  # of each millisecond's log-odds of being in a release
@@ -41,7 +48,8 @@ BATCH = 2048  # stops that are decoded at once
 class Detections:
     """Best guesses at the landmarks, and `(stops,)` probabilities of what they rest on, all on the CPU.
 
-    The voicing onset here is the release's end. It is a true onset where a sonorant follows.
+    The voicing onset here is the release's end. It is a true onset where a sonorant follows, unless it is only
+    the last time that was searched: `at_search_limit`.
     """
 
     landmarks: LandmarkTable
@@ -49,22 +57,26 @@ class Detections:
     voiced_probability: Tensor
     closure_probability: Tensor
     sonorant_probability: Tensor
+    at_search_limit: Tensor
 
     @classmethod
     def from_matrix(cls, matrix: Tensor) -> "Detections":
-        """From `(stops, 7)`: the burst, the release's end and the closure's start in ms, then the probabilities."""
-        burst, release_end, closure_start, *probabilities = matrix.cpu().unbind(1)
+        """From `(stops, 8)`: the burst, the release's end and the closure's start in ms, then the other fields."""
+        burst, release_end, closure_start, *probabilities, at_limit = matrix.cpu().unbind(1)
         landmarks = LandmarkTable.of(burst * MS, voicing_onset=release_end * MS, voicing_offset=closure_start * MS)
-        return cls(landmarks, *probabilities)
+        return cls(landmarks, probabilities[0], probabilities[1], probabilities[2], probabilities[3], at_limit > 0)
 
     def has_burst(self, thresholds: Tensor) -> Tensor:
         """Which labelled stops were released, given each one's `burst_threshold`."""
         return self.burst_probability >= thresholds
 
 
+def must_be_released(stop: Stop, phones: PhoneSet) -> bool:
+    return before_sonorant(stop, phones) and phones[stop.phone].kind == "stop"
+
+
 def burst_threshold(stop: Stop, phones: PhoneSet) -> float:
-    must_be_released = before_sonorant(stop, phones) and phones[stop.phone].kind == "stop"
-    return EXPECTED if must_be_released else LABELLED
+    return EXPECTED if must_be_released(stop, phones) else LABELLED
 
 
 class DetectorOutput:
@@ -82,14 +94,14 @@ class DetectorOutput:
     def scan(cls, detector: Model, audio: Audio, read: Reader | None = None) -> "DetectorOutput":
         """Run the detector over one recording, or over what `read` makes of it."""
         require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
-        logits = torch.empty(math.ceil(audio.length / MS), len(CHANNELS), device=detector.device)
+        logits = torch.empty(math.ceil(audio.length / MS), sum(detector.classes), device=detector.device)
         start = 0
         for chunk in scan(detector, read or audio.centred, audio.length, detector.device):
             logits[start : start + len(chunk)] = chunk
             start += len(chunk)
         return cls(logits)
 
-    def _around(self, centres: Tensor, before: int, after: int) -> tuple[Tensor, Tensor]:
+    def around(self, centres: Tensor, before: int, after: int) -> tuple[Tensor, Tensor]:
         """Times in ms `(stops, steps)` and their logits. In float64, a stop's result is the same in any batch."""
         times = centres[:, None] + torch.arange(-before, after + 1, device=centres.device)
         inside = (times >= 0) & (times < len(self.logits))
@@ -98,32 +110,33 @@ class DetectorOutput:
 
     def _event_probabilities(self, centres: Tensor) -> Tensor:
         """`(stops, channels)`: the probability of each event within 10 ms, which is the area under its bump."""
-        _, logits = self._around(centres, 10, 10)
+        _, logits = self.around(centres, 10, 10)
         return logits.sigmoid().sum(1) / (SPREAD * math.sqrt(2 * math.pi))
 
     def _centroid(self, peaks: Tensor) -> Tensor:
         """A burst's expected time, given its peak. It is steadier than the peak, where two lie close together."""
-        times, logits = self._around(peaks, 12, 12)
+        times, logits = self.around(peaks, 12, 12)
         weights = logits[:, :, BURSTS].sigmoid().sum(2)
         shifts = (weights * (times - peaks[:, None])).sum(1) / weights.sum(1)
         return peaks + shifts.round().long()
 
     def _closure_start(self, bursts: Tensor) -> Tensor:
-        times, logits = self._around(bursts - 5, 250, 0)
+        times, logits = self.around(bursts - 5, LONGEST_CLOSURE, 0)
         closed_until_burst = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)
         scores = nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + CLOSURE_WEIGHT * closed_until_burst
         return times.gather(1, scores.argmax(1, keepdim=True))[:, 0]
 
-    def _complete(self, bursts: Tensor, ends: Tensor) -> Tensor:
-        """The matrix of `Detections`, given each burst and release end in ms."""
+    def _complete(self, bursts: Tensor, ends: Tensor, last_searched: Tensor) -> Tensor:
+        """The matrix of `Detections`, given each burst, each release's end and the end of its search, in ms."""
         starts = self._closure_start(bursts)
         at_burst = self._event_probabilities(bursts)
         burst = at_burst[:, BURSTS].sum(1)
         voiced = at_burst[:, VOICED] / (burst + 1e-12)
         closure = self._event_probabilities(starts)[:, CLOSURE_START]
-        _, following = self._around(ends + 20, 15, 15)
+        closure = closure.masked_fill(starts <= bursts - 5 - LONGEST_CLOSURE, 0)  # the search's limit is no start
+        _, following = self.around(ends + 20, 15, 15)
         sonorant = following[:, :, SONORANT].sigmoid().amax(1)
-        columns = [bursts, ends, starts, burst.clamp(max=1), voiced, closure, sonorant]
+        columns = [bursts, ends, starts, burst.clamp(max=1), voiced, closure, sonorant, ends >= last_searched]
         return torch.stack([column.double() for column in columns], dim=1)
 
     def _release(
@@ -148,12 +161,12 @@ class DetectorOutput:
 
         def decode(intervals: Tensor) -> Tensor:
             start, end = intervals.split(1, dim=1)
-            times, logits = self._around(end[:, 0], LONGEST + REACH, REACH)
+            times, logits = self.around(end[:, 0], LONGEST + REACH, REACH)
             outside = (start - times).maximum(times - end).clamp(min=0)
             burst_prior = -(outside / SLACK).square()
             end_prior = -(times - end).abs() / SLACK
             peaks, ends = self._release(times, logits, burst_prior, end_prior)
-            return self._complete(self._centroid(peaks).minimum(ends - 3), ends)
+            return self._complete(self._centroid(peaks).minimum(ends - 3), ends, times[:, -1])
 
         return Detections.from_matrix(self._in_batches(decode, edges))
 
@@ -161,9 +174,9 @@ class DetectorOutput:
         """The stops whose bursts are known, in samples."""
 
         def decode(centres: Tensor) -> Tensor:
-            times, logits = self._around(centres, 0, 200)
+            times, logits = self.around(centres, 0, LONGEST_RELEASE)
             only_there = -1e4 * (times != times[:, :1])
-            return self._complete(*self._release(times, logits, only_there, 0.0))
+            return self._complete(*self._release(times, logits, only_there, 0.0), times[:, -1])
 
         return Detections.from_matrix(self._in_batches(decode, bursts))
 

@@ -11,7 +11,8 @@ def viterbi(emissions: Tensor, counts: Tensor, sources: Tensor, costs: Tensor, f
     probabilities `costs` `(batch, states, ways)`. `first` and `last` `(batch, states)` score the ends of the path.
     Time is a recursion, so the loop is over frames, and each step serves all states of all utterances.
     """
-    score, choices = first + emissions[:, 0], []
+    score = first + emissions[:, 0]
+    choices = []
     for frame in range(1, emissions.shape[1]):
         best, way = (score[:, sources] + costs).max(2)
         score = torch.where((frame < counts)[:, None], best + emissions[:, frame], score)

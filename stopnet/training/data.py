@@ -157,14 +157,20 @@ class ClipData(RowData):
         batch: int,
         seed: int,
         augmentation: Augmentation,
+        ambience: Tensor | None = None,
         mixture: Mixture | None = None,
     ) -> None:
         super().__init__(train, validation, batch, seed, mixture=mixture)
         self.augmentation = augmentation
+        self.ambience = ambience
+
+    def move_to(self, device: torch.device) -> None:
+        super().move_to(device)
+        self.ambience = None if self.ambience is None else self.ambience.to(device)
 
     @property
     def identity(self) -> object:
-        return super().identity, self.augmentation
+        return super().identity, self.augmentation, self.ambience
 
     def training_batch(self, indices: Tensor) -> Batch:
         examples = self.train[indices]
@@ -174,7 +180,8 @@ class ClipData(RowData):
         width = waveforms.shape[1]
         stretched_width = math.ceil(1.25 * width / _CLIP_STEP) * _CLIP_STEP  # room to slow down
         source_width = self.augmentation.source_length(stretched_width)
-        stretched = self.augmentation(nn.functional.pad(waveforms, (0, source_width - width)), stretched_width)
+        padded = nn.functional.pad(waveforms, (0, source_width - width))
+        stretched = self.augmentation(padded, stretched_width, self.ambience)
 
         centre_moves = (lengths * stretched_width // source_width - lengths) // 2
         jitter = torch.randint_like(lengths, -self.augmentation.jitter, self.augmentation.jitter + 1)
@@ -195,8 +202,11 @@ class CropData(TrainingData):
         corpora: The audio of each corpus, with its targets.
         silence: The targets of a crop that is replaced by noise alone.
         frame: The network's window and hop, in samples.
-        crop: Samples in an example. An epoch has about as much audio as the corpora.
+        crop: Samples in an example.
         weights: Each corpus's share of the crops. By default it is its share of the audio.
+        epoch_size: The crops in an epoch, where there are weights. By default they last as long as the corpora.
+        ambience: Recorded noise for the augmentation, `(samples,)`.
+        onsets: Times in ms of the corpora end to end, and the share of crops that start at the next of them.
     """
 
     def __init__(
@@ -209,6 +219,9 @@ class CropData(TrainingData):
         seed: int,
         augmentation: Augmentation,
         weights: list[float] | None = None,
+        epoch_size: int | None = None,
+        ambience: Tensor | None = None,
+        onsets: tuple[Tensor, float] | None = None,
     ) -> None:
         self.speech = LabelledAudio.concatenate(corpora).at_least(2 * crop, silence)
         size = len(self.speech.samples) // crop
@@ -216,16 +229,19 @@ class CropData(TrainingData):
         if weights:
             ends = torch.tensor([len(corpus.samples) for corpus in corpora]).cumsum(0)
             sources = torch.searchsorted(ends, (torch.arange(size) + 1) * crop).clamp(max=len(corpora) - 1)
-            mixture = Mixture(sources, weights, size)
+            mixture = Mixture(sources, weights, epoch_size or size)
         super().__init__((size, 0), batch, seed, mixture)
         self.silence = silence
         self.window, self.hop = frame
         self.crop = crop
+        self.ambience = ambience
+        self.onsets, self.from_onset = onsets or (torch.zeros(0, dtype=torch.long), 0.0)
         self.augmentation = augmentation
 
     @property
     def identity(self) -> object:
-        return super().identity, self.speech.samples, self.speech.targets, self.crop, self.augmentation
+        speech = self.speech.samples, self.speech.targets
+        return super().identity, speech, self.crop, self.augmentation, self.ambience, self.onsets, self.from_onset
 
     def move_to(self, device: torch.device) -> None:
         super().move_to(device)
@@ -233,13 +249,20 @@ class CropData(TrainingData):
             self.speech, samples=self.speech.samples.to(device), targets=self.speech.targets.to(device)
         )
         self.silence = self.silence.to(device)
+        self.onsets = self.onsets.to(device)
+        self.ambience = None if self.ambience is None else self.ambience.to(device)
 
     def training_batch(self, indices: Tensor) -> Batch:
         source_length = self.augmentation.source_length(self.crop)
         windows = self.speech.samples.unfold(0, source_length, MS)
-        starts = (indices * self.crop + torch.randint_like(indices, self.crop)) // MS % len(windows)
+        starts = (indices * self.crop + torch.randint_like(indices, self.crop)) // MS
+        if len(self.onsets):
+            following = self.onsets[torch.searchsorted(self.onsets, starts).clamp(max=len(self.onsets) - 1)]
+            moved = torch.rand(len(starts), device=starts.device) < self.from_onset
+            starts = torch.where(moved, following - torch.randint_like(starts, 6), starts)
+        starts = starts % len(windows)
         muted = torch.rand(len(indices), 1, device=indices.device) < _MUTED
-        waveforms = self.augmentation(windows[starts].float() * ~muted, self.crop)
+        waveforms = self.augmentation(windows[starts].float() * ~muted, self.crop, self.ambience)
 
         centres = torch.arange(0, self.crop - self.window + 1, self.hop, device=indices.device) + self.window // 2
         milliseconds = starts[:, None] + (centres * (source_length / self.crop / MS)).round().long()

@@ -1,5 +1,6 @@
 """Utterances end to end, for networks that train on crops."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,12 @@ from torch import Tensor, nn
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.features.level import LEVEL_FRAME, normalise
+from stopnet.training.codec import through_opus
 
 
 @dataclass(frozen=True)
 class LabelledAudio:
-    """`samples` `(samples,)` of speech at level 1, and `targets` with a row for each millisecond."""
+    """`samples` `(samples,)` of speech at level 1, in half precision, and `targets` with a row for each millisecond."""
 
     samples: Tensor
     targets: Tensor
@@ -31,11 +33,18 @@ class LabelledAudio:
         return LabelledAudio(nn.functional.pad(self.samples, (0, missing)), targets)
 
 
-def concatenate_utterances(utterances: list[Utterance], label: Callable[[Utterance, int], Tensor]) -> LabelledAudio:
-    """Each utterance at level 1, with the targets `label(utterance, milliseconds)`."""
+def concatenate_utterances(
+    utterances: list[Utterance], label: Callable[[Utterance, Tensor], Tensor], voice_notes: float = 0.0
+) -> LabelledAudio:
+    """Each utterance at level 1, with the targets `label(utterance, samples)`.
+
+    The share `voice_notes` of them then go through Opus at 8 to 16 kb/s, and keep the targets of their clean audio.
+    """
+    chance = random.Random(0)
     parts = []
     for audio, run in by_recording(utterances, "Reading audio"):
-        milliseconds = max(audio.length, LEVEL_FRAME) // MS
-        samples = normalise(audio.centred(0, milliseconds * MS)[None])[0]
-        parts += [LabelledAudio(samples, label(utterance, milliseconds)) for utterance in utterances[run]]
+        length = max(audio.length, LEVEL_FRAME) // MS * MS
+        clean = normalise(audio.centred(0, length)[None])[0]
+        heard = through_opus(clean, chance.randint(8000, 16000)) if chance.random() < voice_notes else clean
+        parts += [LabelledAudio(heard.half(), label(utterance, clean)) for utterance in utterances[run]]
     return LabelledAudio.concatenate(parts)

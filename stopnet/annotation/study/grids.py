@@ -11,6 +11,7 @@ from pathlib import Path
 from stopnet.annotation.corrections import Slot, read_edits, unlabelled_marks, update_corrections
 from stopnet.annotation.study.folder import Study
 from stopnet.annotation.study.records import Entry, GridRecord
+from stopnet.corpus.marks import is_mark
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.corpus.tiers import read_intervals
 from stopnet.corpus.utterance import SAMPLE_RATE, Interval
@@ -98,6 +99,13 @@ def _vot_intervals(path: Path, grid: TextGrid, name: str) -> tuple[Interval, ...
     return read_intervals(path, tiers[0]) if tiers else None
 
 
+def _slots_edited(record: GridRecord, owner: str, intervals: tuple[Interval, ...]) -> list[Slot]:
+    """The owner's slots in the version of the grid that has most of these `intervals`, or else in the latest."""
+    present = set(intervals)
+    versions = [[slot for slot in each if slot.owner == owner] for each in [record.slots or [], *record.earlier_slots]]
+    return max(versions, key=lambda slots: sum(slot.shown in present for slot in slots))
+
+
 def read_grid_edits(study: Study, record: GridRecord, edits: Edits, marks_tier: str | None) -> Edits:
     """Add to `edits` what the user changed in one grid, since it showed the slots of `record`."""
     path = study.directory / record.path
@@ -107,13 +115,15 @@ def read_grid_edits(study: Study, record: GridRecord, edits: Edits, marks_tier: 
     notices = list(edits.notices)
     slots = []
     for owner, name in record.vot_tiers.items():
-        shown = [slot for slot in record.slots or [] if slot.owner == owner]
         intervals = _vot_intervals(path, grid, name)
+        shown = _slots_edited(record, owner, intervals or ())
         if intervals is None:
             notices.append(f"{path}: its tier {name!r} was removed or renamed, so no corrections are read from it.")
             slots += shown
             continue
-        pairs = read_edits(owner, shown, [interval for interval in intervals if interval.label])
+        pairs = read_edits(
+            owner, shown, [interval for interval in intervals if is_mark(interval)], record.channels.get(owner)
+        )
         corrections = update_corrections(corrections, pairs)
         slots += [after for _, after in pairs if after.original or after.shown]
         for interval in unlabelled_marks(intervals, shown):
@@ -123,7 +133,7 @@ def read_grid_edits(study: Study, record: GridRecord, edits: Edits, marks_tier: 
     if ignored:
         names = ", ".join(map(repr, ignored))
         notices.append(f"{path}: the edits to {names} are kept there, but only those to the VOT tier reach the table.")
-    updated = replace(record, checksum=seen, edited=True, slots=slots, replaced="")
+    updated = replace(record, checksum=seen, edited=True, slots=slots, earlier_slots=[], replaced="")
     return Edits([updated if grid.path == record.path else grid for grid in edits.grids], corrections, notices)
 
 

@@ -42,7 +42,9 @@ class GridRecord:
         vot_tiers: The name of each owner's VOT tier.
         slots: What those tiers showed. None in a grid from an unversioned folder, until its stops are known.
         tiers: A checksum of each other tier as written, by name.
+        channels: The channel that each owner was measured on, or None for the mix.
         basis: A checksum of what the grid would hold without corrections.
+        earlier_slots: What the versions before it showed, since an open Praat window may still save one of them.
         replaced: The checksum of the file that this one was about to replace, in case a kill came between.
     """
 
@@ -52,12 +54,15 @@ class GridRecord:
     vot_tiers: dict[str, str]
     slots: list[Slot] | None
     tiers: dict[str, str] = field(default_factory=dict)
+    channels: dict[str, int | None] = field(default_factory=dict)
     basis: str = ""
+    earlier_slots: list[list[Slot]] = field(default_factory=list)
     replaced: str = ""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "GridRecord":
-        return replace(cls(**saved), slots=[Slot.from_json(slot) for slot in saved["slots"]])
+        slots, *earlier = ([*map(Slot.from_json, each)] for each in [saved["slots"], *saved["earlier_slots"]])
+        return replace(cls(**saved), slots=slots, earlier_slots=earlier)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,14 @@ from pathlib import Path
 
 from stopnet.annotation.study.folder import Study
 from stopnet.annotation.study.records import Entry
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
-from stopnet.files import checksum
+from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.errors import StopnetError
+from stopnet.files import checksum, read_text
+
+_SAME_DURATION = 0.05  # seconds
 
 
 def location(path: Path) -> Path:
@@ -34,12 +39,22 @@ def shared_ending(first: Path, second: Path) -> int:
     return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
+def _labels_from(entry: Entry, folder: Path) -> dict[str, str]:
+    """The entry's label files as paths from its audio's new `folder`, whether they moved with it or stayed."""
+    old_folder = Path(entry.absolute).parent
+    return {
+        suffix: path if (folder / path).is_file() else relative_path(_absolute(old_folder / path), folder)
+        for suffix, path in entry.labels.items()
+    }
+
+
 def placed(study: Study, entry: Entry, audio: Path) -> Entry:
     """The entry, with its audio at the `location` `audio`. A `file` that is absolute follows it there."""
     moved = str(audio) != entry.absolute and Path(entry.file).is_absolute()
     stale = moved and file_identity(Path(entry.file)) != file_identity(audio)
     file = str(audio) if stale else entry.file
-    return replace(entry, file=file, relative=relative_path(audio, study.real_directory), absolute=str(audio))
+    relative = relative_path(audio, study.real_directory)
+    return replace(entry, file=file, relative=relative, absolute=str(audio), labels=_labels_from(entry, audio.parent))
 
 
 def _located(study: Study, entry: Entry) -> Entry | None:
@@ -55,14 +70,16 @@ def _located(study: Study, entry: Entry) -> Entry | None:
 def _find_moved(study: Study, missing: list[Entry], new: list[Recording]) -> dict[Path, Entry]:
     """The `missing` entries whose audio is among `new`, by its path there. Of equal files, the most alike path wins.
 
-    Rows from an unversioned folder have no checksum, so there the table's whole path must end the new one.
+    A file that differs only in its suffix has been converted. Rows from an unversioned folder have no checksum.
     """
     by_size = defaultdict(list)
     by_name = defaultdict(list)
+    by_stem = defaultdict(list)
     for entry in missing if new else ():
         result = study.read_result(entry)
         if result and result.key:
             by_size[result.audio.size].append((result.audio.checksum, entry))
+            by_stem[Path(entry.absolute).with_suffix("")].append(entry)
         elif result:
             by_name[Path(entry.file).name].append(entry)
     offers = []
@@ -71,7 +88,8 @@ def _find_moved(study: Study, missing: list[Entry], new: list[Recording]) -> dic
         same_size = by_size.get(audio.stat().st_size, []) if os.access(audio, os.R_OK) else []
         content = checksum(audio) if same_size else None
         entries = [entry for known, entry in same_size if known == content]
-        entries += [entry for entry in by_name.get(audio.name, []) if _could_be(entry, audio)]
+        entries += [entry for entry in by_name.get(audio.name, []) if _could_be(study, entry, audio)]
+        entries += by_stem.get(location(audio).with_suffix(""), [])
         offers += [
             (-shared_ending(audio, Path(entry.absolute or entry.file)), entry.number, recording.audio, entry)
             for entry in entries
@@ -85,10 +103,16 @@ def _find_moved(study: Study, missing: list[Entry], new: list[Recording]) -> dic
     return moved
 
 
-def _could_be(entry: Entry, audio: Path) -> bool:
-    """Whether `audio` has the name and the folder of an entry whose audio was never located."""
+def _could_be(study: Study, entry: Entry, audio: Path) -> bool:
+    """Whether `audio` has the name, the folder and the duration of an entry whose audio was never located."""
     parts = [part for part in Path(entry.file).parts if part != ".."]
-    return shared_ending(audio, Path(entry.file)) >= min(len(parts), 2)
+    if shared_ending(audio, Path(entry.file)) < min(len(parts), 2):
+        return False
+    try:
+        last_frame = read_text(study.directory / f"{entry.name}.frames.csv").splitlines()[-1]
+        return abs(float(last_frame.split(",")[0]) - Audio.open(audio).length / SAMPLE_RATE) <= _SAME_DURATION
+    except (StopnetError, OSError, ValueError, IndexError):
+        return len(parts) > 1
 
 
 def _roots(recordings: list[Recording], known: list[Entry]) -> Iterator[Path]:
@@ -158,10 +182,11 @@ def register(study: Study, recordings: list[Recording], prune: bool) -> tuple[li
 
     new = [recording for recording in recordings if recording.audio not in matched]
     names = _names(study, new, recordings, list(entries.values())) if new else []
+    files = {entry.file for entry in entries.values()}
     for number, (recording, name) in enumerate(zip(new, names, strict=True), len(entries)):
-        matched[recording.audio] = placed(
-            study, Entry(number, name, str(recording.audio), "", ""), location(recording.audio)
-        )
+        audio = location(recording.audio)
+        file = audio if str(recording.audio) in files else recording.audio  # the same path, from another folder
+        matched[recording.audio] = placed(study, Entry(number, name, str(file), "", ""), audio)
 
     found = [_with_labels(matched[recording.audio], recording) for recording in recordings]
     entries |= {entry.number: entry for entry in found}

@@ -21,7 +21,7 @@ from stopnet.annotation.study.folder import UNVERSIONED_LEDGER, Index, Study
 from stopnet.annotation.study.grids import PLACE, VOT, Edits, by_time_saved, read_grid_edits, tier_checksum
 from stopnet.annotation.study.records import Entry, GridRecord, Result, Row
 from stopnet.annotation.study.register import location, placed
-from stopnet.annotation.timing import vot_intervals
+from stopnet.annotation.timed import vot_intervals
 from stopnet.corpus.textgrid import TextGrid, Tier, read_textgrid
 from stopnet.corpus.tiers import read_intervals
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Mark, Utterance
@@ -127,7 +127,7 @@ def adopt_grids(study: Study, entry: Entry, labels: TextGrid | None, length: int
                 continue
             found = checksum(file)
             edited = hashlib.sha256(bytes.fromhex(found)).hexdigest() not in written
-            if not edited and name != entry.name:
+            if name != entry.name and (not edited or any(other.name == name for other in study.read_index().entries)):
                 continue
             try:
                 grid = read_textgrid(file)

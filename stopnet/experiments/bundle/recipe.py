@@ -1,139 +1,175 @@
-"""Training the networks behind `annotate`: first on a large aligned corpus, then on a closely labelled one."""
+"""The recipe of the bundled models: which corpora they hear, and the order of their stages."""
 
-import copy
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from stopnet.corpus.articulation import read_feature_table
-from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
+from stopnet.annotation.models import Models
+from stopnet.corpus.source import Corpus, Source
+from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
-from stopnet.experiments.stops.reading import read_tokens
-from stopnet.features.segments import Segments
 from stopnet.model.model import Model
-from stopnet.tokens.selection import Selection
-from stopnet.training.augment import Augmentation
-from stopnet.training.examples import MARGIN, Clips, Examples
-from stopnet.training.labelled_audio import LabelledAudio, concatenate_utterances
-from stopnet.training.recipes.detector import DetectorRecipe, MarkedCorpus
-from stopnet.training.recipes.networks import new_model, train_network
-from stopnet.training.runtime import Runtime, Schedule
-from stopnet.training.tasks import classification_tasks
+from stopnet.training.non_speech import read_ambience
+from stopnet.training.recipes.detector import BroadDetectorRecipe, DetectorRecipe, MarkedCorpus, model_labelled
+from stopnet.training.recipes.frames import FrameRecipe, untrained_frame_model
+from stopnet.training.recipes.place import EncoderPlaceRecipe, PlaceRecipe
+from stopnet.training.runtime import Runtime
 
-SELECTION = Selection("clip-60-120", context="any", voiced=True)
-PLACES = ["labial", "alveolar", "velar"]
-TABLE = read_feature_table().with_continua()
+Stage = TypeVar("Stage", DetectorRecipe, BroadDetectorRecipe, FrameRecipe, PlaceRecipe, EncoderPlaceRecipe)
 
 
 @dataclass(frozen=True)
-class Stages:
-    """One in `rehearsal` of the pretraining utterances is heard again in fine-tuning."""
+class Weights:
+    """A corpus's share of the examples of each model. The frame model needs phones that are in the paper's table."""
 
-    pretraining: Schedule = field(default_factory=Schedule)
-    fine_tuning: Schedule = field(default_factory=Schedule)
-    rehearsal: int = 1
-    smoothing: float = 0.0
-
-
-def _locator(corpus: Corpus) -> Locator:
-    """Nothing that was fitted elsewhere, so that the result owes nothing to the bundled detector or its licence."""
-    return Locator("auto" if corpus.phones.has_closures or corpus.has_marks else "paper")
+    stops: float = 1.0
+    landmarks: float = 1.0
+    frames: float = 0.0
 
 
-def _frame_data(model: Model, corpora: list[Corpus], runtime: Runtime) -> dict[str, Any]:
-    targets = TABLE.targets().to(torch.int8)
+@dataclass(frozen=True)
+class AlignedCorpus:
+    """A corpus with TextGrids, in the `folder` of that name.
 
-    def labelled_audio(corpus: Corpus) -> LabelledAudio:
-        def label(utterance: Utterance, milliseconds: int) -> Tensor:
-            return targets[TABLE.phones_at(utterance, MS * torch.arange(milliseconds), corpus.phones)]
+    Args:
+        pretraining: Whether the frame network first learns from it. Every fold then hears it, so none scores it.
+        corrected: Whether people corrected its labels, so that they are trusted over the first detector.
+        reserved: Speakers whom no model hears.
+    """
 
-        return concatenate_utterances(corpus.utterances, label)
-
-    return {
-        "corpora": [labelled_audio(corpus) for corpus in corpora],
-        "silence": targets[list(TABLE.rows).index("sil")],
-        "frame": (model.window, model.hop),
-        "crop": 2 * SAMPLE_RATE,
-    }
+    folder: str
+    weights: Weights = field(default_factory=Weights)
+    pretraining: bool = False
+    corrected: bool = False
+    reserved: list[str] = field(default_factory=list)
 
 
-def _stop_data(model: Model, corpora: list[Corpus], runtime: Runtime) -> dict[str, Any]:
-    clips = []
-    places = []
-    for corpus in corpora:
-        tokens = read_tokens(corpus, SELECTION, _locator(corpus), SplitPolicy(), runtime)
-        clips += [clip for batch in tokens.segments(tokens.train, model.segment_front_end, MARGIN) for clip in batch]
-        places += [PLACES.index(stop.place) if stop.place in PLACES else -1 for stop in tokens.stops]
-    rows = torch.arange(len(places))
-    audio = Clips(Segments.pad(clips), model.front_end)
-    examples = Examples(torch.zeros(0), torch.tensor(places)[:, None], model.labels, rows, rows, rows, clips=audio)
-    return {"train": examples, "validation": examples[:0]}
+class Part(NamedTuple):
+    """A corpus as it was read, with its settings."""
+
+    corpus: Corpus
+    about: AlignedCorpus
+
+
+class Bundle(NamedTuple):
+    """`with_encoder` is the place model on a pretrained encoder, if there is one."""
+
+    models: Models
+    with_encoder: Model | None
+
+    @property
+    def by_name(self) -> dict[str, Model]:
+        return self.models.by_kind | ({"stops-whisper": self.with_encoder} if self.with_encoder else {})
+
+
+def _marked(corpus: Corpus, runtime: Runtime) -> MarkedCorpus:
+    """With the labels' landmarks, the user's marks, or what the rules find: nothing that was fitted elsewhere."""
+    stops = corpus.stops
+    if corpus.phones.has_closures:
+        return MarkedCorpus(corpus, stops)
+    locator = Locator("marks" if corpus.has_marks else "paper")
+    table = locator.locate(corpus, stops, torch.arange(len(stops)), SplitPolicy(), runtime).train
+    return MarkedCorpus(corpus, [replace(stop, landmarks=row) for stop, row in zip(stops, table.rows(), strict=True)])
 
 
 @dataclass(frozen=True)
 class BundleRecipe:
-    """The `bundle` group of the configuration.
+    """The `bundle` group of the configuration. The experiment's own corpus is the closely labelled one.
 
     Args:
-        extra: A TextGrid corpus to pretrain on.
         output: The models' folder.
+        data: The folder that holds the `corpora` and the `noise`. Without it, none of them is used.
+        extra: One more corpus with ARPAbet TextGrids, to pretrain and train on.
+        weights: Of the closely labelled corpus.
         effort: Scales every number of epochs.
+        final_effort: Scales again the epochs of the detector and the place model that are saved. The folds are
+            scored without it, to keep the whole run short.
+        only: For tuning: train and score just these folds. Their models are saved in `output/fold-N`.
+        pretrained: A frame model to use in place of the stage `pretraining`.
+        teacher: The first detector, which hears only the closely labelled corpus and then marks the others.
+        encoder: The slower place model. With None, or without `data`, it is not built.
     """
 
-    extra: str | None = None
     output: str | None = None
+    data: str | None = None
+    extra: str | None = None
+    corpora: list[AlignedCorpus] = field(default_factory=list)
+    noise: str | None = None
+    weights: Weights = field(default_factory=Weights)
     effort: float = 1.0
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    stops: Stages = field(default_factory=Stages)
-    frames: Stages = field(default_factory=Stages)
+    final_effort: float = 1.0
+    only: list[int] | None = None
+    pretrained: str | None = None
+    pretraining: FrameRecipe = field(default_factory=FrameRecipe)
+    frames: FrameRecipe = field(default_factory=FrameRecipe)
+    teacher: DetectorRecipe = field(default_factory=DetectorRecipe)
+    landmarks: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
+    stops: PlaceRecipe = field(default_factory=PlaceRecipe)
+    encoder: EncoderPlaceRecipe | None = None
 
-    def _stages(self, model: Model) -> Stages:
-        return self.stops if model.kind == "stops" else self.frames
+    def __post_init__(self) -> None:
+        require(min(self.effort, self.final_effort) > 0, "bundle.effort and bundle.final_effort must be positive.")
 
-    def _train(self, model: Model, corpora: list[Corpus], schedule: Schedule, runtime: Runtime) -> Model:
-        read = _stop_data if model.kind == "stops" else _frame_data
-        return train_network(
-            model,
-            classification_tasks(model.labels, smoothing=self._stages(model).smoothing),
-            schedule.scaled(self.effort),
-            runtime,
-            data_kind="clips" if model.kind == "stops" else "crops",
-            read_data=lambda: read(model, corpora, runtime) | {"augmentation": self.augmentation},
-            corpora=corpora,
-            data_settings=(model.settings, self.augmentation),
-        )
+    def _scaled(self, stage: Stage) -> Stage:
+        return replace(stage, schedule=stage.schedule.scaled(self.effort))
 
-    def pretrain(self, extra: Corpus | None, runtime: Runtime) -> dict[str, Model]:
-        """The stop and frame models after the `extra` corpus, or untrained without one."""
-        torch.manual_seed(runtime.seed)
-        models = {
-            "stops": new_model("stops", {"type": "clip_network"}, {"place": PLACES}, {"tokens": asdict(SELECTION)}),
-            "frames": new_model("frames", {"type": "frame_network"}, TABLE.labels, {"table": TABLE.saved}),
-        }
-        for model in models.values() if extra else ():
-            assert extra is not None
-            self._train(model, [extra], self._stages(model).pretraining, runtime.within("pretraining"))
-        return models
+    def for_final_models(self) -> "BundleRecipe":
+        landmarks = replace(self.landmarks, schedule=self.landmarks.schedule.scaled(self.final_effort))
+        stops = replace(self.stops, schedule=self.stops.schedule.scaled(self.final_effort))
+        return replace(self, landmarks=landmarks, stops=stops)
 
-    def fine_tune(self, start: Model, corpus: Corpus, extra: Corpus | None, runtime: Runtime) -> Model:
-        stages = self._stages(start)
-        if extra is None:
-            return self._train(copy.deepcopy(start), [corpus], stages.pretraining.scaled(3), runtime)
-        rehearsed = replace(extra, utterances=extra.utterances[:: stages.rehearsal])
-        return self._train(copy.deepcopy(start), [corpus, rehearsed], stages.fine_tuning, runtime)
+    def read_corpora(self) -> list[Part]:
+        listed = [(Path(self.data, about.folder), about) for about in self.corpora] if self.data else []
+        if self.extra:
+            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3), pretraining=True)))
+        return [Part(Source("textgrid", str(folder)).read(), about) for folder, about in listed]
 
-    def detector(self, recipe: DetectorRecipe, corpus: Corpus, extra: Corpus | None, runtime: Runtime) -> Model:
-        """From labelled landmarks. Without them it learns the user's marks, or else what the paper's rules find."""
-        recipe = replace(
-            recipe, schedule=recipe.schedule.scaled(self.effort), broadening=recipe.broadening.scaled(self.effort)
-        )
-        stops = corpus.stops
-        if not corpus.phones.has_closures:
-            table = _locator(corpus).locate(corpus, stops, torch.arange(len(stops)), SplitPolicy(), runtime).train
-            stops = [replace(stop, landmarks=landmarks) for stop, landmarks in zip(stops, table.rows(), strict=True)]
-        aligned = extra and replace(extra, utterances=extra.utterances[::4])
-        return recipe.broaden(recipe.fit(corpus, runtime, stops), MarkedCorpus(corpus, stops), aligned, runtime)
+    def read_noise(self) -> Tensor | None:
+        return read_ambience(Path(self.data, self.noise).expanduser()) if self.data and self.noise else None
+
+    def pretrain(self, corpora: list[Corpus], ambience: Tensor | None, runtime: Runtime) -> Model:
+        model = untrained_frame_model(runtime.seed)
+        weights = [float(len(corpus.utterances)) for corpus in corpora]
+        return self._scaled(self.pretraining).fit(model, corpora, weights, ambience, runtime.within("pretraining"))
+
+    def fit(
+        self,
+        close: Corpus,
+        aligned: list[Part],
+        start: Model | None,
+        start_file: Path,
+        ambience: Tensor | None,
+        runtime: Runtime,
+    ) -> Bundle:
+        """Every model, from the `close`ly labelled corpus and the `aligned` ones.
+
+        `start` is the pretrained frame model, if there is one, and `start_file` holds it.
+        """
+        marked = [_marked(close, runtime)]
+        teacher_recipe = replace(self._scaled(self.teacher), pretrained=str(start_file) if start else None)
+        teacher = teacher_recipe.fit(close, runtime.within("teacher"), marked[0].stops)
+        marked += [model_labelled(teacher, part.corpus, part.about.corrected) for part in aligned]
+        weights = [self.weights, *(part.about.weights for part in aligned)]
+
+        for_landmarks = [each.landmarks for each in weights]
+        landmarks = self._scaled(self.landmarks).fit(teacher, marked, for_landmarks, ambience, runtime)
+        for_stops = [each.stops for each in weights]
+        stops = self._scaled(self.stops).fit(marked, for_stops, ambience, runtime)
+        with_encoder = None
+        if self.encoder and self.data:
+            with_encoder = self._scaled(self.encoder).fit(marked, for_stops, ambience, runtime)
+        for model in filter(None, [stops, with_encoder]):
+            model.add_speakers(teacher.trained_on)  # who chose its clips
+
+        tabled = [(each.corpus, share.frames) for each, share in zip(marked, weights, strict=True) if share.frames]
+        frames = untrained_frame_model(runtime.seed)
+        if start:
+            frames.load_state_dict(start.state_dict())
+            frames.add_speakers(start.trained_on)
+        corpora, shares = zip(*tabled, strict=True)
+        frames = self._scaled(self.frames).fit(frames, corpora, shares, ambience, runtime)
+        return Bundle(Models(stops, frames, landmarks), with_encoder)

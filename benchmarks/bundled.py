@@ -1,0 +1,141 @@
+"""Score the bundled models on the corpora in `$STOPNET_DATA` that they never train on.
+
+Every figure is a percentage with its count, and a stop without an answer is an error.
+"""
+
+import argparse
+import os
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from degradations import DEGRADATIONS
+
+import stopnet
+from stopnet.annotation.models import Models, load_models
+from stopnet.corpus.audio import Audio, keeping_decoded
+from stopnet.corpus.source import Corpus, Source
+from stopnet.corpus.stops import assign_marks
+from stopnet.corpus.textgrid import read_textgrid
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.evaluation.metrics import accuracy
+from stopnet.experiments.bundle.scoring import StopScores, annotate_corpus, is_token
+from stopnet.report.page import print_table
+from stopnet.report.scores import Scores, accuracy_table
+
+PARTS = ("czech", "malayalam", "flips", "autovot", "deepvot")
+PADDED_LENGTH = 24000  # samples
+SAME_BURST = 0.05  # seconds
+
+
+def as_scores(hits: dict[str, list[bool]]) -> Scores:
+    return {task: {"bundled": accuracy(torch.tensor(values, dtype=torch.bool))} for task, values in hits.items()}
+
+
+def places(corpus: Corpus, systems: dict[str, Models]) -> Scores:
+    gathered = StopScores()
+    gathered.add(corpus, systems)
+    scores = gathered.scores({})
+    for system, score in scores["place"].items():
+        print(
+            f"{system}: confidence {score['confidence']:.1f}, with {score['accuracy_of_answers']:.1f} of answers right"
+        )
+    return scores
+
+
+def flips(corpus: Corpus, models: Models) -> Scores:
+    """Among tokens that are `ok` both clean and degraded, those whose VOT changes its sign."""
+
+    def signs(name: str) -> list[bool | None]:
+        return [
+            row["vot_ms"] < 0 if row["status"] == "ok" else None
+            for stops, rows, _ in annotate_corpus(corpus, {"bundled": models}, DEGRADATIONS.get(name))
+            for stop, row in zip(stops, rows["bundled"], strict=True)
+            if is_token(stop, corpus)
+        ]
+
+    clean = signs("clean")
+    hits = {}
+    for name in DEGRADATIONS:
+        degraded = signs(name)
+        hits[f"ok_in_{name}"] = [sign is not None for sign in degraded]
+        if pairs := [pair for pair in zip(clean, degraded, strict=True) if None not in pair]:
+            hits[f"flips_in_{name}"] = [before != after for before, after in pairs]
+    return as_scores(hits)
+
+
+def releases(corpus: Corpus, models: Models) -> Scores:
+    """`release_ms` in the aligner's intervals, against the length of each mark."""
+    hits = defaultdict(list)
+    for utterance, (stops, rows, _) in zip(corpus.utterances, annotate_corpus(corpus, {"": models}), strict=True):
+        assigned, left_over = assign_marks(stops, utterance.marks or ())
+        pairs = [(mark, row["release_ms"]) for mark, row in zip(assigned, rows[""], strict=True) if mark]
+        for mark, release in [*pairs, *((mark, None) for mark in left_over)]:
+            start, end = mark.span
+            error = np.inf if release is None else abs(release - (end - start) / MS)
+            hits["release_5ms"].append(error <= 5)
+            hits["release_10ms"].append(error <= 10)
+    return as_scores(hits)
+
+
+def signs_from_audio(folder: Path, annotator: stopnet.Annotator) -> Scores:
+    """A DeepVOT clip's length gives its VOT away, so each is placed at random in 1.5 s of quiet noise."""
+    random = np.random.default_rng(0)
+    arrays = []
+    truths = []
+    for path in sorted(folder.glob("*.flac")):
+        audio = Audio.open(path)
+        clip = audio.centred(0, audio.length).numpy()
+        padded = 1e-3 * np.abs(clip).max() * random.normal(size=PADDED_LENGTH)
+        offset = random.integers(4000, 12000)
+        padded[offset : offset + len(clip)] += clip
+        marks = read_textgrid(path.with_suffix(".TextGrid")).tiers[0].entries
+        start, end, label = next(mark for mark in marks if mark[2])
+        negative = label == "neg"
+        arrays.append(padded)
+        truths.append((negative, offset / SAMPLE_RATE + (end if negative else start)))
+    all_rows = annotator.annotate(*arrays, sample_rate=SAMPLE_RATE)
+    hits = defaultdict(list)
+    for number, (negative, burst) in enumerate(truths, 1):
+        rows = [row for row in all_rows if row["file"] == f"array {number}"]
+        near = [row for row in rows if row["vot_ms"] is not None and abs(row["burst"] - burst) < SAME_BURST]
+        trusted = [row for row in near if row["status"] == "ok"]
+        sign = "negative" if negative else "positive"
+        for task, answers in ((sign, near), (f"{sign}_and_ok", trusted)):
+            hits[task].append(len(answers) == 1 and (answers[0]["vot_ms"] < 0) == negative)
+    return as_scores(hits)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--model", action="append", default=[], help="in place of the bundled one of its kind")
+    parser.add_argument("--whisper", default="stops-whisper", help="the second place model")
+    arguments = parser.parse_args()
+    data = Path(os.environ["STOPNET_DATA"])
+    annotator = stopnet.Annotator(arguments.model, device="cpu")
+    models = annotator.models
+
+    def read(name: str, marks: str | None = None) -> Corpus:
+        return Source("textgrid", str(data / name), marks=marks).read()
+
+    def systems() -> dict[str, Models]:
+        whisper = load_models([arguments.whisper], models.device).stops
+        return {"bundled": models, "whisper": replace(models, stops=whisper)}
+
+    work = {
+        "czech": lambda: places(read("czech"), systems()),
+        "malayalam": lambda: places(read("malayalam"), systems()),
+        "flips": lambda: flips(read("czech"), models),
+        "autovot": lambda: releases(read("autovot", marks="vot"), models),
+        "deepvot": lambda: signs_from_audio(data / "deepvot", annotator),
+    }
+    with keeping_decoded():
+        for part in arguments.only:
+            print_table(accuracy_table(part, work[part](), "count"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The reasons for which a row's values cannot be trusted."""
+
+import itertools
+
+import torch
+from torch import Tensor
+
+from stopnet.annotation import acoustics
+from stopnet.annotation.infer import Timeline
+from stopnet.annotation.timed import Speech
+from stopnet.corpus.stops import Stop
+from stopnet.corpus.utterance import MS
+from stopnet.landmarks.detector import Detections
+from stopnet.landmarks.table import as_times, edges
+from stopnet.landmarks.voicing import ClosureVoicing
+
+WEAK_IN_LABEL = 0.15  # the burst's probability under which it is weak, where a label says that there is a stop
+WEAK_ALONE = 0.65  # the same, without labels
+OUTSIDE_LABEL = 20 * MS  # which is more than an aligner usually errs by
+ANOTHER_PHONES = 45 * MS  # a burst this far outside its label is not the stop's at all
+CLEAR = 0.7  # the probability that a VOT's sign needs
+NARROW = -38.0  # dB of the high band against the middle one
+_BATCH = 256
+
+
+def _is_narrow(timeline: Timeline, bursts: Tensor, device: torch.device) -> Tensor:
+    batches = bursts.to(device).split(_BATCH)
+    return torch.cat([acoustics.high_band_level(timeline, batch) for batch in batches]).cpu() < NARROW
+
+
+def find_doubts(
+    timeline: Timeline,
+    pairs: list[tuple[Speech, Stop]],
+    found: Detections,
+    voicing: ClosureVoicing,
+    closures: Tensor,
+    onsets: Tensor,
+    device: torch.device,
+) -> list[tuple[str, ...]]:
+    """Each stop's doubts. `closures` and `onsets` are where its closure and its voicing start, or NaN."""
+    bursts = found.landmarks.burst
+    labelled = torch.tensor([bool(stop.phone) for _, stop in pairs])
+    intervals = edges(stop for _, stop in pairs) + as_times(speech.offset for speech, _ in pairs)[:, None]
+    outside = (intervals[:, 0] - bursts).maximum(bursts - intervals[:, 1])
+    chance = voicing.prevoiced_probability
+    prevoiced = voicing.prevoiced
+    contradicted = ~closures.isnan() & ((voicing.share > 0.5) != prevoiced)
+    unmeasured = (prevoiced & (onsets.isnan() | ~voicing.has_bar)) | found.at_search_limit
+    masks = {
+        "weak burst": found.burst_probability < torch.where(labelled, WEAK_IN_LABEL, WEAK_ALONE),
+        "burst outside its label": labelled & (outside > OUTSIDE_LABEL),
+        "unclear voicing": (chance.where(prevoiced, 1 - chance) < CLEAR) | contradicted | unmeasured,
+        "narrow band": _is_narrow(timeline, bursts, device),
+    }
+    return [tuple(itertools.compress(masks, row)) for row in torch.stack(list(masks.values()), dim=1).tolist()]

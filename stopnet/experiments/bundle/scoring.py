@@ -1,0 +1,178 @@
+"""What `annotate` says about held-out speakers. A stop without an answer is an error."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from stopnet.annotation.infer import Timeline, classify_frames
+from stopnet.annotation.measure import measure_stops, run_detectors
+from stopnet.annotation.models import Models
+from stopnet.annotation.study.records import Row
+from stopnet.annotation.timed import Speech
+from stopnet.annotation.timing import time_stops
+from stopnet.corpus.audio import Audio, by_recording
+from stopnet.corpus.notation import MAIN_PLACES, main_place
+from stopnet.corpus.source import Corpus
+from stopnet.corpus.stops import Stop, find_stops
+from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
+from stopnet.errors import require
+from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
+from stopnet.experiments.frames.labelled import label_frames
+from stopnet.experiments.landmarks.reference import SAME
+from stopnet.landmarks.table import like_an_aligner
+from stopnet.model.model import Model
+from stopnet.report.scores import Scores
+from stopnet.tokens.frames import FrameFeatures
+from stopnet.tokens.selection import Selection
+from stopnet.training.recipes.frames import TABLE
+
+_RECORDINGS_AT_ONCE = 100
+_PLAIN = {*"ptkbdgɡ", "t̪", "d̪", "pː", "t̪ː", "ʈː", "kː"}
+
+
+class Annotated(NamedTuple):
+    """An utterance's labelled stops with a row for each, from each place model, and its rows from audio alone."""
+
+    stops: list[Stop]
+    rows: dict[str, list[Row]]
+    alone: list[Row]
+
+
+def annotate_corpus(
+    corpus: Corpus, systems: dict[str, Models], degrade: Callable[[Audio], Audio] | None = None
+) -> Iterator[Annotated]:
+    """`systems` differ only in their place models. Labels that mark closures are first made like an aligner's."""
+    models = next(iter(systems.values()))
+    for system in systems.values():
+        for model, speaker in itertools.product(system.by_kind.values(), corpus.identities.values()):
+            require(not model.was_trained_on(speaker), f"The {model.kind} model was trained on {speaker.name}.")
+    runs = by_recording(corpus.utterances, "Scoring")
+    while group := list(itertools.islice(runs, _RECORDINGS_AT_ONCE)):
+        timeline = Timeline([degrade(audio) if degrade else audio for audio, _ in group])
+        labelled = []
+        true_stops = []
+        for (audio, run), offset in zip(group, timeline.offsets, strict=True):
+            for seed, utterance in enumerate(corpus.utterances[run], run.start):
+                true_stops.append(find_stops(utterance, corpus.phones))
+                intervals = like_an_aligner(true_stops[-1], seed) if corpus.phones.has_closures else true_stops[-1]
+                labelled.append(Speech(replace(utterance, marks=None), corpus.phones, offset, audio.length, intervals))
+        unlabelled = [replace(speech, utterance=_without_phones(speech.utterance), stops=None) for speech in labelled]
+        output = run_detectors(models, timeline)
+        timed = time_stops(timeline, output, labelled)
+        rows = {name: measure_stops(timeline, labelled, timed, system, False) for name, system in systems.items()}
+        alone = measure_stops(timeline, unlabelled, time_stops(timeline, output, unlabelled), models, False)
+        for index, stops in enumerate(true_stops):
+            yield Annotated(stops, {name: by_speech[index] for name, by_speech in rows.items()}, alone[index])
+
+
+def _without_phones(utterance: Utterance) -> Utterance:
+    return replace(utterance, phones=())
+
+
+def is_token(stop: Stop, corpus: Corpus) -> bool:
+    """Whether it is a plain /p t k b d g/ before a vowel, or one of Malayalam's voiceless geminates."""
+    plain = corpus.phones.normal(stop.phone) in _PLAIN
+    return plain and not Selection(voiced=True).objection(stop, corpus.phones)
+
+
+def _is_of(row: Row, stop: Stop) -> bool:
+    """Whether a row from audio alone lies within 20 ms of the stop's labelled burst, or else of its interval."""
+    burst = stop.landmarks.burst
+    start, end = (stop.start, stop.end) if burst is None else (burst, burst)
+    return bool(start - SAME <= row["burst"] * SAMPLE_RATE <= end + SAME)
+
+
+@dataclass
+class StopScores:
+    """One corpus's hits by task and system, gathered over folds, and each system's probabilities of the places."""
+
+    hits: dict[tuple[str, str], list[bool]] = field(default_factory=lambda: defaultdict(list))
+    probabilities: dict[str, list[tuple[list[float], int]]] = field(default_factory=lambda: defaultdict(list))
+
+    def _add_token(self, stop: Stop, rows: dict[str, Row], alone: list[Row]) -> None:
+        letters = "bdg" if stop.voiced else "ptk"
+        truth = MAIN_PLACES.index(main_place(stop.place))
+        for system, row in rows.items():
+            chances = [row[f"p_{place}"] for place in MAIN_PLACES]
+            right = row["place"] is not None and chances.index(max(chances)) == truth
+            self.hits["place", system].append(right)
+            self.hits[f"place_{letters}", system].append(right)
+            if "ː" in stop.phone:
+                self.hits["place_geminates", system].append(right)
+            if row["place"]:
+                self.probabilities[system].append((chances, truth))
+        system, row = next(iter(rows.items()))
+        self.hits["ok", system].append(row["status"] == "ok")
+        self.hits[f"prevoiced_{letters}", system].append((row["vot_ms"] or 0) < 0)
+        self.hits["found_in_audio", system].append(any(_is_of(other, stop) for other in alone))
+        burst, onset = stop.landmarks[:2]
+        if burst is not None and onset is not None and not stop.voiced:
+            error = abs(row["release_ms"] - (onset - burst) / MS) if row["release_ms"] is not None else torch.inf
+            for tolerance in (5, 10):
+                self.hits[f"release_{tolerance}ms", system].append(error <= tolerance)
+
+    def add(self, corpus: Corpus, systems: dict[str, Models]) -> None:
+        for stops, rows, alone in annotate_corpus(corpus, systems):
+            trusted = [row for row in alone if row["status"] == "ok"]
+            self.hits["ok_rows_that_are_stops", next(iter(rows))] += [
+                any(_is_of(row, stop) for stop in stops) for row in trusted
+            ]
+            for index, stop in enumerate(stops):
+                if is_token(stop, corpus):
+                    self._add_token(stop, {system: by_stop[index] for system, by_stop in rows.items()}, alone)
+
+    def place_logits(self, system: str) -> tuple[Tensor, Tensor]:
+        chances = torch.tensor([chances for chances, _ in self.probabilities[system]]).view(-1, len(MAIN_PLACES))
+        return chances.clamp(min=1e-4).log(), torch.tensor(
+            [truth for _, truth in self.probabilities[system]], dtype=torch.long
+        )
+
+    def scores(self, temperatures: dict[str, float]) -> Scores:
+        """`place` also has the accuracy of the stops that got one, and their mean `confidence` at `temperatures`."""
+        scores: Scores = {}
+        for (task, system), hits in sorted(self.hits.items()):
+            scores.setdefault(task, {})[system] = accuracy(torch.tensor(hits, dtype=torch.bool))
+        for system in [system for system, answers in self.probabilities.items() if answers]:
+            logits, truth = self.place_logits(system)
+            confidence, predicted = (logits / temperatures.get(system, 1.0)).softmax(1).max(1)
+            scores["place"][system]["confidence"] = 100 * float(confidence.mean())
+            scores["place"][system]["accuracy_of_answers"] = 100 * float((predicted == truth).float().mean())
+        return scores
+
+
+@dataclass
+class FrameScores:
+    """A frame model's logits on held-out frames, gathered over folds."""
+
+    parts: list[tuple[Tensor, Tensor, Tensor]] = field(default_factory=list)
+
+    def add(self, corpus: Corpus, model: Model) -> None:
+        recordings = [
+            audio for audio, run in by_recording(corpus.utterances, "Scoring") for _ in corpus.utterances[run]
+        ]
+        logits = classify_frames(model, recordings)
+        features = FrameFeatures(torch.cat(logits), torch.tensor([len(part) for part in logits]))
+        examples = label_frames(corpus, TABLE, model, features).examples
+        utterances = examples.utterances[examples.rows] + (len(self.parts) << 24)
+        self.parts.append((examples.inputs(), examples.truth, utterances))
+
+    def _gathered(self) -> tuple[Tensor, ...]:
+        return tuple(torch.cat(part) for part in zip(*self.parts, strict=True))
+
+    def temperatures(self, classes: list[int]) -> list[float]:
+        logits, truth, _ = self._gathered()
+        return [fit_temperature(*task)[0] for task in zip(logits.split(classes, 1), truth.T, strict=True)]
+
+    def scores(self, classes: list[int]) -> Scores:
+        logits, truth, utterances = self._gathered()
+        right = predict(logits, classes) == truth
+        tasks = [task for task in TABLE.labels if not TABLE.is_continuum(task)]
+        scores = {task: accuracy(right[:, column], utterances) for column, task in enumerate(tasks)}
+        scores["mean"] = accuracy(right[:, : len(tasks)].flatten(), utterances.repeat_interleave(len(tasks)))
+        scores["mean"]["count"] = len(right)
+        return {f"frames_{task}": {"bundled": score} for task, score in scores.items()}
