@@ -3,6 +3,7 @@
 import codecs
 import csv
 import hashlib
+import io
 import json
 import re
 import uuid
@@ -28,6 +29,24 @@ def read_text(path: Path) -> str:
         return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeError:
         raise StopnetError(f"{path}: not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
+
+
+def read_table(path: Path, names: Sequence[str]) -> list[list[str]]:
+    """A spreadsheet's lines that hold anything, from the first with a column of one of these lower-case `names`.
+
+    A title may come before that header, which also shows whether commas, semicolons or tabs part the cells.
+    """
+    text = read_text(path)
+    tables = []
+    for delimiter in ",;\t":
+        try:
+            reader = csv.reader(io.StringIO(text, None), delimiter=delimiter)
+            lines = [cells for line in reader if any(cells := [cell.strip() for cell in line])]
+        except csv.Error as error:
+            raise StopnetError(f"{path}: not a table: {error}.") from None
+        headers = [index for index, line in enumerate(lines) if any(cell.lower() in names for cell in line)]
+        tables += [lines[index:] for index in headers[:1]]
+    return max(tables, key=lambda lines: len(lines[0]), default=[])
 
 
 def read_yaml(path: Path) -> Any:

@@ -1,11 +1,16 @@
 """Recordings with known labels, and what a user does to a results folder."""
 
 import csv
+import shutil
 from dataclasses import replace
 
 import soundfile
 from conftest import as_textgrid
 
+import stopnet
+from stopnet.corpus.identity import Speaker
+from stopnet.corpus.phones import load_phones
+from stopnet.corpus.stops import before_sonorant, find_stops
 from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_sample
 
@@ -41,6 +46,28 @@ def with_phones(rename, grid=GRID):
 
 def with_tier(name, entries, grid=GRID):
     return replace(grid, tiers=(*grid.tiers, interval_tier(name, grid.start, grid.end, entries)))
+
+
+def marked_corpus(root, speakers, later=0.0, negative_first=False):
+    """Speakers whom the detector `landmarks-0` lacks, with a tier `vot` that ends each release `later` seconds late."""
+    detector = stopnet.load("landmarks-0")
+    names = [
+        name for name in sorted({each.speaker for each in UTTERANCES}) if not detector.was_trained_on(Speaker(name))
+    ]
+    phones = load_phones("timit")
+    for utterance in (each for each in UTTERANCES if each.speaker in names[:speakers]):
+        stops = [
+            stop for stop in find_stops(utterance, phones) if stop.landmarks.burst and before_sonorant(stop, phones)
+        ]
+        marks = [(stop.landmarks.burst / 16000, stop.end / 16000 + later, "vot") for stop in stops]
+        if negative_first and marks:
+            marks[0] = (marks[0][0] - 0.04, marks[0][0], "neg")
+        path = root / utterance.speaker / utterance.path.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(utterance.path, path)
+        grid = as_textgrid(utterance, soundfile.info(path).duration)
+        write_textgrid(path.with_suffix(".TextGrid"), with_tier("vot", marks, grid))
+    return root
 
 
 def table(directory, name="stops.csv"):

@@ -387,10 +387,10 @@ def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_s
     folders = ["close", "close", "close", "data/more", "data/more", "extra"]
     for speaker, folder in zip(speakers, folders, strict=True):
         shutil.copytree(aligned_corpus / speaker, tmp_path / folder / speaker, ignore=shutil.ignore_patterns("si*"))
-    save_sentence(tmp_path / "data" / "more" / "reserved" / "a.wav", 100)
+    save_sentence(tmp_path / "data" / "more" / "amy" / "a.wav", 100)
     (tmp_path / "data" / "noise").mkdir()
     soundfile.write(tmp_path / "data" / "noise" / "hiss.wav", 0.1 * torch.randn(96000).numpy(), 16000)
-    more = "{_target_:stopnet.experiments.bundle.recipe.AlignedCorpus,folder:more,reserved:[reserved]}"
+    more = "{_target_:stopnet.experiments.bundle.recipe.AlignedCorpus,folder:more,reserved:[amy]}"
     options = {
         "corpus": "textgrid",
         "corpus.root": tmp_path / "close",
@@ -411,4 +411,4 @@ def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_s
     for name in ("stops", "stops-whisper", "landmarks"):
         heard = set(stopnet.load(tmp_path / "models" / "fold-0" / f"{name}.safetensors").speakers)
         assert len(heard & set(speakers[:3])) == 1 == len(heard & set(speakers[3:5]))
-        assert speakers[5] in heard and "reserved" not in heard
+        assert speakers[5] in heard and "amy" not in heard

@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import functools
 import graphlib
 import importlib
 import os
@@ -11,13 +12,17 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 import torch
 from conftest import QUICK_GMM, ROOT, SENTENCE
+from studies import marked_corpus
 
 from stopnet import commands, features
+from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
+from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
     *("errors", "files", "progress", "devices", "cache", "corpus", "features", "networks", "heads", "model"),
@@ -97,6 +102,10 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     shutil.copytree(
         SENTENCE.parent, "recordings", ignore=lambda _, names: [name for name in names if "sx26" not in name]
     )
+    if page.name == "tutorial.md":
+        monkeypatch.setattr(adapt, "AdaptationRecipe", functools.partial(AdaptationRecipe, crops=16, epochs=(1, 1)))
+        speakers = [folder.name for folder in marked_corpus(Path("study"), speakers=2).iterdir()]
+        Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n")
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[:2] in (["python", "train.py"], ["stopnet", "train"]):
@@ -104,7 +113,10 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
             compose(
                 [word.split(",")[0] if sweep else word for word in words[2:] if not word.startswith(("-", "hydra"))]
             )
-        elif words[:2] in (["stopnet", "annotate"], ["stopnet", "export"]) and "onnx" not in words:
+        elif (
+            words[:2] in (["stopnet", name] for name in ("annotate", "compare", "adapt", "export"))
+            and "onnx" not in words
+        ):
             commands.main(words[1:])
         elif words[:1] == ["stopnet"]:
             commands._parser().parse_args(words[1:])

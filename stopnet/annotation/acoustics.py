@@ -12,6 +12,7 @@ HIGH_BAND = (4300, 6000)  # Hz, which a telephone lacks
 MIDDLE_BAND = (1700, 3400)
 SHORTEST_PERIOD = SAMPLE_RATE // 500
 LONGEST_PERIOD = SAMPLE_RATE // 60
+PAUSE_DEPTH = 20.0  # dB
 CLEAR_RISE = 6.0  # dB
 PERIODIC = 0.5  # the normalised correlation from which a sound has an f0
 
@@ -48,6 +49,14 @@ def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:
     power = torch.fft.rfft(clips * taper).abs().square()
     hertz = torch.fft.rfftfreq(clips.shape[1], 1 / SAMPLE_RATE, device=clips.device)
     return 10 * ((power * _within(hertz, HIGH_BAND)).sum(1) / (power * _within(hertz, MIDDLE_BAND)).sum(1)).log10()
+
+
+def is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
+    """Whether the quarter second before each onset stays `PAUSE_DEPTH` below the loudest 10 ms after its burst."""
+    before = _centred_windows(audio, onsets, 260, -10)
+    after = _centred_windows(audio, bursts.to(onsets.device), 0, 200)
+    quiet, loud = (clips.unflatten(1, (-1, 10 * MS)).var(2).amax(1) for clips in (before, after))
+    return quiet < loud / 10 ** (PAUSE_DEPTH / 10)
 
 
 def _band_pass(clips: Tensor, low: float, high: float) -> Tensor:

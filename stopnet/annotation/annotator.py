@@ -22,14 +22,15 @@ from stopnet.annotation.options import Options, Shard
 from stopnet.annotation.plan import Job, Planner
 from stopnet.annotation.save import as_result, save
 from stopnet.annotation.study.folder import FolderError, Study
-from stopnet.annotation.study.merge import merge
+from stopnet.annotation.study.merge import Merged, merge
+from stopnet.annotation.study.metadata import Join, Metadata, read_metadata
 from stopnet.annotation.study.records import Row
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import load_phones
 from stopnet.devices import choose_device
 from stopnet.errors import SkippedFiles, StopnetError, require
-from stopnet.progress import track
+from stopnet.progress import say_some, track
 
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
@@ -89,6 +90,7 @@ class Annotator:
         sample_rate: int | None = None,
         shard: str | tuple[int, int] | None = None,
         prune: bool = False,
+        metadata: Location | None = None,
         keep_rows: bool = True,
         **changes: Any,
     ) -> Summary:
@@ -100,6 +102,7 @@ class Annotator:
             sample_rate: In Hz, of the arrays.
             shard: `K/N`, to take only one share of the recordings.
             prune: Whether recordings that no longer exist leave the folder's table.
+            metadata: A CSV file whose columns are joined on `speaker` or `file`. The folder remembers it.
             keep_rows: Whether the summary holds the rows.
             changes: To this annotator's `Options`.
         """
@@ -117,12 +120,16 @@ class Annotator:
 
         account = Account(keep_rows)
         array_jobs = [_array_job(number, array, sample_rate or 0, options) for number, array in enumerate(arrays, 1)]
+        table = read_metadata(Path(metadata)) if metadata else None
         found = find(paths, Path(output) if output else None)
         places = ", ".join(map(str, paths)) or "no paths"
-        require(found.recordings or arrays or prune, f"No audio was found in {places}.")
+        require(
+            found.recordings or arrays or prune or (table and output and not paths), f"No audio was found in {places}."
+        )
         account.unused = found.unused
         account.repeated = found.repeated
         study = Study(Path(output)) if output else None
+        table = _remembered(study, table) if study else table
         columns = [measure.name for measure in choose_measures(self.models.places, options.features)]
         jobs = Planner(study, options, self.models.version, account).plan(found.recordings, share, prune)
         try:
@@ -130,12 +137,17 @@ class Annotator:
         except BaseException:
             if study:
                 with contextlib.suppress(FolderError):  # the first error says more
-                    merge(study, columns, found.unused)
+                    merge(study, columns, account, table)
             raise
-        counts = merge(study, columns, found.unused) if study else (0, 0)
-        account.tell(guessed=not options.phones, directory=study.directory if study else None)
         recordings = [*found.recordings, *(job.recording for job in array_jobs)]
-        return Summary(account, [row for each in recordings for row in account.rows.get(each.audio, [])], *counts)
+        rows = [row for each in recordings for row in account.rows.get(each.audio, [])]
+        merged = merge(study, columns, account, table) if study else Merged(0, 0, [])
+        if table:
+            join = Join(table)
+            rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
+            say_some(f"{table.path} has no row for these {table.key}s", merged.lacking if study else join.lacking)
+        account.tell(guessed=not options.phones, directory=study.directory if study else None)
+        return Summary(account, rows, merged.rows, merged.ok_rows)
 
     def _groups(self, jobs: list[Job], study: Study | None, account: Account) -> Generator[list[Decoded], None, None]:
         """Decoded recordings, in groups that fill several batches."""
@@ -177,6 +189,18 @@ class Annotator:
                     else:
                         account.corrected_elsewhere += 1
                         account.notices += result.notices
+
+
+def _remembered(study: Study, given: Metadata | None) -> Metadata | None:
+    """The `given` metadata, or else the folder's own, which is read again while its file is there."""
+    with study.locked():
+        saved = study.read_metadata()
+        latest = given or saved
+        if saved and not given and Path(saved.path).is_file():
+            latest = read_metadata(Path(saved.path))
+        if latest and latest != saved:
+            study.write_metadata(latest)
+    return latest
 
 
 def _array_job(number: int, samples: np.ndarray | Tensor, rate: int, options: Options) -> Job:

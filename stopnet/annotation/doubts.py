@@ -10,7 +10,7 @@ from stopnet.annotation.infer import Timeline
 from stopnet.annotation.timed import Speech
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS
-from stopnet.landmarks.detector import Detections
+from stopnet.landmarks.detector import Detections, DetectorOutput
 from stopnet.landmarks.table import as_times, edges
 from stopnet.landmarks.voicing import ClosureVoicing
 
@@ -35,7 +35,7 @@ def find_doubts(
     voicing: ClosureVoicing,
     closures: Tensor,
     onsets: Tensor,
-    device: torch.device,
+    output: DetectorOutput,
 ) -> list[tuple[str, ...]]:
     """Each stop's doubts. `closures` and `onsets` are where its closure and its voicing start, or NaN."""
     bursts = found.landmarks.burst
@@ -45,11 +45,12 @@ def find_doubts(
     chance = voicing.prevoiced_probability
     prevoiced = voicing.prevoiced
     contradicted = ~closures.isnan() & ((voicing.share > 0.5) != prevoiced)
-    unmeasured = (prevoiced & (onsets.isnan() | ~voicing.has_bar)) | found.at_search_limit
+    unmeasured = prevoiced & (onsets.isnan() | ~voicing.has_bar)
+    unclear_sign = (chance.where(prevoiced, 1 - chance) < CLEAR) | contradicted | unmeasured
     masks = {
         "weak burst": found.burst_probability < torch.where(labelled, WEAK_IN_LABEL, WEAK_ALONE),
         "burst outside its label": labelled & (outside > OUTSIDE_LABEL),
-        "unclear voicing": (chance.where(prevoiced, 1 - chance) < CLEAR) | contradicted | unmeasured,
-        "narrow band": _is_narrow(timeline, bursts, device),
+        "unclear voicing": found.at_search_limit | (unclear_sign & (not output.convention.positive_only)),
+        "narrow band": _is_narrow(timeline, bursts, output.logits.device),
     }
     return [tuple(itertools.compress(masks, row)) for row in torch.stack(list(masks.values()), dim=1).tolist()]

@@ -22,6 +22,11 @@ def envelope(audio: Audio) -> str:
     return base64.b64encode(levels.round().astype(np.int8).tobytes()).decode()
 
 
+def duration(envelope: str) -> int:
+    """In samples, roughly."""
+    return len(envelope) * 3 // 4 * _FRAME
+
+
 def _is_shifted(pairs: np.ndarray) -> bool:
     """Whether two rows of levels differ less when one is moved by a few frames."""
     first, second = pairs - pairs.mean(1, keepdims=True)

@@ -16,7 +16,7 @@ from torch import Tensor
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.features import segments
-from stopnet.landmarks.detector import NOTHING, DetectorOutput
+from stopnet.landmarks.detector import NOTHING, Convention, DetectorOutput
 from stopnet.model.model import Model
 from stopnet.progress import track
 
@@ -112,7 +112,7 @@ def detect(detector: Model, timeline: Timeline) -> DetectorOutput:
     for recording, first_frame, output in _scan(detector, timeline.recordings, detector.device):
         start = timeline.offsets[recording] // MS + first_frame
         logits[start : start + len(output)] = output
-    return DetectorOutput(logits)
+    return DetectorOutput(logits, Convention.of(detector))
 
 
 @torch.no_grad()

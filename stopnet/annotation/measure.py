@@ -68,7 +68,7 @@ def run_detectors(models: Models, timeline: Timeline) -> DetectorOutput:
     if models.voicing is None:
         return output
     voicing = detect(models.voicing, timeline).logits[:, len(CHANNELS) :]
-    return DetectorOutput(torch.cat([output.logits, voicing], dim=1))
+    return DetectorOutput(torch.cat([output.logits, voicing], dim=1), output.convention)
 
 
 def _lay_out(group: Sequence[Decoded]) -> tuple[Timeline, list[dict[str, Speech]]]:

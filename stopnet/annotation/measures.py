@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from stopnet.annotation import acoustics
+from stopnet.annotation import acoustics, context
 from stopnet.annotation.batch import StopBatch
 from stopnet.annotation.timed import TimedStop
 from stopnet.corpus.phones import PhoneSet
@@ -162,6 +162,10 @@ MEASURES = [
         "closure_voicing", _each(lambda timed: timed.closure_voicing), 2, "The voiced share of the closure, 0 to 1."
     ),
     Measure("labelled_place", _each(lambda timed: timed.stop.place), None, "The place that the stop's label names."),
+    Measure("labelled_voicing", context.labelled_voicing, None, "voiced or voiceless, as the stop's label says."),
+    Measure("word_position", context.word_position, None, "initial, medial or final, in the word that holds the stop."),
+    Measure("after_pause", context.after_pause, None, "Whether a pause precedes, by the labels or else by the audio."),
+    Measure("speech_rate", context.speech_rate, 2, "Vowel labels a second, within a second, leaving out pauses."),
 ]
 
 
@@ -202,6 +206,10 @@ def choose_measures(places: list[str], features: bool) -> list[Measure]:
 
 def _measure_of(column: str) -> Measure | None:
     return _probability(0, column.removeprefix("p_")) if column.startswith("p_") else _BY_NAME.get(column)
+
+
+def is_measure(column: str) -> bool:
+    return _measure_of(column) is not None
 
 
 def describe_column(column: str) -> str:

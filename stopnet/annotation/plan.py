@@ -1,6 +1,7 @@
 """The second stage: which recordings need work, given what the folder holds."""
 
 import functools
+import itertools
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def read_audio_record(path: Path, known: AudioRecord | None) -> AudioRecord:
     return AudioRecord(checksum(path), stamp, status.st_size, known.envelope if known else "")
 
 
-def _with_entry(recording: Recording, entry: Entry) -> Recording:
+def with_entry(recording: Recording, entry: Entry) -> Recording:
     """The recording, with the labels that its entry remembers if it was found without any."""
     if recording.labels:
         return recording
@@ -104,12 +105,8 @@ class Planner:
         else:
             jobs = self._register(self.study, recordings, prune)
             shares = [job.entry is not None and shard.takes(job.entry.number) for job in jobs]
-        read = [self._read(job, mine) for job, mine in zip(track(jobs, "Reading labels"), shares, strict=True)]
-        guesses = guess_alphabets(self.counts)
         needed = []
-        for job in track([job for job in read if job], "Looking for changes"):
-            if not job.options.phones:
-                job = replace(job, phones=guesses[job.known_as[-1]])
+        for job in track(self.with_phones(jobs, shares), "Looking for changes"):
             try:
                 result = self._reusable(job)
             except OSError as error:
@@ -121,6 +118,13 @@ class Planner:
                 self.account.add(job.recording.audio, result, job.phones, reused=True)
         return needed
 
+    def with_phones(self, jobs: list[Job], shares: list[bool] | None = None) -> list[Job]:
+        """The jobs in this run's `shares` whose labels can be read, each with the phone set to read them in."""
+        pairs = zip(track(jobs, "Reading labels"), shares or [True] * len(jobs), strict=True)
+        read = [job for job in itertools.starmap(self._read, pairs) if job]
+        guesses = guess_alphabets(self.counts)
+        return [job if job.options.phones else replace(job, phones=guesses[job.known_as[-1]]) for job in read]
+
     def _register(self, study: Study, recordings: list[Recording], prune: bool) -> list[Job]:
         """A job for each of `recordings`, and for each other recording whose output the user has edited."""
         with study.locked():
@@ -128,7 +132,7 @@ class Planner:
             found, everything, gone = register(study, recordings, prune)
         self.account.note_missing([entry.file for entry in gone], prune)
         jobs = [
-            Job(_with_entry(recording, entry), self.options, entry)
+            Job(with_entry(recording, entry), self.options, entry)
             for recording, entry in zip(recordings, found, strict=True)
         ]
         numbers = {entry.number for entry in found}
@@ -142,7 +146,7 @@ class Planner:
             if result.models != self.models:
                 self.account.waiting.append(f"{entry.file}: annotate it again, with the models that you want.")
                 continue
-            recording = _with_entry(Recording(Path(entry.absolute), Path()), entry)
+            recording = with_entry(Recording(Path(entry.absolute), Path()), entry)
             jobs.append(Job(recording, Options(**result.options), entry, asked_for=False))
         return jobs
 

@@ -1,6 +1,7 @@
-"""A recording's waveform, spectrogram, landmarks and posteriorgram."""
+"""A recording's waveform, spectrogram, labels, landmarks and posteriorgram."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from stopnet.annotation.corrections import DOUBT_SIGN
 from stopnet.annotation.frames import class_probabilities, frame_times
 from stopnet.annotation.study.records import Row
 from stopnet.corpus.audio import Audio
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 from stopnet.files import atomic
 from stopnet.model.model import Model
 from stopnet.report.figures import png
@@ -52,6 +53,21 @@ def _draw_stops(top: Axes, middle: Axes, rows: list[Row]) -> None:
         top.text(row["burst"], height, label, transform=top.get_xaxis_transform(), ha="center", va="top", size=8)
 
 
+def _draw_labels(axes: Axes, utterances: Sequence[Utterance], start: float, end: float) -> None:
+    """A line for each tier of words or phones."""
+    tiers = [(name, tier) for each in utterances for name, tier in (("words", each.words), ("phones", each.phones))]
+    tiers = [(name, tier) for name, tier in tiers if tier]
+    for line, (_, tier) in enumerate(tiers):
+        spans = [(left / SAMPLE_RATE, right / SAMPLE_RATE, label) for left, right, label in tier]
+        spans = [(left, right, label) for left, right, label in spans if right > start and left < end]
+        axes.vlines([time for span in spans for time in span[:2]], line, line + 1, color="0.6", linewidth=0.5)
+        for left, right, label in spans:
+            middle = (max(left, start) + min(right, end)) / 2
+            axes.text(middle, line + 0.5, label, ha="center", va="center", size=8, clip_on=True)
+    axes.set_yticks([line + 0.5 for line in range(len(tiers))], [name for name, _ in tiers], size=8)
+    axes.set(ylim=(max(len(tiers), 1), 0), visible=bool(tiers))
+
+
 def _draw_posteriors(axes: Axes, model: Model, logits: Tensor, times: Tensor) -> None:
     probabilities = class_probabilities(model, logits)
     names = [f"{task}: {name}" for task in probabilities for name in model.labels[task]]
@@ -65,17 +81,27 @@ def _draw_posteriors(axes: Axes, model: Model, logits: Tensor, times: Tensor) ->
         axes.axhline(edge - 0.5, color="0.4", linewidth=0.5)
 
 
-def draw(path: Path, title: str, audio: Audio, first: int, rows: list[Row], model: Model, logits: Tensor) -> None:
+def draw(
+    path: Path,
+    title: str,
+    audio: Audio,
+    first: int,
+    utterances: Sequence[Utterance],
+    rows: list[Row],
+    model: Model,
+    logits: Tensor,
+) -> None:
     """Draw the page that starts at the sample `first`. `logits` are the frame `model`'s, for the whole recording."""
     waveform = audio.centred(first, min(first + PAGE, audio.length))
     start = first / SAMPLE_RATE
     end = (first + len(waveform)) / SAMPLE_RATE
     figure = Figure(figsize=(max(3 * (end - start), 10), 8), layout="constrained")
-    top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[1.5, 2, 4])
+    top, middle, labels, bottom = figure.subplots(4, sharex=True, height_ratios=[1.5, 2, 0.5 * len(utterances), 4])
     top.set_title(title, loc="left", fontsize=10)
     _draw_waveform(top, waveform, start)
     _draw_spectrogram(middle, waveform, start, end)
     _draw_stops(top, middle, [row for row in rows if row["burst"] is not None and start <= row["burst"] < end])
+    _draw_labels(labels, utterances, start, end)
     times = frame_times(model, len(logits))
     shown = (times >= start) & (times < end)
     if shown.any():

@@ -97,9 +97,10 @@ def _write_frames_and_plots(
 
         audio = measured.decoded.audio.channel(options.channel)
         rows = result.named_rows(entry.file)
+        utterances = list(measured.decoded.labels.utterances.values())
         for page, first in enumerate(track(range(0, audio.length, PAGE), "Drawing"), 1):
             files.append(f"{entry.name}.plot-{page:03}.png" if audio.length > PAGE else f"{entry.name}.plot.png")
-            draw(study.directory / files[-1], entry.name, audio, first, rows, models.frames, logits)
+            draw(study.directory / files[-1], entry.name, audio, first, utterances, rows, models.frames, logits)
     return files
 
 

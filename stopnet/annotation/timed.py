@@ -58,7 +58,7 @@ class TimedStop:
 
 
 def unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:
-    return Stop(utterance, start, end, word=word_at(utterance, end - 1))
+    return Stop(utterance, start, end, word=word_at(utterance, end - 1) or word_at(utterance, start))
 
 
 def in_order(timed: list[TimedStop]) -> list[TimedStop]:

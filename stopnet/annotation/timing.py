@@ -43,10 +43,10 @@ def _voice_bar_starts(pairs: list[tuple[Speech, Stop]], voicing: ClosureVoicing,
     return voicing.bar_start.fmax(closures).where(voicing.has_bar, whole_closures)
 
 
-def _sharp_bursts(timeline: Timeline, table: LandmarkTable, device: torch.device) -> Tensor:
-    batches = table.burst.to(device).split(BATCH)
+def _sharp_bursts(timeline: Timeline, table: LandmarkTable, output: DetectorOutput) -> Tensor:
+    batches = table.burst.to(output.logits.device).split(BATCH)
     bursts = torch.cat([acoustics.sharpen_bursts(timeline, batch) for batch in batches]).cpu()
-    return bursts.minimum(table.voicing_onset - _SHORTEST_RELEASE)
+    return (bursts + output.convention.burst_offset).minimum(table.voicing_onset - _SHORTEST_RELEASE)
 
 
 def _timed(
@@ -68,12 +68,12 @@ def _timed(
     lags = table.voicing_onset.where(voiced_next & released, torch.nan)
 
     voicing = read_voicing(output, table.burst, closures)
-    prevoiced = voicing.prevoiced
-    sharp_bursts = _sharp_bursts(timeline, table, output.logits.device).maximum(offsets)
+    prevoiced = voicing.prevoiced & (not output.convention.positive_only)
+    sharp_bursts = _sharp_bursts(timeline, table, output).maximum(offsets)
     leads = _voice_bar_starts(pairs, voicing, closures)
     leads = leads.where((leads > offsets + _AT_THE_START) & (leads < sharp_bursts), torch.nan)
     onsets = torch.where(prevoiced, leads, lags)
-    reasons = doubts.find_doubts(timeline, pairs, found, voicing, closures, onsets, output.logits.device)
+    reasons = doubts.find_doubts(timeline, pairs, found, voicing, closures, onsets, output)
 
     def local(times: Tensor) -> list[int | None]:
         return as_samples(times - offsets)
@@ -138,7 +138,7 @@ def _time_unlabelled(timeline: Timeline, output: DetectorOutput, speeches: Seque
     released = torch.ones_like(speakers, dtype=torch.bool)
     owners = [speeches[index] for index in speakers.tolist()]
     offsets = as_times(speech.offset for speech in owners)
-    starts = _heard_closures(found).fmin(_sharp_bursts(timeline, table, output.logits.device)).maximum(offsets)
+    starts = _heard_closures(found).fmin(_sharp_bursts(timeline, table, output)).maximum(offsets)
     next_starts = torch.maximum(starts.roll(-1), table.burst + _SAME_EVENT)
     ends = table.voicing_onset.where(_before_next_burst(found, released, speakers), next_starts)
     spans = (torch.stack([starts, ends], dim=1) - offsets[:, None]).long().tolist()

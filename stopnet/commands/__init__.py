@@ -12,12 +12,21 @@ from stopnet import __version__
 from stopnet.errors import StopnetError, Terminated
 
 
-def _label_options(parser: argparse.ArgumentParser) -> None:
+def _model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="RUN", action="append", default=[], help="replaces the bundled model of its kind"
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if there is one)")
+
+
+def _label_options(
+    parser: argparse.ArgumentParser, marks: str = "measure from your own VOT marks in this tier"
+) -> None:
     parser.add_argument(
         "--tier", metavar="TIER", help="the phone tier's name or position, if it is not found by itself"
     )
     parser.add_argument("--word-tier", metavar="TIER", help="the word tier's name or position")
-    parser.add_argument("--marks", metavar="TIER", help="measure from your own VOT marks in this tier")
+    parser.add_argument("--marks", metavar="TIER", help=marks)
     parser.add_argument(
         "--phones",
         metavar="SET|FILE",
@@ -43,10 +52,9 @@ def _parser() -> argparse.ArgumentParser:
     annotate.add_argument(
         "paths", metavar="PATH", type=Path, nargs="*", help="audio files, and folders of audio or labels"
     )
-    annotate.add_argument(
-        "--model", metavar="RUN", action="append", default=[], help="replaces the bundled model of its kind"
-    )
+    _model_options(annotate)
     _label_options(annotate)
+    annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
     annotate.add_argument("--features", action="store_true", help="add the surface coefficients to stops.csv")
     annotate.add_argument("--plot", action="store_true", help="draw each recording")
     annotate.add_argument(
@@ -54,7 +62,20 @@ def _parser() -> argparse.ArgumentParser:
     )
     annotate.add_argument("--prune", action="store_true", help="drop recordings that no longer exist from the table")
     annotate.add_argument("--shard", metavar="K/N", help="take share K of N of the recordings, counted from 1")
-    annotate.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if there is one)")
+
+    compare = command("compare", "Measure how well automatic VOT agrees with your own marks.", "DIR")
+    adapt = command("adapt", "Fine-tune the landmark detector on your own marks.", "RUN")
+    adapt.add_argument("--seed", type=int, default=0)
+    for subparser in (compare, adapt):
+        subparser.add_argument(
+            "paths",
+            metavar="PATH",
+            type=Path,
+            nargs="+",
+            help="audio files, folders of audio or labels, or a results folder",
+        )
+        _model_options(subparser)
+        _label_options(subparser, marks="the tier of your own VOT marks")
 
     export = command("export", "Write a run's model as a file that needs no stopnet.", "FILE")
     export.add_argument("run", metavar="RUN", help="a run's folder, its model.safetensors, or a bundled model's name")

@@ -11,5 +11,5 @@ def run(arguments: Namespace) -> None:
     }
     summary = Annotator(arguments.model, arguments.device).run(arguments.paths, keep_rows=False, **options)
     table = arguments.output / "stops.csv"
-    print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} fully measured. The table is {table}")
+    print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} of them ok. The table is {table}, beside report.html")
     summary.raise_if_skipped()

@@ -1,7 +1,5 @@
 """The table from phones to articulatory features, and the frame labels that follow from it."""
 
-import csv
-import io
 import itertools
 import re
 from dataclasses import dataclass
@@ -14,12 +12,11 @@ from torch import Tensor
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import StopnetError, require
-from stopnet.files import read_text
+from stopnet.files import read_table
 
 TABLE = Path(__file__).with_suffix(".csv")
 UNSCORED = -1
 PAPER_FEATURES = ("manner", "place", "voice", "high-low", "fr-back", "round", "static")
-_PHONE_CELL = re.compile(r'(^|[,;\t])[\s"]*phone[\s"]*([,;\t]|$)', re.IGNORECASE)
 # A continuous score is a two-value task that is trained on these extremes alone.
 CONTINUA = {"height": ("high-low", "low", "high"), "backness": ("fr-back", "front", "back")}
 
@@ -97,19 +94,6 @@ class FeatureTable:
         return torch.where(times < ends[at], torch.tensor([-1, *rows])[at], -1)
 
 
-def _read_lines(path: Path) -> list[list[str]]:
-    """The lines that hold anything, from the one with a `phone` column on. A title may come before it."""
-    text = read_text(path)
-    header = next((line for line in text.splitlines() if _PHONE_CELL.search(line)), "")
-    delimiter = max(",;\t", key=header.count)
-    try:
-        lines = [[cell.strip() for cell in line] for line in csv.reader(io.StringIO(text, None), delimiter=delimiter)]
-    except csv.Error as error:
-        raise StopnetError(f"{path}: not a table: {error}.") from None
-    filled = (line for line in lines if any(line))
-    return list(itertools.dropwhile(lambda line: "phone" not in map(str.lower, line), filled))
-
-
 def _usual_spelling(name: str) -> str:
     """`Fr Back` is the paper's `fr-back`. The user's own features keep their names."""
     plain = re.sub(r"[\s_]+", "-", name.lower())
@@ -126,7 +110,7 @@ def read_feature_table(path: Path = TABLE) -> FeatureTable:
     The features are put in the paper's order, and any others after them by name.
     """
     require(path.is_file(), f"{path}: no such feature table.")
-    header, *body = _read_lines(path) or [[]]
+    header, *body = read_table(path, ["phone"]) or [[]]
     names = [_usual_spelling(name) for name in header]
     named = list(filter(None, names))
     valid = len(named) > 1 and len(set(named)) == len(named) and body

@@ -47,11 +47,17 @@ def before_sonorant(stop: Stop, phones: PhoneSet) -> bool:
     return stop.following is not None and phones[stop.following.label].kind in SONORANTS
 
 
-def word_at(utterance: Utterance, time: int) -> str:
+def word_interval(utterance: Utterance, time: int) -> Interval | None:
+    """The labelled word that holds `time`."""
     index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1
-    if index < 0 or time >= utterance.words[index].end:
-        return ""
-    return utterance.words[index].label
+    if index < 0 or time >= utterance.words[index].end or not utterance.words[index].label:
+        return None
+    return utterance.words[index]
+
+
+def word_at(utterance: Utterance, time: int) -> str:
+    word = word_interval(utterance, time)
+    return word.label if word else ""
 
 
 def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:

@@ -79,6 +79,23 @@ def burst_threshold(stop: Stop, phones: PhoneSet) -> float:
     return EXPECTED if must_be_released(stop, phones) else LABELLED
 
 
+@dataclass(frozen=True)
+class Convention:
+    """How a laboratory marks VOT, as far as a detector's weights do not hold it. An adapted detector saves one.
+
+    Args:
+        positive_only: Whether VOT always runs from the burst to the voicing after it.
+        burst_offset: The samples from a burst's sharpest rise to where the laboratory marks it.
+    """
+
+    positive_only: bool = False
+    burst_offset: int = 0
+
+    @classmethod
+    def of(cls, detector: Model) -> "Convention":
+        return cls(**detector.settings.get("convention", {}))
+
+
 class DetectorOutput:
     """A detector's `logits` `(milliseconds, channels)`, and the stops that can be read from them.
 
@@ -87,8 +104,9 @@ class DetectorOutput:
         >>> found = output.at(output.find_bursts())
     """
 
-    def __init__(self, logits: Tensor) -> None:
+    def __init__(self, logits: Tensor, convention: Convention | None = None) -> None:
         self.logits = logits
+        self.convention = convention or Convention()
 
     @classmethod
     def scan(cls, detector: Model, audio: Audio, read: Reader | None = None) -> "DetectorOutput":

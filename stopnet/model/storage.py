@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -113,3 +114,10 @@ def load_bundled(name: str) -> Model:
     path = BUNDLED / f"{name}.safetensors"
     require(path.is_file(), f"This stopnet was built without its bundled {name} model. Supply your own.")
     return load_model(path)
+
+
+def with_fold_detectors(detector: Model) -> Iterator[Model]:
+    """`detector`, and if it is the bundled one, then its versions that each lack some of its speakers."""
+    yield detector
+    if "landmarks" in bundled_names() and detector.version == load_bundled("landmarks").version:
+        yield from (load_bundled(name).to(detector.device) for name in bundled_names() if name.startswith("landmarks-"))

@@ -122,3 +122,16 @@ def scatters(groups: Mapping[str, Mapping[str, Tensor]], x: str, y: str) -> str:
         panel.set(xlabel=x, ylabel=y)
         panel.legend(fontsize=8)
     return encode(figure)
+
+
+def bland_altman(means: np.ndarray, differences: np.ndarray, trusted: np.ndarray) -> str:
+    """Each token's difference between two measurements against their mean, in ms."""
+    figure, (panel,) = panels([""], 1, 7, 4)
+    for name, chosen, colour in (("ok", trusted, "#2f6f9f"), ("doubtful", ~trusted, "#d9822b")):
+        panel.plot(means[chosen], differences[chosen], ".", color=colour, alpha=0.6, label=name)
+    limit = 1.96 * differences.std(ddof=1)
+    for shift, style in ((0, "-"), (-limit, "--"), (limit, "--")):
+        panel.axhline(differences.mean() + shift, color="0.3", linestyle=style, linewidth=0.8)
+    panel.set(xlabel="mean of automatic and marked (ms)", ylabel="automatic less marked (ms)")
+    panel.legend()
+    return encode(figure)

@@ -1,6 +1,7 @@
 """Sections of a report, as one self-contained HTML page or as a table in the terminal."""
 
 import base64
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +13,20 @@ from rich.console import Console
 from rich.table import Table
 
 from stopnet.files import write_text
+from stopnet.report.panels import Histogram, TokenPanel
 
 
 @dataclass(frozen=True)
 class Section:
-    """Any of a paragraph, a table, and a figure as a base64 PNG."""
+    """Any of a paragraph, a table, a figure as a base64 PNG, and grids of small panels."""
 
     title: str
     text: str = ""
     header: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
     image: str = ""
+    histograms: Sequence[Histogram] = ()
+    tokens: Sequence[TokenPanel] = ()
 
     @property
     def png(self) -> bytes:
@@ -37,9 +41,14 @@ def cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> None:
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-    write_text(path, environment.get_template("page.html").render(title=title, lead=lead, sections=sections, cell=cell))
+    return environment.get_template("page.html")
+
+
+def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> None:
+    write_text(path, _template().render(title=title, lead=lead, sections=sections, cell=cell))
 
 
 def print_table(section: Section) -> None:

@@ -1,6 +1,7 @@
 """The files in which a results folder keeps what it knows, and the locks that let many processes share it.
 
 .stopnet/study.json       the format's version, every `Entry`, and checksums of the tables as written
+.stopnet/metadata.json    the user's `Metadata`, as it was last read
 .stopnet/results/N.json   the `Result` of the entry with the number N
 """
 
@@ -15,6 +16,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from stopnet.annotation.study.metadata import Metadata
 from stopnet.annotation.study.records import Entry, Result
 from stopnet.errors import StopnetError, require
 from stopnet.files import atomic
@@ -32,10 +34,14 @@ class FolderError(StopnetError):
 
 @dataclass
 class Index:
-    """`tables` has the checksums of each merged table's last two versions, in case a kill came between."""
+    """`tables` has the checksums of each merged table's last two versions, in case a kill came between.
+
+    `reported` is a checksum of all that the report was made from.
+    """
 
     entries: list[Entry] = field(default_factory=list)
     tables: dict[str, list[str]] = field(default_factory=dict)
+    reported: str = ""
 
 
 def is_results_folder(folder: Path) -> bool:
@@ -98,10 +104,17 @@ class Study:
             raise FolderError(
                 f"{self.directory}: has format {saved['format']}, but this one reads up to {FORMAT}. Upgrade stopnet."
             )
-        return Index([Entry(**entry) for entry in saved["entries"]], saved["tables"])
+        return Index([Entry(**entry) for entry in saved["entries"]], saved["tables"], saved["reported"])
 
     def write_index(self, index: Index) -> None:
         self._write(self.index_path, {"format": FORMAT, **vars(index)})
+
+    def read_metadata(self) -> Metadata | None:
+        saved = self._read(self.hidden / "metadata.json")
+        return None if saved is None else Metadata(**saved)
+
+    def write_metadata(self, metadata: Metadata) -> None:
+        self._write(self.hidden / "metadata.json", metadata)
 
     def _result_path(self, entry: Entry) -> Path:
         return self.hidden / "results" / f"{entry.number}.json"

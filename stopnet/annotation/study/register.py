@@ -57,7 +57,7 @@ def placed(study: Study, entry: Entry, audio: Path) -> Entry:
     return replace(entry, file=file, relative=relative, absolute=str(audio), labels=_labels_from(entry, audio.parent))
 
 
-def _located(study: Study, entry: Entry) -> Entry | None:
+def located(study: Study, entry: Entry) -> Entry | None:
     """The entry with its paths brought up to date, or None if its audio is at neither."""
     if not entry.absolute:
         return None
@@ -170,7 +170,7 @@ def register(study: Study, recordings: list[Recording], prune: bool) -> tuple[li
     """
     index = study.read_index()
     entries = {entry.number: entry for entry in index.entries}
-    present = {entry.number: located for entry in index.entries if (located := _located(study, entry))}
+    present = {entry.number: found_at for entry in index.entries if (found_at := located(study, entry))}
     entries |= present
     by_identity = {file_identity(Path(entry.absolute)): entry for entry in reversed(present.values())}
     matched = {each.audio: entry for each in recordings if (entry := by_identity.get(file_identity(each.audio)))}

@@ -149,6 +149,7 @@ class BundleRecipe:
 
         `start` is the pretrained frame model, if there is one, and `start_file` holds it.
         """
+        aligned = [part for part in aligned if part.corpus.utterances]  # a fold may hold out all of a small one
         marked = [_marked(close, runtime)]
         teacher_recipe = replace(self._scaled(self.teacher), pretrained=str(start_file) if start else None)
         teacher = teacher_recipe.fit(close, runtime.within("teacher"), marked[0].stops)

@@ -24,6 +24,10 @@ def new_model(kind: str, network: Spec, labels: dict[str, list[str]], settings: 
     return Model(kind, front_end, {SYSTEM: head}, SYSTEM, labels, settings=settings)
 
 
+def network_precision(runtime: Runtime) -> str:
+    return "bf16-mixed" if cpu_has(runtime.device, "amx_bf16", "avx512_bf16") else "32-true"
+
+
 def train_network(
     model: Model,
     tasks: Sequence[Task],
@@ -47,7 +51,7 @@ def train_network(
         from stopnet.training.fit import fit, make_data
 
         data = make_data(runtime, data_kind, schedule, **read_data())
-        precision = "bf16-mixed" if cpu_has(runtime.device, "amx_bf16", "avx512_bf16") else "32-true"
+        precision = network_precision(runtime)
         head = model.heads[SYSTEM]
         fit(head, tasks, data, schedule, runtime, model.kind, front_end=model.front_end, precision=precision)
         return model.state_dict()

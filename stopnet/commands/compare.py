@@ -1,0 +1,38 @@
+"""`stopnet compare`."""
+
+from argparse import Namespace
+
+from stopnet.annotation.marked.compare import agreement_table, compare
+from stopnet.annotation.marked.reading import Marked, read_marked
+from stopnet.annotation.models import load_models
+from stopnet.annotation.options import Options
+from stopnet.annotation.study.folder import is_results_folder
+from stopnet.devices import choose_device
+from stopnet.errors import require
+from stopnet.model.storage import FILE_NAME
+from stopnet.progress import say
+from stopnet.report.page import print_table
+
+_LABEL_OPTIONS = ("tier", "word_tier", "marks", "phones", "speaker_pattern", "channel")
+
+
+def read_marks(arguments: Namespace) -> Marked:
+    return read_marked(arguments.paths, Options().updated({name: getattr(arguments, name) for name in _LABEL_OPTIONS}))
+
+
+def refuse_if_skipped(marked: Marked) -> None:
+    require(not marked.skipped, f"{len(marked.skipped)} recording(s) were skipped, as listed above.")
+
+
+def run(arguments: Namespace) -> None:
+    output = arguments.output
+    taken = is_results_folder(output) or (output / FILE_NAME).exists()
+    require(not taken, f"{output}: holds a study or a run, whose report would be lost. Choose another folder.")
+    models = load_models(arguments.model, choose_device(arguments.device))
+    marked = read_marks(arguments)
+    summary = compare(marked, models, output)
+    for warning in summary["warnings"]:
+        say(warning)
+    print_table(agreement_table("Percent within each tolerance", {"all": summary, "ok rows": summary["ok"]}))
+    print(f"Results are in {output}")
+    refuse_if_skipped(marked)
