@@ -72,13 +72,15 @@ def test_signed_marks_are_compared_with_vot_by_a_detector_that_lacks_their_speak
     assert "'nothing'" in refusal("compare", "corpus", "--marks", "nothing", "-o", "agreement")
 
 
-def test_a_results_folder_gives_its_corrections(capsys):
+def test_a_results_folder_gives_its_corrections(capsys, monkeypatch):
     stopnet.annotate(save(Path("corpus/a.wav")), output="results", frames=False)
     assert "No corrections" in refusal("compare", "results", "-o", "agreement")
     lengthen_mark(Path("results/a.TextGrid"))
     summary, _ = compare("results")
     assert summary["count"] == 1 and "own guesses" in capsys.readouterr().err
     assert "would be lost" in refusal("compare", "results", "-o", "results")
+    monkeypatch.chdir("corpus")
+    assert compare("../results")[0]["count"] == 1
 
 
 def test_adapting_learns_a_convention_and_its_model_is_not_scored_on_its_speakers(monkeypatch):

@@ -38,6 +38,7 @@ def test_exports_run_without_stopnet_at_other_sizes(main_run, frame_run, tmp_pat
         "tuned.torchscript": (main_run, "classifier", "tuned"),
         "svm.torchscript": (frame_run, "classifier", "svm"),
         "network.torchscript": ("landmarks", "classifier", None),
+        "place.torchscript": ("stops", "classifier", None),
         "stops.pt2": (main_run, "classifier", None),
         "frames.pt2": (frame_run, "features", None),
         "stops.onnx": (main_run, "classifier", None),

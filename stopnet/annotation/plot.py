@@ -54,16 +54,16 @@ def _draw_stops(top: Axes, middle: Axes, rows: list[Row]) -> None:
 
 
 def _draw_labels(axes: Axes, utterances: Sequence[Utterance], start: float, end: float) -> None:
-    """A line for each tier of words or phones."""
+    """A line for each tier of words or phones. Labels take turns at two heights, so that short ones stay apart."""
     tiers = [(name, tier) for each in utterances for name, tier in (("words", each.words), ("phones", each.phones))]
     tiers = [(name, tier) for name, tier in tiers if tier]
     for line, (_, tier) in enumerate(tiers):
         spans = [(left / SAMPLE_RATE, right / SAMPLE_RATE, label) for left, right, label in tier]
         spans = [(left, right, label) for left, right, label in spans if right > start and left < end]
         axes.vlines([time for span in spans for time in span[:2]], line, line + 1, color="0.6", linewidth=0.5)
-        for left, right, label in spans:
+        for (left, right, label), depth in zip(spans, itertools.cycle([0.28, 0.74])):
             middle = (max(left, start) + min(right, end)) / 2
-            axes.text(middle, line + 0.5, label, ha="center", va="center", size=8, clip_on=True)
+            axes.text(middle, line + depth, label, ha="center", va="center", size=8, clip_on=True)
     axes.set_yticks([line + 0.5 for line in range(len(tiers))], [name for name, _ in tiers], size=8)
     axes.set(ylim=(max(len(tiers), 1), 0), visible=bool(tiers))
 
@@ -96,7 +96,7 @@ def draw(
     start = first / SAMPLE_RATE
     end = (first + len(waveform)) / SAMPLE_RATE
     figure = Figure(figsize=(max(3 * (end - start), 10), 8), layout="constrained")
-    top, middle, labels, bottom = figure.subplots(4, sharex=True, height_ratios=[1.5, 2, 0.5 * len(utterances), 4])
+    top, middle, labels, bottom = figure.subplots(4, sharex=True, height_ratios=[1.5, 2, 0.9 * len(utterances), 4])
     top.set_title(title, loc="left", fontsize=10)
     _draw_waveform(top, waveform, start)
     _draw_spectrogram(middle, waveform, start, end)

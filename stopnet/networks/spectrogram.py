@@ -7,12 +7,6 @@ from stopnet.errors import require
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.networks.convolutional import Bands
 
-MELS = 32
-FRAMES = 48
-BEFORE_BURST = 13  # frames that end before the burst, in a clip that starts 60 ms ahead of it
-_SPANS = 4  # of time, each of which is averaged
-_FLOOR = -1.68  # what `Bands` gives for digital silence
-
 
 def _layer(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
     return [
@@ -41,14 +35,19 @@ class SpectrogramNetwork(nn.Module):
 
     def __init__(self, width: int = 16, dropout: float = 0.2, masking: int = 5, trimming: float = 0.1) -> None:
         super().__init__()
-        require(0 <= masking <= MELS, f"masking must be from 0 to {MELS} bands.")
+        self.mels = 32
+        self.frames = 48
+        self.before_burst = 13  # frames that end before the burst, in a clip that starts 60 ms ahead of it
+        self.spans = 4  # of time, each of which is averaged
+        self.floor = -1.68  # what `Bands` gives for digital silence
+        require(0 <= masking <= self.mels, f"masking must be from 0 to {self.mels} bands.")
         self.window = 192
         self.hop = 64
         self.shortest = self.window + 3 * self.hop
-        self.sets = {"network": 6 * width * _SPANS * MELS // 8}
+        self.sets = {"network": 6 * width * self.spans * self.mels // 8}
         self.masking = masking
         self.trimming = trimming
-        self.bands = Bands(self.window, self.hop, 256, MELS)
+        self.bands = Bands(self.window, self.hop, 256, self.mels)
         self.layers = nn.Sequential(
             *_layer(2, width, 1),
             *_layer(width, 2 * width, 2),
@@ -60,27 +59,27 @@ class SpectrogramNetwork(nn.Module):
     def _hide(self, bands: Tensor) -> Tensor:
         """In some clips, silence what precedes the burst."""
         trimmed = torch.rand_like(bands[:, :1, :1]) < self.trimming
-        early = torch.arange(FRAMES, device=bands.device)[:, None] < BEFORE_BURST
-        return bands.masked_fill(trimmed & early, _FLOOR)
+        early = torch.arange(self.frames, device=bands.device)[:, None] < self.before_burst
+        return bands.masked_fill(trimmed & early, self.floor)
 
     def _mask(self, channels: Tensor) -> Tensor:
         """Hide a run of bands in each clip."""
         widths = torch.rand_like(channels[:, :1, :1, :1]) * self.masking
-        firsts = torch.rand_like(widths) * (MELS - widths)
-        offsets = torch.arange(MELS, device=channels.device) - firsts
+        firsts = torch.rand_like(widths) * (self.mels - widths)
+        offsets = torch.arange(self.mels, device=channels.device) - firsts
         return channels.masked_fill((offsets >= 0) & (offsets < widths), 0.0)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        samples = self.window + (FRAMES - 1) * self.hop
+        samples = self.window + (self.frames - 1) * self.hop
         waveforms = nn.functional.pad(waveforms, (0, samples))[:, :samples]
         bands = self.bands(waveforms, torch.ones_like(waveforms[:, :1])).to(waveforms.dtype)
-        heard = frame_mask(frame_counts(lengths.to(bands.device), self.window, self.hop), FRAMES)
-        bands = bands.masked_fill(~heard[:, :, None], _FLOOR)
+        heard = frame_mask(frame_counts(lengths.to(bands.device), self.window, self.hop), self.frames)
+        bands = bands.masked_fill(~heard[:, :, None], self.floor)
         if self.training:
             bands = self._hide(bands)
-        centred = bands - bands[:, BEFORE_BURST:].mean(1, keepdim=True)
+        centred = bands - bands[:, self.before_burst :].mean(1, keepdim=True)
         channels = torch.stack([bands, centred], dim=3).permute(0, 3, 1, 2)
         if self.training:
             channels = self._mask(channels)
         states = self.layers(channels)
-        return self.dropout(nn.functional.avg_pool2d(states, (FRAMES // 4 // _SPANS, 2)).flatten(1))
+        return self.dropout(nn.functional.avg_pool2d(states, (self.frames // 4 // self.spans, 2)).flatten(1))

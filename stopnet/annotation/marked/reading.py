@@ -107,7 +107,8 @@ def read_marked(paths: Sequence[Path], options: Options) -> Marked:
             if marks:
                 ordered = tuple(sorted(marks, key=lambda mark: mark.span))
                 audio = decoded.audio.channel(utterance.channel)
-                speeches.append(MarkedSpeech(audio, replace(utterance, marks=None), job.phones, ordered))
+                unmarked_utterance = replace(utterance, path=job.recording.audio, marks=None)
+                speeches.append(MarkedSpeech(audio, unmarked_utterance, job.phones, ordered))
         if len(speeches) == before:
             unmarked.append(job.recording.audio)
 
