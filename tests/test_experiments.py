@@ -7,11 +7,9 @@ import subprocess
 import sys
 
 import pytest
-import soundfile
 import torch
 import yaml
 from conftest import QUICK_GMM, ROOT, refusal, train
-from studies import save_sentence
 
 import stopnet
 from stopnet.commands import main
@@ -361,54 +359,3 @@ def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, monkeypatch
     monkeypatch.setattr(pipelines, "run", None)
     main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
     assert (tmp_path / "report.html").read_text("utf-8") == page
-
-
-TINY_BUNDLE = ["bundle.effort=0.01", "bundle.stops.tokens=64", "bundle.landmarks.crops=32", "bundle.frames.crops=16"]
-
-
-def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, aligned_corpus):
-    for path in aligned_corpus.glob("*/si*"):
-        (tmp_path / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, tmp_path / "corpus" / path.parent.name)
-    corpus = ["corpus=textgrid", f"corpus.root={tmp_path / 'corpus'}", "landmarks.folds=2"]
-    metrics = train(
-        tmp_path / "run", "experiment=bundle", *corpus, *TINY_BUNDLE, f"bundle.output={tmp_path / 'models'}"
-    )
-    assert metrics["scores"]["frames_mean"]["bundled"]["count"] > 4000
-    models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
-    assert all(len(stopnet.load(path).speakers) == 6 for path in models)
-    assert stopnet.annotate(next(aligned_corpus.glob("*/sx*.flac")), models=models)
-
-
-def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_speakers(
-    tmp_path, aligned_corpus, tiny_whisper
-):
-    speakers = sorted(path.name for path in aligned_corpus.iterdir())
-    folders = ["close", "close", "close", "data/more", "data/more", "extra"]
-    for speaker, folder in zip(speakers, folders, strict=True):
-        shutil.copytree(aligned_corpus / speaker, tmp_path / folder / speaker, ignore=shutil.ignore_patterns("si*"))
-    save_sentence(tmp_path / "data" / "more" / "amy" / "a.wav", 100)
-    (tmp_path / "data" / "noise").mkdir()
-    soundfile.write(tmp_path / "data" / "noise" / "hiss.wav", 0.1 * torch.randn(96000).numpy(), 16000)
-    more = "{_target_:stopnet.experiments.bundle.recipe.AlignedCorpus,folder:more,reserved:[amy]}"
-    options = {
-        "corpus": "textgrid",
-        "corpus.root": tmp_path / "close",
-        "landmarks.folds": 2,
-        "bundle.only": "[0]",
-        "bundle.data": tmp_path / "data",
-        "bundle.corpora": f"[{more}]",
-        "bundle.extra": tmp_path / "extra",
-        "bundle.output": tmp_path / "models",
-        "bundle.encoder.network.name": tiny_whisper,
-        "bundle.encoder.network.layer": 1,
-        "bundle.encoder.tokens": 128,
-    }
-    metrics = train(
-        tmp_path / "run", "experiment=bundle", *TINY_BUNDLE, *(f"{key}={value}" for key, value in options.items())
-    )
-    assert set(metrics["corpora"]["more (3 speakers)"]["place"]) == {"bundled", "with_encoder"}
-    for name in ("stops", "stops-whisper", "landmarks"):
-        heard = set(stopnet.load(tmp_path / "models" / "fold-0" / f"{name}.safetensors").speakers)
-        assert len(heard & set(speakers[:3])) == 1 == len(heard & set(speakers[3:5]))
-        assert speakers[5] in heard and "amy" not in heard

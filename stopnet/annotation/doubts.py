@@ -7,11 +7,11 @@ from torch import Tensor
 
 from stopnet.annotation import acoustics
 from stopnet.annotation.infer import Timeline
-from stopnet.annotation.timed import Speech
+from stopnet.annotation.timed import Speech, edges_on_timeline
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS
 from stopnet.landmarks.detector import Detections, DetectorOutput
-from stopnet.landmarks.table import as_times, edges
+from stopnet.landmarks.table import distance_outside
 from stopnet.landmarks.voicing import ClosureVoicing
 
 WEAK_IN_LABEL = 0.15  # the burst's probability under which it is weak, where a label says that there is a stop
@@ -40,8 +40,7 @@ def find_doubts(
     """Each stop's doubts. `closures` and `onsets` are where its closure and its voicing start, or NaN."""
     bursts = found.landmarks.burst
     labelled = torch.tensor([bool(stop.phone) for _, stop in pairs])
-    intervals = edges(stop for _, stop in pairs) + as_times(speech.offset for speech, _ in pairs)[:, None]
-    outside = (intervals[:, 0] - bursts).maximum(bursts - intervals[:, 1])
+    outside = distance_outside(edges_on_timeline(pairs), bursts)
     chance = voicing.prevoiced_probability
     prevoiced = voicing.prevoiced
     contradicted = ~closures.isnan() & ((voicing.share > 0.5) != prevoiced)

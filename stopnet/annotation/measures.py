@@ -17,9 +17,14 @@ from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
 
 Column = Tensor | Sequence[Any]
 FINER_PLACES = ("dental", "retroflex", "palatal", "uvular")
-_REGIONS = dict.fromkeys(("dental", "alveolar", "retroflex"), "coronal") | dict.fromkeys(
-    ("palatal", "velar", "uvular"), "dorsal"
-)
+_REGIONS = {
+    "dental": "coronal",
+    "alveolar": "coronal",
+    "retroflex": "coronal",
+    "palatal": "dorsal",
+    "velar": "dorsal",
+    "uvular": "dorsal",
+}
 _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 

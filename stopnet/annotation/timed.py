@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from stopnet.annotation.corrections import DOUBT_SIGN, Original, Slot
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.stops import Landmarks, Stop, find_stops, word_at
 from stopnet.corpus.utterance import Interval, Mark, Utterance
+from stopnet.landmarks.table import as_times, edges
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,12 @@ class TimedStop:
 
 def unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:
     return Stop(utterance, start, end, word=word_at(utterance, end - 1) or word_at(utterance, start))
+
+
+def edges_on_timeline(pairs: Sequence[tuple[Speech, Stop]]) -> Tensor:
+    """`(stops, 2)`: where each stop starts and ends, in samples of its speech's timeline."""
+    offsets = as_times(speech.offset for speech, _ in pairs)
+    return edges(stop for _, stop in pairs) + offsets[:, None]
 
 
 def in_order(timed: list[TimedStop]) -> list[TimedStop]:

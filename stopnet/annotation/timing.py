@@ -9,12 +9,12 @@ from torch import Tensor
 
 from stopnet.annotation import acoustics, doubts
 from stopnet.annotation.infer import Timeline
-from stopnet.annotation.timed import Speech, TimedStop, in_order, unlabelled_stop
+from stopnet.annotation.timed import Speech, TimedStop, edges_on_timeline, in_order, unlabelled_stop
 from stopnet.corpus.marks import with_sign
 from stopnet.corpus.stops import Landmarks, Stop, assign_marks, before_sonorant
 from stopnet.corpus.utterance import MS, Mark
 from stopnet.landmarks.detector import BATCH, LIKELY, LISTED, Detections, DetectorOutput, burst_threshold
-from stopnet.landmarks.table import LandmarkTable, as_samples, as_times, edges
+from stopnet.landmarks.table import LandmarkTable, as_samples, as_times, distance_outside
 from stopnet.landmarks.voicing import ClosureVoicing, read_voicing
 
 _SAME_EVENT = 5 * MS
@@ -106,7 +106,7 @@ def _without_borrowed_bursts(found: Detections, intervals: Tensor, speakers: Ten
     shared = ((table.burst.diff().abs() <= _SAME_EVENT) & (speakers.diff() == 0)).nonzero()[:, 0]
     distance = (table.voicing_onset - intervals[:, 1]).abs()
     losers = shared + (distance[shared] < distance[shared + 1])
-    outside = (intervals[:, 0] - table.burst).maximum(table.burst - intervals[:, 1])
+    outside = distance_outside(intervals, table.burst)
     probabilities = found.burst_probability.index_fill(0, losers, 0).masked_fill(outside > doubts.ANOTHER_PHONES, 0)
     return replace(found, burst_probability=probabilities)
 
@@ -118,7 +118,7 @@ def _time_labelled(timeline: Timeline, output: DetectorOutput, speeches: Sequenc
         return [[] for _ in speeches]
     counts = [len(stops) for stops in by_speech]
     speakers = torch.repeat_interleave(torch.tensor(counts))
-    intervals = edges(stop for _, stop in pairs) + as_times(speech.offset for speech, _ in pairs)[:, None]
+    intervals = edges_on_timeline(pairs)
     found = _without_borrowed_bursts(output.inside(intervals), intervals, speakers)
     thresholds = torch.tensor([burst_threshold(stop, speech.phones) for speech, stop in pairs], dtype=torch.float64)
     ends = as_times(speech.offset + speech.length for speech, _ in pairs)
@@ -151,7 +151,8 @@ def with_signs(timeline: Timeline, output: DetectorOutput, speech: Speech, marks
     if all(mark.signed for mark in marks):
         return list(marks)
     times = as_times(time + speech.offset for mark in marks for time in mark.span)
-    evidence = output.at(times).burst_probability.view(-1, 2).diff(dim=1)[:, 0].tolist()
+    at_start, at_end = output.at(times).burst_probability.view(-1, 2).unbind(1)
+    evidence = (at_end - at_start).tolist()
     audio = timeline.recordings[timeline.recording_at(speech.offset)]
     return [with_sign(mark, audio, value) for mark, value in zip(marks, evidence, strict=True)]
 

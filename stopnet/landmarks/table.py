@@ -113,3 +113,9 @@ def windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
     length = (before + after) * MS
     starts = (times.nan_to_num().long() - before * MS).tolist()
     return torch.stack([audio.centred(start, start + length) for start in starts]).to(times.device)
+
+
+def distance_outside(intervals: Tensor, times: Tensor) -> Tensor:
+    """How far each of `times` `(stops,)` lies outside its interval `(stops, 2)`. It is negative inside."""
+    starts, ends = intervals.unbind(1)
+    return torch.maximum(starts - times, times - ends)

@@ -116,8 +116,13 @@ def load_bundled(name: str) -> Model:
     return load_model(path)
 
 
+def load_fold_detectors() -> Iterator[Model]:
+    """The versions of the bundled detector that each lack some of its speakers."""
+    return (load_bundled(name) for name in bundled_names() if name.startswith("landmarks-"))
+
+
 def with_fold_detectors(detector: Model) -> Iterator[Model]:
-    """`detector`, and if it is the bundled one, then its versions that each lack some of its speakers."""
+    """`detector`, and if it is the bundled one, then the fold detectors."""
     yield detector
     if "landmarks" in bundled_names() and detector.version == load_bundled("landmarks").version:
-        yield from (load_bundled(name).to(detector.device) for name in bundled_names() if name.startswith("landmarks-"))
+        yield from (model.to(detector.device) for model in load_fold_detectors())

@@ -4,6 +4,7 @@ The data lies on the training device, and each batch is gathered and augmented t
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -44,7 +45,7 @@ def _loader(dataset: _Batches, batches: BatchSampler) -> DataLoader[Batch]:
     return DataLoader(dataset, batch_sampler=batches, collate_fn=lambda batch: batch, generator=torch.Generator())
 
 
-class TrainingData(LightningDataModule):
+class TrainingData(LightningDataModule, ABC):
     """What the data modules share: batches of one size, shuffled anew each epoch and shared among the devices.
 
     Args:
@@ -52,8 +53,6 @@ class TrainingData(LightningDataModule):
         batch: Examples in a step at most, over all devices together.
         mixture: Each example's corpus and each corpus's weight. With one, examples are drawn with replacement.
     """
-
-    validation_batch = 256
 
     def __init__(self, sizes: tuple[int, int], batch: int, seed: int, mixture: Mixture | None) -> None:
         super().__init__()
@@ -71,11 +70,9 @@ class TrainingData(LightningDataModule):
     def move_to(self, device: torch.device) -> None:
         self.device = device
 
+    @abstractmethod
     def training_batch(self, indices: Tensor) -> Batch:
-        raise NotImplementedError
-
-    def validation_batch_of(self, indices: Tensor) -> Batch:
-        raise NotImplementedError
+        """The training examples with these `indices` `(batch,)`, after any augmentation."""
 
     def setup(self, stage: str) -> None:
         if self.trainer:
@@ -94,10 +91,6 @@ class TrainingData(LightningDataModule):
             sampler = WeightedRandomSampler(self.mixture.chances().tolist(), math.ceil(size / processes))
         even_batch = size // math.ceil(size / self.batch)
         return _loader(dataset, BatchSampler(sampler, max(even_batch // processes, 1), drop_last=True))
-
-    def val_dataloader(self) -> DataLoader[Batch]:
-        dataset = _Batches(self.validation_size, self.validation_batch_of, self.device)
-        return _loader(dataset, BatchSampler(range(len(dataset)), self.validation_batch, drop_last=False))
 
 
 class RowData(TrainingData):
@@ -143,6 +136,10 @@ class RowData(TrainingData):
     def validation_batch_of(self, indices: Tensor) -> Batch:
         rows = self.validation[indices]
         return Batch(rows.inputs(), None, rows.truth)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        dataset = _Batches(self.validation_size, self.validation_batch_of, self.device)
+        return _loader(dataset, BatchSampler(range(len(dataset)), self.validation_batch, drop_last=False))
 
 
 class ClipData(RowData):

@@ -19,7 +19,7 @@ from stopnet.landmarks.detector import DetectorOutput
 from stopnet.landmarks.rules import Rules, with_steady_states
 from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.model.model import Model
-from stopnet.model.storage import bundled_names, load_bundled, load_model
+from stopnet.model.storage import load_bundled, load_fold_detectors, load_model
 from stopnet.progress import track
 from stopnet.training.recipes.detector import DetectorRecipe
 from stopnet.training.runtime import Runtime
@@ -127,7 +127,7 @@ class Locator:
             return self.cross_fit(corpus, self.split(corpus, policy, runtime.seed), runtime)
         models = [load_bundled("landmarks")]
         if any(map(models[0].was_trained_on, corpus.identities.values())):
-            models += [load_bundled(name) for name in bundled_names() if name.startswith("landmarks-")]
+            models += load_fold_detectors()
         return [model.to(runtime.device) for model in models]
 
     def by_rules(self, stops: list[Stop], device: torch.device) -> LandmarkTable:
