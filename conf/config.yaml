@@ -51,6 +51,7 @@ tokens:
 
 landmarks:
   _target_: stopnet.experiments.landmarks.locate.Locator
+  automatic: learned     # or paper: what `auto` takes where neither marks nor labels give landmarks
   detector: null         # a timit_landmarks run
   folds: 4
   rules:

@@ -129,12 +129,12 @@ def frame_run(tmp_path_factory, timit_tree):
 
 @pytest.fixture(scope="session")
 def tiny_whisper(tmp_path_factory):
-    """An untrained Whisper, whose encoder takes 0.3 s."""
+    """An untrained Whisper."""
     transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 16}
     both = {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in sizes.items()}
-    config = transformers.WhisperConfig(d_model=16, max_source_positions=15, **both)
+    config = transformers.WhisperConfig(d_model=16, **both)
     directory = tmp_path_factory.mktemp("whisper")
     transformers.WhisperModel(config).save_pretrained(directory)
     return str(directory)

@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.stats
 import torch
 
 from stopnet import cache
 from stopnet.evaluation import frames, metrics
 from stopnet.evaluation.splits import SplitPolicy, hold_out, number
-from stopnet.experiments.stops.studies import condition_numbers, factorise
+from stopnet.experiments.stops.spectrograms import factorise, normalise_time
+from stopnet.experiments.stops.studies import condition_numbers
 
 
 @pytest.mark.parametrize("protocol", [SplitPolicy(), SplitPolicy(folds=4), SplitPolicy("speakers_words", 3)])
@@ -76,6 +78,20 @@ def test_bhattacharyya_matches_its_integral():
         / 100
     )
     assert float(metrics.bhattacharyya(first, second)) == pytest.approx(-np.log(overlap))
+
+
+def test_the_crossover_is_where_two_densities_meet():
+    above, below = 2 + 2 * torch.randn(100_000), torch.randn(30_000)
+    meeting = scipy.optimize.brentq(lambda x: scipy.stats.norm.pdf(x, 2, 2) - scipy.stats.norm.pdf(x), 0, 2)
+    expected = [100 * scipy.stats.norm.sf(meeting, 2, 2), 100 * scipy.stats.norm.cdf(meeting)]
+    assert list(metrics.crossover(above, below)) == pytest.approx(expected, abs=1.5)
+
+
+def test_transitions_are_normalised_in_time_by_interpolation():
+    logmel, frames = torch.randn(2, 3, 30), torch.tensor([30, 21])
+    for rows, count, found in zip(logmel, frames.tolist(), normalise_time(logmel, frames, 8), strict=True):
+        expected = [np.interp(np.linspace(0, count - 1, 8), np.arange(count), row[:count]) for row in rows]
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_frame_measures():

@@ -8,7 +8,6 @@ import sys
 
 import pytest
 import torch
-import yaml
 from conftest import QUICK_GMM, ROOT, refusal, train
 
 import stopnet
@@ -18,7 +17,7 @@ from stopnet.corpus.identity import Speaker
 from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import SAMPLE
 from stopnet.experiments import pipelines
-from stopnet.experiments.papers import reproduce
+from stopnet.experiments.papers import published, reproduce
 from stopnet.experiments.stops import studies
 from stopnet.model.registry import build
 
@@ -94,7 +93,6 @@ def test_every_experiment_composes(name):
         "experiment=timit_cv_tv landmarks=paper",
         "experiment=timit_all_identity",
         "experiment=timit_patches",
-        "experiment=timit_cv_learned head.schedule.epochs=1",
         "experiment=timit_cv landmarks=learned +landmarks.training.schedule.epochs=1",
     ],
 )
@@ -107,12 +105,25 @@ def test_stop_experiments_run_and_their_models_open(tmp_path, timit_tree, argume
     assert ("place_automatic" in metrics["scores"]) == ("landmarks=paper" in arguments)
 
 
-def test_encoder_experiments(tmp_path, timit_tree, tiny_encoder):
-    common = ["corpus=timit", f"corpus.root={timit_tree}", "head.schedule.epochs=1"]
-    joined = ["features=encoder_surfaces", f"features.parts.0.name={tiny_encoder}", "features.parts.0.layer=1"]
-    assert "encoder" in train(tmp_path / "stops", "experiment=timit_cv_encoder", *common, *joined)["scores"]["place"]
-    assert stopnet.load(tmp_path / "stops")(torch.randn(1, 4000), torch.tensor([4000])).shape == (1, 3)
-    assert "cannot be exported" in refusal("export", tmp_path / "stops", "-o", tmp_path / "x.pt")
+def test_a_start_is_used_only_where_it_suits_and_its_speakers_are_recorded(tmp_path, timit_tree, main_run, capsys):
+    options = ["experiment=timit_cv_learned", "corpus=timit", f"corpus.root={timit_tree}", *QUICK]
+    cases = {"seed=0": "", f"head.start={main_run}": "these speakers", "features.degree=2": "other features"}
+    for override, objection in cases.items():
+        metrics = train(tmp_path, *options, "head.schedule.epochs=1", override)
+        output = capsys.readouterr()
+        assert f"{objection}, so training starts from EM" in output.err if objection else "from EM" not in output.err
+        assert metrics["folds"]["test"]["learned"]["start"] == (None if objection else "surfaces")
+        assert len(stopnet.load(tmp_path).speakers) == (6 if objection else 6 + 28)
+        assert "95.4 on full TIMIT, from 6,993 training tokens" in output.out
+
+
+def test_a_rival_is_scored_through_its_own_front_end(tmp_path, timit_tree):
+    options = ["corpus=timit", f"corpus.root={timit_tree}", *QUICK]
+    train(tmp_path / "alone", *options, "head=end_to_end", "head.schedule.epochs=2")
+    rival = [option.replace("head.", "rival.") for option in QUICK_GMM]
+    train(tmp_path / "rival", *options, "+head@rival=end_to_end", *rival, "rival.schedule.epochs=2")
+    alone, both = (rows(tmp_path / name / "predictions.csv") for name in ("alone", "rival"))
+    assert alone == both and list(stopnet.load(tmp_path / "rival").heads) == ["dct", "bvp", "product"]
 
 
 @pytest.mark.parametrize("landmarks", ["learned", "paper"])
@@ -126,25 +137,26 @@ def test_a_textgrid_corpus(tmp_path, aligned_corpus, landmarks):
     )
 
 
-def test_marathi_from_the_users_own_marks(tmp_path, aligned_corpus):
-    shutil.copytree(aligned_corpus, tmp_path / "corpus é")
-    for path in (tmp_path / "corpus é").rglob("*.TextGrid"):
+@pytest.fixture(scope="module")
+def marathi(tmp_path_factory, aligned_corpus):
+    """English under Marathi's letters, with a tier of marks."""
+    root = tmp_path_factory.mktemp("marathi") / "corpus é"
+    shutil.copytree(aligned_corpus, root)
+    letters = {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
+    for path in root.rglob("*.TextGrid"):
         grid = read_textgrid(path)
-        letters = {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
-        phones = [(a, b, letters.get(text, "a")) for a, b, text in grid.tiers[1].entries]
-        marks = [((a + b) / 2, b, "v") for a, b, text in phones if text != "a"]
-        write_textgrid(
-            path,
-            TextGrid(
-                0,
-                grid.end,
-                tuple(interval_tier(n, 0, grid.end, entries) for n, entries in (("phones", phones), ("vot", marks))),
-            ),
-        )
-    metrics = train(
-        tmp_path / "run", "experiment=marathi_cv", f"corpus.root={tmp_path / 'corpus é'}", "corpus.marks=vot", *QUICK
-    )
+        phones = [(start, end, letters.get(text, "a")) for start, end, text in grid.tiers[1].entries]
+        marks = [((start + end) / 2, end, "v") for start, end, text in phones if text != "a"]
+        tiers = interval_tier("phones", 0, grid.end, phones), interval_tier("vot", 0, grid.end, marks)
+        write_textgrid(path, TextGrid(0, grid.end, tiers))
+    return root
+
+
+@pytest.mark.parametrize(("marks", "source"), [("vot", "own marks"), ("null", "rules inside")])
+def test_marathi_takes_the_users_marks_or_else_the_papers_rules(tmp_path, marathi, marks, source, capsys):
+    metrics = train(tmp_path, "experiment=marathi_cv", f"corpus.root={marathi}", f"corpus.marks={marks}", *QUICK)
     assert metrics["scores"]["place"]["product"]["labels"] == ["labial", "dental", "retroflex", "velar"]
+    assert source in capsys.readouterr().err
 
 
 def test_frame_experiment_with_the_papers_proposals(frame_run, timit_tree, tmp_path):
@@ -246,7 +258,8 @@ def test_the_analysis_of_surfaces(tmp_path, timit_tree, monkeypatch):
     monkeypatch.setattr(studies, "DURATIONS", (20, 60))
     monkeypatch.setattr(studies, "DEGREES", (2,))
     monkeypatch.setattr(studies, "LAYOUTS", {4: studies.LAYOUTS[4]})
-    metrics = train(tmp_path, "experiment=timit_analysis", "corpus=timit", f"corpus.root={timit_tree}", *QUICK)
+    options = ["corpus=timit", f"corpus.root={timit_tree}", *QUICK]
+    metrics = train(tmp_path, "experiment=timit_analysis", *options, "head.dimensions=[2,8,20]")
     assert set(metrics["scores"]) == {
         "blocks_4",
         "degree_2_monomial",
@@ -257,9 +270,10 @@ def test_the_analysis_of_surfaces(tmp_path, timit_tree, monkeypatch):
     assert metrics["counts"]["cv"]["test"]["total"] == metrics["scores"]["duration_60"]["dct"]["count"]
     assert metrics["vot"]["labial"]["mean"] < metrics["vot"]["velar"]["mean"]
     errors = metrics["reconstruction"]["CV, from the burst"]
-    assert 0 < errors["bvp"]["20"] < errors["bvp"]["60"] < 1 and "Fig. 1" in (tmp_path / "report.html").read_text(
-        "utf-8"
-    )
+    assert 0 < errors["bvp"]["20"] < errors["bvp"]["60"] < 1
+    assert metrics["folds"]["duration_20"] == metrics["folds"]["duration_60"]
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Fig. 1" in page and f"On {metrics['counts']['cv']['train']['total']} CV and" in page
 
 
 def renamed(source, target, names):
@@ -329,33 +343,44 @@ def test_a_class_with_too_few_tokens_is_named(tmp_path):
 
 
 def test_every_published_job_composes_and_every_row_has_one():
-    plan = yaml.safe_load(reproduce.PUBLISHED.read_text("utf-8"))
+    plan = published.read_published()
     for arguments in plan["jobs"].values():
         assert compose(arguments.format(**plan["settings"]).split()).kind in pipelines.PIPELINES
     jobs = {
         row.get("job", table.get("job")) for table in plan["page"] for row in table.get("rows", []) if "why" not in row
     }
-    assert jobs == set(plan["jobs"])
+    assert jobs | {part["job"] for part in plan["page"] if "sections" in part} == set(plan["jobs"])
 
 
-def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, monkeypatch):
-    plan = yaml.safe_load(reproduce.PUBLISHED.read_text("utf-8"))
-    plan["jobs"] = {
-        "identity": plan["jobs"]["identity"],
-        "frames": "experiment=af_analysis frames.sizes=[300] rival.schedule.epochs=1",
-    }
+def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, marathi, monkeypatch):
+    plan = published.read_published()
+    kept = ["identity", "marathi_b40_automatic", "marathi_landmarks", "marathi_counts", "marathi_images"]
+    plan["settings"]["marathi"] += " head.dimensions=[10] head.components=[1] protocol.folds=2"
+    frames = plan["jobs"]["frames"] + " frames.sizes=[300] rival.schedule.epochs=1"
+    plan["jobs"] = {name: plan["jobs"][name] for name in kept} | {"frames": frames}
     for table in plan["page"]:
         if "rows" in table:
             table["rows"] = [
                 row for row in table["rows"] if "why" in row or row.get("job", table.get("job")) in plan["jobs"]
             ]
-    plan["page"] = [part for part in plan["page"] if "sections" not in part or part["job"] == "frames"]
-    monkeypatch.setattr(reproduce, "PUBLISHED", tmp_path / "plan.yaml")
-    reproduce.PUBLISHED.write_text(yaml.safe_dump(plan, sort_keys=False))
-    main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
+    plan["page"] = [part for part in plan["page"] if "sections" not in part or part["job"] in plan["jobs"]]
+    monkeypatch.setattr(reproduce, "read_published", lambda: plan)
+    english = ["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)]
+    main([*english, "--marathi", str(marathi), "--marks", "vot"])
     page = (tmp_path / "report.html").read_text("utf-8")
-    ours = json.loads((tmp_path / "jobs" / "identity.json").read_text())["scores"]["identity_core"]["dct"]["accuracy"]
-    assert f"<td>78.0</td><td>{ours:.1f} (" in page and "never published" in page and "Fig. 7" in page
+    jobs = {path.stem: json.loads(path.read_text("utf-8")) for path in (tmp_path / "jobs").iterdir()}
+    beside_the_paper = {
+        78.0: jobs["identity"]["scores"]["identity_core"]["dct"]["accuracy"],
+        91.9: jobs["marathi_b40_automatic"]["scores"]["place"]["product"]["accuracy"],
+        89.9: jobs["marathi_landmarks"]["scores"]["burst_5ms"]["rules"]["accuracy"],
+        14.9: jobs["marathi_counts"]["vot"]["dental"]["mean"],
+        88.5: jobs["frames"]["crossovers"]["low against high"]["high"],
+    }
+    for paper, ours in beside_the_paper.items():
+        assert f"<td>{paper}</td><td>{ours:.1f}" in page
+    assert "Fig. 7" in page and "--marathi" not in page
     monkeypatch.setattr(pipelines, "run", None)
-    main(["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)])
+    main([*english, "--marathi", str(marathi), "--marks", "vot"])
     assert (tmp_path / "report.html").read_text("utf-8") == page
+    main(english)
+    assert "give yours with --marathi" in (tmp_path / "report.html").read_text("utf-8")

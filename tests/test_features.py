@@ -1,7 +1,5 @@
 """Front ends against SciPy and NumPy, and the properties that they all share."""
 
-import sys
-
 import numpy as np
 import pytest
 import scipy.fft
@@ -9,7 +7,7 @@ import torch
 import torchaudio
 from conftest import SENTENCE
 
-from stopnet import StopnetError, features
+from stopnet import features
 from stopnet.corpus.audio import read_audio
 from stopnet.features import grouped, segments
 from stopnet.features.level import normalise
@@ -184,44 +182,3 @@ def test_padding_may_hold_anything():
 def test_level_ignores_gain_and_offset(rule):
     context = speech([16000]).waveforms
     torch.testing.assert_close(normalise(0.1 * context + 0.05, rule), normalise(context, rule), atol=1e-4, rtol=0)
-
-
-def test_encoder_frames_are_the_mfccs_frames(tiny_encoder):
-    module = features.EncoderFrames(tiny_encoder, 1)
-    waveforms, lengths = speech([4000, 2333])
-    found = module(waveforms, lengths)
-    assert found.shape[:2] == features.MFCC()(waveforms, lengths).shape[:2]
-    for phase in (0, 1):
-        alone = module.encode(waveforms[1:, 160 * phase : 2333])[0]
-        torch.testing.assert_close(found[1, phase:13:2], alone)
-    assert not found[1, 13:].any()
-
-
-def test_encoder_stops_at_its_layer(tiny_encoder):
-    from transformers import AutoModel
-
-    waveform = torch.nn.functional.layer_norm(speech([4000]).waveforms, (4000,), eps=1e-12)
-    states = AutoModel.from_pretrained(tiny_encoder)(waveform, output_hidden_states=True).hidden_states[1]
-    torch.testing.assert_close(features.EncoderClip(tiny_encoder, 1, 1)(waveform, torch.tensor([4000])), states.mean(1))
-
-
-def test_encoder_errors_say_what_to_do(tiny_encoder, monkeypatch):
-    with pytest.raises(StopnetError, match="give its folder"):
-        features.EncoderClip("nobody/nothing")
-    with pytest.raises(StopnetError, match="not the one"):
-        features.EncoderClip(tiny_encoder, 1, checksum="0")
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(StopnetError, match=r"stopnet\[encoder\]"):
-        features.EncoderClip()
-
-
-def test_whisper_matches_its_own_library(tiny_whisper):
-    transformers = pytest.importorskip("transformers")
-    clips = torch.randn(2, 4800)
-    extractor = transformers.WhisperFeatureExtractor()
-    spectrograms = extractor(list(0.1 * clips.numpy()), sampling_rate=16000, max_length=4800, return_tensors="pt")
-    whole = transformers.WhisperModel.from_pretrained(tiny_whisper).encoder
-    expected = whole(spectrograms.input_features, output_hidden_states=True).hidden_states[1]
-    encoder = build({"type": "encoder_clip", "name": tiny_whisper, "layer": 1, "pools": 15})
-    features = encoder(clips, torch.tensor([4800, 4800]))
-    torch.testing.assert_close(features, expected.mT.flatten(1), atol=1e-4, rtol=0)

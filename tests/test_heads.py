@@ -171,6 +171,16 @@ def test_decisions_match_svc(kernel):
     assert fit.notes["support_vectors"]["task"] == pytest.approx(100 * len(oracle.support_) / 900, abs=1)
 
 
+def test_voting_is_libsvms_also_where_votes_tie():
+    examples = blobs(600, classes=5, spread=0.3)
+    head = SVMRecipe(tolerance=1e-4, vote=True).fit(examples[:300], examples[:0], CPU).heads["svm"]
+    points = head.standardise(examples.features).numpy()
+    expected = SVC(C=2, gamma=1 / 6, tol=1e-5).fit(points[:300], examples[:300].truth[:, 0]).predict(points[300:])
+    votes = examples[300:].score(head)
+    assert (votes.sum(1) == 10).all() and (votes.amax(1) < 4).sum() > 5
+    assert (votes.argmax(1).numpy() != expected).sum() <= 1
+
+
 def test_default_svm_is_as_accurate_as_svc_on_speech(frames):
     train = frames[0].sample(2000, 0)
     test = frames[1]

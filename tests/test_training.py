@@ -10,9 +10,11 @@ from dataclasses import replace
 import pytest
 import torch
 from conftest import ROOT
+from lightning.pytorch.loggers import CSVLogger
 from test_heads import blobs
 
 from stopnet.commands import main
+from stopnet.evaluation.metrics import predict
 from stopnet.heads import MLP, Parallel
 from stopnet.training.augment import Augmentation
 from stopnet.training.data import CropData, RowData
@@ -95,6 +97,23 @@ def test_each_head_keeps_its_own_best_weights():
         False,
         True,
     ]
+
+
+def test_each_mlp_stops_when_its_error_rate_first_rises(tmp_path):
+    examples = blobs(600, spread=0.5)
+    targets = torch.cat([examples.targets, (examples.features[:, :1] > 0).long()], dim=1)
+    examples = replace(examples, targets=targets, labels=examples.labels | {"sign": ["-", "+"]})
+    runtime = Runtime("cpu", directory=tmp_path, loggers={"csv": CSVLogger})
+    recipe = MLPRecipe(hidden=8, schedule=Schedule(30, 50, 0.01, patience=1, criterion="error"))
+    head = recipe.fit(examples[:400], examples[400:], runtime).heads["mlp"]
+    history = read_history(runtime.logs["mlp"])
+    kept = predict(examples[400:].score(head), examples.classes) != examples[400:].truth
+    rises = []
+    for task, wrong in zip(examples.labels, kept.T, strict=True):
+        errors = [values[f"val/{task}/error"] for values in history.values()]
+        rises.append(next(epoch for epoch in range(1, len(errors)) if errors[epoch] > errors[epoch - 1]))
+        assert wrong.float().mean() == pytest.approx(errors[rises[-1] - 1])
+    assert rises[0] != rises[1] and len(history) == max(rises) + 1
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, epochs):

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
-  - override /features: encoder_mfcc
-  - override /head: mlp_encoder
+  - override /features: encoders_mfcc
+  - override /head: search_frames
 
 name: af_encoder
 title: Articulatory features from a pretrained encoder

@@ -14,4 +14,5 @@ corpus:
     and TextGrids of the same names with a phone tier in IPA (p, t̪, ʈ, k).
 protocol: {folds: null}
 landmarks:
+  automatic: paper
   rules: {rise: 2, quiet: 0.1}

@@ -4,3 +4,5 @@ defaults:
 
 name: timit_cv_learned
 title: Place of /p t k/ with a learned filter bank and bases
+tokens: {train_on_all: true}
+head: {start: surfaces}

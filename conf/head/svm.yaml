@@ -7,4 +7,5 @@ by_feature: {}  # +head.by_feature.place.C=5
 frames: 100000  # at most
 tolerance: 0.05 # on the relative duality gap
 max_passes: 100
+vote: false     # true counts wins, as LIBSVM does
 precision: auto # float32 or bfloat16

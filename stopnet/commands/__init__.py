@@ -94,6 +94,8 @@ def _parser() -> argparse.ArgumentParser:
         "reproduce", "Run both papers' experiments, and set each figure beside the published one.", "DIR"
     )
     reproduce.add_argument("--timit", metavar="DIR", help="your copy of TIMIT (default: the bundled sample)")
+    reproduce.add_argument("--marathi", metavar="DIR", help="a Marathi corpus of yours, with TextGrids in IPA")
+    reproduce.add_argument("--marks", metavar="TIER", help="its tier of VOT marks, for the rows with manual landmarks")
     return parser
 
 

@@ -28,7 +28,7 @@ _BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head
 _RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
 _TEXT_KEY = re.compile(
     r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|speaker_pattern)|frames\.table|landmarks\.detector"
-    r"|bundle\.(extra|data|output)|features\.name|hydra\.(run|sweep)\.dir)"
+    r"|bundle\.(extra|data|output)|features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
 )
 
 

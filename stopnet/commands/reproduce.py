@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from stopnet.commands.configuration import compose
-from stopnet.experiments.papers.reproduce import reproduce
+from stopnet.experiments.papers.reproduce import Corpora, reproduce
 
 
 def run(arguments: Namespace) -> None:
-    reproduce(compose, arguments.timit, arguments.output)
+    reproduce(compose, Corpora(arguments.timit, arguments.marathi, arguments.marks), arguments.output)
     print(f"The page is {arguments.output / 'report.html'}")

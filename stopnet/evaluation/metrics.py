@@ -108,6 +108,15 @@ def calibration_error(probabilities: Tensor, truth: Tensor) -> float:
     return 100 * float(excess.abs().sum()) / len(truth)
 
 
+def crossover(above: Tensor, below: Tensor) -> tuple[float, float]:
+    """The accuracy on two classes' scores, at the threshold where their densities cross: the best mean of the two."""
+    thresholds = torch.cat([above, below, above.new_tensor([torch.inf])])
+    right_above = 1 - torch.searchsorted(above.sort().values, thresholds) / max(len(above), 1)
+    right_below = torch.searchsorted(below.sort().values, thresholds) / max(len(below), 1)
+    best = (right_above + right_below).argmax()
+    return 100 * float(right_above[best]), 100 * float(right_below[best])
+
+
 def bhattacharyya(first: Tensor, second: Tensor) -> Tensor:
     """The distance between Gaussians fitted to each column of two sets of rows."""
     first_variance, first_mean = torch.var_mean(first, dim=0)

@@ -61,6 +61,7 @@ class Outcome:
         lead: The report's first paragraph.
         sections: Of the report. The first is also printed.
         details: What goes into `metrics.json` beside the scores.
+        context: A sentence that is printed under the first section, and ends the lead.
         histories: The logs of each gradient run, by name.
     """
 
@@ -71,6 +72,7 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     predictions: Table | None = None
     model: Model | None = None
+    context: str = ""
     unknown_labels: Counter[str] = field(default_factory=Counter)
     histories: dict[str, History] = field(default_factory=dict)
 
@@ -102,9 +104,11 @@ class Outcome:
         if self.histories:
             write_csv(directory / "metrics.csv", *_history_table(self.histories))
             sections.append(_loss_curves(self.histories))
-        write_page(directory / "report.html", title, self.lead, sections)
+        write_page(directory / "report.html", title, f"{self.lead} {self.context}".strip(), sections)
         versions = {"stopnet": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("torch", "torchaudio", "lightning", "numpy")}
         device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
         write_json(directory / METRICS, {**about, **self.metrics, "versions": versions, "device": device_name})
         print_table(self.sections[0])
+        if self.context:
+            print(self.context)

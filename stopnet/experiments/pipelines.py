@@ -8,7 +8,7 @@ from stopnet.errors import require
 from stopnet.experiments.bundle import build
 from stopnet.experiments.frames import classify as classify_frames
 from stopnet.experiments.frames import studies as frame_studies
-from stopnet.experiments.landmarks import compare
+from stopnet.experiments.landmarks import compare, marked
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops import classify as classify_stops
@@ -20,7 +20,10 @@ PIPELINES = {
     "stops": classify_stops.run,
     "frames": classify_frames.run,
     "landmarks": compare.run,
+    "marked_landmarks": marked.run,
     "stop_studies": stop_studies.run,
+    "stop_durations": stop_studies.run_durations,
+    "stop_images": stop_studies.run_images,
     "stop_counts": counts.run,
     "frame_studies": frame_studies.run,
     "bundle": build.run,

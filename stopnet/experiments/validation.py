@@ -1,5 +1,6 @@
 """Fitting on some speakers and scoring others: the loop that tokens and frames share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,14 @@ from stopnet.model.model import Model
 from stopnet.model.registry import is_registered
 from stopnet.progress import say, track
 from stopnet.training.examples import Examples
-from stopnet.training.recipes.base import Fit
+from stopnet.training.recipes.base import Fit, Recipe
+
+
+def _renamed(fit: Fit, default: str) -> Fit:
+    """With another name for its default system."""
+    heads = {default if name == fit.default else name: head for name, head in fit.heads.items()}
+    front_ends = {default if name == fit.default else name: module for name, module in fit.front_ends.items()}
+    return Fit(heads, default, fit.notes, front_ends)
 
 
 def fit_heads(settings: Settings, train: Examples, validation: Examples, part: str) -> Fit:
@@ -22,18 +30,17 @@ def fit_heads(settings: Settings, train: Examples, validation: Examples, part: s
     runtime = settings.runtime.within(part)
     fit = settings.head.fit(train, validation, runtime)
     if settings.system:
-        heads = {settings.system if name == fit.default else name: head for name, head in fit.heads.items()}
-        fit = fit._replace(heads=heads, default=settings.system)
+        fit = _renamed(fit, settings.system)
     if settings.rival:
         rival = settings.rival.fit(train, validation, runtime.within("rival"))
-        name = "rival" if rival.default in fit.heads else rival.default
-        fit = fit._replace(heads=fit.heads | {name: rival.heads[rival.default]}, notes=rival.notes | fit.notes)
+        rival = _renamed(rival, "rival") if rival.default in fit.heads else rival
+        heads = fit.heads | {rival.default: rival.heads[rival.default]}
+        fit = Fit(heads, fit.default, rival.notes | fit.notes, {**fit.front_ends, **rival.front_ends})
     return fit
 
 
 def score_heads(fit: Fit, rows: Examples) -> dict[str, Tensor]:
-    front_ends = {fit.default: fit.front_end}
-    return {name: rows.score(head, front_ends.get(name)).cpu() for name, head in fit.heads.items()}
+    return {name: rows.score(head, fit.front_ends.get(name)).cpu() for name, head in fit.heads.items()}
 
 
 def shuffled(examples: Examples, seed: int) -> Examples:
@@ -55,13 +62,19 @@ class HeldOutScores:
     fit: Fit
 
 
-def cross_validate(settings: Settings, train: Examples, test: Examples, folds: list[Fold]) -> HeldOutScores:
-    """`train` and `test` are the same rows, whose features may differ by their landmarks."""
+def cross_validate(
+    settings: Settings, train: Examples, test: Examples, folds: list[Fold], heads: Mapping[str, Recipe] | None = None
+) -> HeldOutScores:
+    """`train` and `test` are the same rows, whose features may differ by their landmarks.
+
+    `heads` gives each fold, by its name, a recipe in place of the settings' own.
+    """
     folds = [fold for fold in folds if fold.test.any()]
     by_fold = []
     notes = {}
     for fold in track(folds, "Folds"):
-        fit = fit_heads(settings, train[fold.train], train[fold.validation], f"fold {fold.name}")
+        of_fold = replace(settings, head=heads[fold.name]) if heads else settings
+        fit = fit_heads(of_fold, train[fold.train], train[fold.validation], f"fold {fold.name}")
         by_fold.append(score_heads(fit, test[fold.test]))
         notes[fold.name] = fit.notes
     tested, order = torch.cat([fold.test.nonzero()[:, 0] for fold in folds]).sort()
@@ -91,7 +104,7 @@ def final_model(
     """After cross-validation, a fit on all speakers, calibrated on the held-out scores.
 
     On the standard split it is the scored fit, calibrated without the test speakers. `speakers` are those of the
-    examples' speaker numbers.
+    examples' speaker numbers. A model has one front end, so it keeps the systems that share the default's.
     """
     if not settings.save_model:
         return None
@@ -111,10 +124,11 @@ def final_model(
             rest, validation = heard.split(settings.runtime.seed)
             to_calibrate = fit_heads(settings, rest, rest[:0], "calibration")
         calibration = temperatures(score_heads(to_calibrate, validation), validation)
+    learned = fit.front_ends.get(fit.default)
     return Model(
         settings.kind,
-        front_end=fit.front_end or front_end,
-        heads={fit.default: fit.heads[fit.default]} if fit.front_end else fit.heads,
+        front_end=learned or front_end,
+        heads={name: head for name, head in fit.heads.items() if fit.front_ends.get(name) is learned},
         default=fit.default,
         labels=examples.labels,
         trained_on=[speakers[number] for number in heard.speakers[heard.rows].unique().tolist()],

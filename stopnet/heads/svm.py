@@ -58,6 +58,7 @@ class SVM(nn.Module):
         gammas: Each task's kernel width.
         kernel: `rbf` or `polynomial`.
         degree: Of a polynomial kernel.
+        vote: Whether a class scores its number of wins instead, as in LIBSVM. A tie goes to the earlier class.
 
     Example:
         >>> SVM(inputs=39, vectors=100, sizes=[2, 3], gammas=[0.1, 0.1])(torch.randn(8, 39)).shape
@@ -67,17 +68,26 @@ class SVM(nn.Module):
     pairs: Tensor
     rivals: Tensor
     signs: Tensor
+    counted: Tensor
     groups: Tensor
 
     def __init__(
-        self, inputs: int, vectors: int, sizes: list[int], gammas: list[float], kernel: str = "rbf", degree: int = 3
+        self,
+        inputs: int,
+        vectors: int,
+        sizes: list[int],
+        gammas: list[float],
+        kernel: str = "rbf",
+        degree: int = 3,
+        vote: bool = False,
     ) -> None:
         super().__init__()
         require(kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {kernel!r}.")
         self.settings = {"inputs": inputs, "vectors": vectors, "sizes": sizes, "gammas": gammas}
-        self.settings |= {"kernel": kernel, "degree": degree}
+        self.settings |= {"kernel": kernel, "degree": degree, "vote": vote}
         self.kernel = kernel
         self.degree = degree
+        self.vote = vote
         self.widths = sorted({float(gamma) for gamma in gammas})
         problems = sum(size * (size - 1) // 2 for size in sizes)
         require(problems <= MOST_PAIRS, f"An SVM can tell {MOST_PAIRS:,} pairs of classes apart at most.")
@@ -92,6 +102,8 @@ class SVM(nn.Module):
         self.register_buffer("pairs", torch.tensor(pairs), persistent=False)
         self.register_buffer("rivals", padded[..., 0].contiguous(), persistent=False)
         self.register_buffer("signs", padded[..., 1].float(), persistent=False)
+        counted = torch.arange(most_rivals) < torch.tensor([len(row) for row in by_class])[:, None]
+        self.register_buffer("counted", counted, persistent=False)
         groups = torch.tensor([self.widths.index(gammas[task]) for task, _, _ in pairs])
         self.register_buffer("groups", groups, persistent=False)
 
@@ -122,5 +134,8 @@ class SVM(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """`(..., inputs)` to `(..., sum(sizes))`."""
-        margins = self.decisions(features).index_select(-1, self.rivals.flatten())
-        return (margins.unflatten(-1, self.rivals.shape) * self.signs).amin(-1)
+        decisions = self.decisions(features).index_select(-1, self.rivals.flatten()).unflatten(-1, self.rivals.shape)
+        margins = decisions * self.signs
+        if self.vote:
+            return ((margins > 0) & self.counted).sum(-1).to(margins.dtype)
+        return margins.amin(-1)

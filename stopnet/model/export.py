@@ -1,6 +1,7 @@
 """Files that run without stopnet. Every TorchScript call is here, since torch 2.16 drops them."""
 
 import contextlib
+import copy
 import io
 import json
 import logging
@@ -8,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +20,7 @@ from stopnet.files import atomic
 from stopnet.model.model import Model
 
 FORMATS = ("torchscript", "pt2", "onnx")
+ONNX_BYTES = 2 * 10**9
 METADATA = "stopnet.json"
 Runner = Callable[[Tensor, Tensor], Tensor]  # an exported file, loaded again
 
@@ -32,10 +35,19 @@ def _program(module: nn.Module) -> torch.export.ExportedProgram:
     return torch.export.export(module, _example(3, 7001), dynamic_shapes=({0: free, 1: free}, {0: free}))
 
 
+def _with_traced_encoders(module: nn.Module) -> nn.Module:
+    """A copy in which each pretrained encoder is a trace, since the code of `transformers` cannot be scripted."""
+    encoders = [each for each in module.modules() if isinstance(each, Encoder)]
+    traces: dict[int, Any] = {
+        id(each): torch.jit.trace(each, _example(3, 7001), check_trace=False) for each in encoders
+    }
+    return copy.deepcopy(module, memo=traces)
+
+
 def _torchscript(module: nn.Module, path: Path, metadata: str) -> Runner:
     present = all(hasattr(torch.jit, name) for name in ("script", "save", "load"))
     require(present, f"torch {torch.__version__} has no TorchScript. Use --format pt2 or --format onnx.")
-    torch.jit.save(torch.jit.script(module), path, {METADATA: metadata})
+    torch.jit.save(torch.jit.script(_with_traced_encoders(module)), path, {METADATA: metadata})
     return torch.jit.load(path)
 
 
@@ -49,6 +61,8 @@ def _onnx(module: nn.Module, path: Path, metadata: str) -> Runner:
     require(find_spec("onnxscript") and find_spec("onnxruntime"), "ONNX needs an extra: pip install 'stopnet[onnx]'.")
     import onnxruntime
 
+    size = sum(tensor.nbytes for tensor in module.state_dict().values())
+    require(size < ONNX_BYTES, "An ONNX file holds 2 GB at most, and this model is larger. Use --format pt2.")
     program = torch.onnx.export(_program(module), output_names=["output"], verbose=False)
     assert program is not None
     program.model.metadata_props[METADATA] = metadata
@@ -67,8 +81,6 @@ def export(
 ) -> None:
     """Write the front end, or the whole classifier. The file is kept only if it matches the eager module."""
     require(part in ("features", "classifier") and kind in FORMATS, f"Cannot export {part!r} as {kind!r}.")
-    pretrained = any(isinstance(module, Encoder) for module in model.modules())
-    require(not pretrained, "A model with a pretrained encoder cannot be exported. Open it with stopnet.load.")
     classifier = model.classifier(system)
     module = classifier if part == "classifier" else classifier.front_end
     about = {"kind": model.kind, "version": model.version, "settings": model.settings}

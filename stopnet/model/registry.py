@@ -33,6 +33,8 @@ MODULES: dict[str, type[nn.Module]] = {
     "svm": heads.SVM,
     "parallel": heads.Parallel,
     "product": heads.Product,
+    "sum": heads.Sum,
+    "select": heads.Select,
 }
 
 

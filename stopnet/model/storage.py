@@ -68,6 +68,16 @@ def _speakers(description: dict[str, Any]) -> list[Speaker]:
     return speakers
 
 
+def _migrated(spec: Any) -> Any:
+    """An encoder that was saved without `final_norm` was trained with it."""
+    if isinstance(spec, list):
+        return [_migrated(item) for item in spec]
+    if not isinstance(spec, dict):
+        return spec
+    unsaved = {"final_norm": True} if spec.get("type") in ("encoder_clip", "encoder_frames") else {}
+    return unsaved | {key: _migrated(value) for key, value in spec.items()}
+
+
 def _read(path: Path, damaged: str) -> Model:
     with safe_open(path, "pt") as file:
         description = json.loads((file.metadata() or {})["stopnet"])
@@ -80,7 +90,7 @@ def _read(path: Path, damaged: str) -> Model:
     require(checksum == _checksum(description, tensors), f"{damaged}: its checksum does not match.")
     too_large = f"{damaged}: it describes more than its tensors hold."
     with torch.random.fork_rng(devices=[]), AllocationLimit(tensors, too_large):
-        front_end = build(description["front_end"])
+        front_end = build(_migrated(description["front_end"]))
         heads = {name: build(spec) for name, spec in description["heads"].items()}
     plain = {key: description[key] for key in _PLAIN}
     model = Model(front_end=front_end, heads=heads, trained_on=_speakers(description), **plain)

@@ -57,15 +57,24 @@ def confusion_matrices(matrices: Mapping[str, tuple[Sequence[str], Sequence[Sequ
     return encode(figure)
 
 
-def images(pictures: Mapping[str, Tensor], hop: float, columns: int = 4, shared: bool = True) -> str:
-    """Each title's `(mel filters, frames)`, with frames `hop` ms apart. With `shared`, all have the first's scale."""
-    figure, axes = panels(list(pictures), columns, 3.0, 2.4)
+def images(pictures: Mapping[str, Tensor], hop: float) -> str:
+    """Each title's `(mel filters, frames)`, with frames `hop` ms apart. All have the first's scale."""
+    figure, axes = panels(list(pictures), 4, 3.0, 2.4)
     first = next(iter(pictures.values()))
-    limits = {"vmin": float(first.min()), "vmax": float(first.max())} if shared else {}
+    limits = {"vmin": float(first.min()), "vmax": float(first.max())}
     for panel, picture in zip(axes, pictures.values(), strict=True):
         extent = (-hop / 2, hop * (picture.shape[1] - 0.5), 0.5, len(picture) + 0.5)
         panel.imshow(picture.cpu().numpy(), origin="lower", aspect="auto", cmap="magma", extent=extent, **limits)
         panel.set(xlabel="ms", ylabel="mel filter")
+    return encode(figure)
+
+
+def mosaics(pictures: Mapping[str, Tensor]) -> str:
+    """Each title's picture, with its first row at the bottom and no axes. NaN is left white."""
+    figure, axes = panels(list(pictures), 2, 5.0, 5.0)
+    for panel, picture in zip(axes, pictures.values(), strict=True):
+        panel.imshow(picture.numpy(), origin="lower", aspect="auto", cmap="magma", interpolation="nearest")
+        panel.set_axis_off()
     return encode(figure)
 
 

@@ -17,24 +17,30 @@ def _ours(module: LightningModule) -> TrainingModule:
 
 
 class BestWeights(Callback):
-    """Ends training with each head's weights from the epoch of its own lowest validation loss.
+    """Ends training with each head's weights from the last epoch of its own lowest validation loss, or error rate.
 
-    The weights before training count too, where the sanity check covers the whole validation set.
+    A head that has gone the schedule's `patience` without reaching its lowest is finished, though others train on. The
+    weights before training count too, where the sanity check covers the whole validation set.
     """
 
     def __init__(self) -> None:
         self.lowest: dict[str, float] = {}
+        self.epochs: dict[str, int] = {}
         self.weights: dict[str, dict[str, Any]] = {}
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.sanity_checking and trainer.num_sanity_val_steps != math.inf:
             return
-        for metric, part in _ours(module).independent_parts().items():
-            loss = float(trainer.callback_metrics[metric])
-            if loss < self.lowest.get(metric, math.inf):
-                self.lowest[metric] = loss
+        module = _ours(module)
+        epoch = 0 if trainer.sanity_checking else trainer.current_epoch + 1
+        patience = (module.schedule.patience or math.inf) + (trainer.check_val_every_n_epoch or 1) - 1
+        for metric, part in module.independent_parts().items():
+            value = float(trainer.callback_metrics[metric])
+            if value <= self.lowest.get(metric, math.inf) and epoch - self.epochs.get(metric, epoch) <= patience:
+                self.lowest[metric] = value
+                self.epochs[metric] = epoch
                 self.weights[metric] = copy.deepcopy(part.state_dict())
-                _ours(module).best_epoch.fill_(0 if trainer.sanity_checking else trainer.current_epoch + 1)
+                module.best_epoch.fill_(epoch)
 
     def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
         parts = _ours(module).independent_parts()
@@ -42,10 +48,11 @@ class BestWeights(Callback):
             parts[metric].load_state_dict(weights)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"lowest": self.lowest, "weights": self.weights}
+        return {"lowest": self.lowest, "epochs": self.epochs, "weights": self.weights}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.lowest = state_dict["lowest"]
+        self.epochs = state_dict["epochs"]
         self.weights = state_dict["weights"]
 
 

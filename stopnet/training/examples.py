@@ -1,6 +1,6 @@
 """Rows of features with their targets: what every head is fitted on."""
 
-from collections.abc import Iterator
+import itertools
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -37,6 +37,9 @@ class Examples:
         rows: The indices of this view's rows.
         sets: The name and the number of each set of columns of the features.
         reach: A row's input has this many rows on each side of it, within its utterance, gathered when needed.
+        clips: The rows' audio, for training end to end.
+        words: `(all rows,)`: the number of each row's word, if words are held out as well as speakers.
+        columns: Those of the features that are used, if not all.
 
     Example:
         >>> train, validation = examples.split(seed=0)
@@ -52,6 +55,8 @@ class Examples:
     sets: dict[str, int] = field(default_factory=dict)
     reach: int = 0
     clips: Clips | None = None
+    words: Tensor | None = None
+    columns: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,7 +70,7 @@ class Examples:
 
     @property
     def size(self) -> int:
-        return self.features.shape[1] * (2 * self.reach + 1)
+        return self.features.shape[1] * (2 * self.reach + 1) if self.columns is None else len(self.columns)
 
     @property
     def classes(self) -> list[int]:
@@ -78,7 +83,8 @@ class Examples:
 
     @property
     def identity(self) -> object:
-        return self.features, self.targets, self.utterances, self.rows, self.reach, self.clips and self.clips.segments
+        inputs = self.features, self.columns, self.reach, self.clips and self.clips.segments
+        return inputs, self.targets, self.utterances, self.rows
 
     def to(self, device: torch.device) -> "Examples":
         return replace(
@@ -89,12 +95,28 @@ class Examples:
             utterances=self.utterances.to(device),
             rows=self.rows.to(device),
             clips=self.clips and Clips(self.clips.segments.to(device), self.clips.front_end),
+            words=None if self.words is None else self.words.to(device),
+            columns=None if self.columns is None else self.columns.to(device),
         )
+
+    def spans(self, names: list[str]) -> list[list[int]]:
+        """`[start, stop]` of the columns of each of these sets."""
+        ends = dict(zip(self.sets, itertools.accumulate(self.sets.values()), strict=True))
+        return [[ends[name] - self.sets[name], ends[name]] for name in names]
+
+    def only(self, names: list[str]) -> "Examples":
+        """The view of these sets alone, of examples that have no `reach`."""
+        if names == list(self.sets):
+            return self
+        columns = torch.cat([torch.arange(*span, device=self.device) for span in self.spans(names)])
+        columns = columns if self.columns is None else self.columns[columns]
+        return replace(self, columns=columns, sets={name: self.sets[name] for name in names})
 
     def inputs(self) -> Tensor:
         """`(rows, size)`. An utterance's end frames repeat."""
         if not self.reach:
-            return self.features[self.rows]
+            rows = self.features.index_select(0, self.rows)
+            return rows if self.columns is None else rows.index_select(1, self.columns)
         utterances = self.utterances[self.rows, None]
         first = torch.searchsorted(self.utterances, utterances)
         last = torch.searchsorted(self.utterances, utterances, right=True) - 1
@@ -112,10 +134,19 @@ class Examples:
         evenly_spaced = (2 * torch.arange(count, device=self.device) + 1) * len(self) // (2 * count)
         return shuffled[by_combination[evenly_spaced]]
 
-    def inner_folds(self, count: int, seed: int) -> Iterator[tuple["Examples", "Examples"]]:
-        """`(training, held out)` pairs that share no speaker."""
-        groups = deal(self.speakers[self.rows], count, seed)
-        return ((self[groups != group], self[groups == group]) for group in groups.unique())
+    def inner_masks(self, count: int, seed: int, by_words: bool = False) -> list[tuple[Tensor, Tensor]]:
+        """`(training, held out)` masks over the rows that share no speaker, nor `by_words` any word that is known."""
+        speakers = deal(self.speakers[self.rows], count, seed)
+        masks = [(speakers != group, speakers == group) for group in range(count)]
+        if by_words and self.words is not None:
+            words = deal(self.words[self.rows], count, seed)
+            cells = itertools.product(masks, range(count))
+            masks = [(inner & (words != group), held_out & (words == group)) for (inner, held_out), group in cells]
+        return [(inner, held_out) for inner, held_out in masks if inner.any() and held_out.any()]
+
+    def inner_folds(self, count: int, seed: int, by_words: bool = False) -> list[tuple["Examples", "Examples"]]:
+        """The views of `inner_masks`."""
+        return [(self[inner], self[held_out]) for inner, held_out in self.inner_masks(count, seed, by_words)]
 
     def split(self, seed: int) -> tuple["Examples", "Examples"]:
         """`(training, validation)`, which share no speaker."""

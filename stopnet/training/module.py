@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from stopnet.heads.combine import Parallel
 from stopnet.training.runtime import Schedule
-from stopnet.training.tasks import Batch, Task
+from stopnet.training.tasks import Batch, Task, error_rate
 
 WARM_UP = 0.05  # of all steps
 SEEDS_A_RUN = 100_003
@@ -19,8 +19,8 @@ SEEDS_A_RUN = 100_003
 class TrainingModule(lightning.LightningModule):
     """Trains `head`, and any `front_end` before it, on the sum of the losses of its `tasks`.
 
-    It logs `train/loss` and `val/loss` for each epoch, and `val/NAME` for each task. `best_epoch` is the last epoch
-    that any of the weights that are kept came from.
+    It logs `train/loss` and `val/loss` for each epoch, and `val/NAME` for each task. Where the schedule goes by errors,
+    it adds `val/error` and `val/NAME/error`. `best_epoch` is the last epoch that any weights that are kept came from.
 
     Example:
         >>> module = TrainingModule(MLP(39, 100, 3), None, classification_tasks(labels), Schedule(), seed=0)
@@ -47,29 +47,32 @@ class TrainingModule(lightning.LightningModule):
         self.register_buffer("best_epoch", torch.zeros((), dtype=torch.long))
 
     def independent_parts(self) -> dict[str, nn.Module]:
-        """The modules that can each keep their own best weights, by the name of the logged loss that judges them."""
+        """The modules that can each keep their own best weights, by the name of the logged value that judges them."""
         head = self.network["head"]
+        suffix = "/error" if self.schedule.criterion == "error" else ""
         if isinstance(head, Parallel) and len(self.network) == 1 and len(head.parts) == len(self.tasks):
-            return {f"val/{task.name}": part for task, part in zip(self.tasks, head.parts, strict=True)}
-        return {"val/loss": self.network}
+            return {f"val/{task.name}{suffix}": part for task, part in zip(self.tasks, head.parts, strict=True)}
+        return {f"val/{self.schedule.criterion}": self.network}
 
     def forward(self, inputs: Tensor, lengths: Tensor | None) -> Tensor:
         features = self.network["front_end"](inputs, lengths) if "front_end" in self.network else inputs
         return self.network["head"](features)
 
-    def _losses(self, batch: Batch) -> dict[str, Tensor]:
-        outputs = self(batch.inputs, batch.lengths)
-        return {task.name: task.loss(outputs, batch) for task in self.tasks}
-
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        loss = torch.stack(list(self._losses(batch).values())).sum()
+        outputs = self(batch.inputs, batch.lengths)
+        loss = torch.stack([task.loss(outputs, batch) for task in self.tasks]).sum()
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.inputs), sync_dist=True)
         return loss
 
     def validation_step(self, batch: Batch, index: int) -> None:
-        losses = {f"val/{name}": loss for name, loss in self._losses(batch).items()}
-        losses["val/loss"] = torch.stack(list(losses.values())).sum()
-        self.log_dict(losses, batch_size=len(batch.inputs), sync_dist=True)
+        outputs = self(batch.inputs, batch.lengths)
+        values = {f"val/{task.name}": task.loss(outputs, batch) for task in self.tasks}
+        values["val/loss"] = torch.stack(list(values.values())).sum()
+        if self.schedule.criterion == "error":
+            errors = {f"val/{task.name}/error": error_rate(task, outputs, batch) for task in self.tasks}
+            values |= errors
+            values["val/error"] = torch.stack(list(errors.values())).mean()
+        self.log_dict(values, batch_size=len(batch.inputs), sync_dist=True)
 
     def on_train_epoch_start(self) -> None:
         """Seeding by epoch makes a resumed run the same as an unbroken one."""

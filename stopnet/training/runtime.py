@@ -26,6 +26,7 @@ class Schedule:
         decay: The weight decay.
         patience: Training stops when validation has not improved for so many epochs. With None, every epoch runs and no
             speaker is spent on validation.
+        criterion: What must improve: the validation `loss`, or a classifier's `error` rate.
     """
 
     epochs: int = 20
@@ -33,11 +34,13 @@ class Schedule:
     rate: float = 1e-3
     decay: float = 0.01
     patience: int | None = 5
+    criterion: str = "loss"
 
     def __post_init__(self) -> None:
         require(self.epochs >= 0 and self.batch >= 1, "A schedule needs a positive batch, and 0 epochs or more.")
         require(self.patience is None or self.patience >= 1, "patience must be at least 1, or null.")
         require(self.rate > 0 and self.decay >= 0, "rate must be positive, and decay cannot be negative.")
+        require(self.criterion in ("loss", "error"), "A schedule's criterion must be loss or error.")
 
     def scaled(self, effort: float) -> "Schedule":
         return replace(self, epochs=max(round(self.epochs * effort), 1))

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor, nn
 
+from stopnet.errors import StopnetError
+
 
 class Batch(NamedTuple):
     """`inputs` are feature rows `(batch, size)`, or waveforms `(batch, samples)` with their `lengths` `(batch,)`.
@@ -77,6 +79,14 @@ class Detection:
         targets = batch.targets[..., self.columns].float()
         losses = nn.functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
         return self.weight * (losses * (targets >= 0)).sum(-1).mean()
+
+
+def error_rate(task: Task, outputs: Tensor, batch: Batch) -> Tensor:
+    """The share of the batch's rows that are given a wrong class."""
+    if not isinstance(task, Classification | Hinge):
+        raise StopnetError("Only a classifier has an error rate. Set the schedule's criterion to loss.")
+    scores, truth = _classes_of(outputs, batch, task.columns, task.target)
+    return ((scores.argmax(1) != truth) & (truth >= 0)).float().mean()
 
 
 def _layout(labels: dict[str, list[str]]) -> Iterator[tuple[str, slice, int]]:

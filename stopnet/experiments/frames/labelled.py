@@ -35,7 +35,7 @@ def label_frames(corpus: Corpus, table: FeatureTable, front_end: FrameFrontEnd, 
     speakers = number([utterance.speaker for utterance in corpus.utterances])[utterances]
     rows = (targets >= 0).any(1).nonzero()[:, 0]
     require(len(rows), "No frame has a phone that the feature table scores.")
-    examples = Examples(computed.features, targets, table.labels, speakers, utterances, rows)
+    examples = Examples(computed.features, targets, table.labels, speakers, utterances, rows, front_end.sets)
     return Frames(corpus, table, examples, torch.cat(times), phones)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 from stopnet.corpus.source import Corpus
 from stopnet.errors import StopnetError, require
 from stopnet.evaluation.metrics import bhattacharyya
+from stopnet.evaluation.splits import Fold
 from stopnet.experiments.frames.classify import prepare, support_vectors
 from stopnet.experiments.frames.labelled import Frames
 from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.frames.tables import frame_predictions, frame_sections
-from stopnet.experiments.frames.vowels import vowel_figures
+from stopnet.experiments.frames.vowels import study_vowels
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.validation import HeldOutScores, cross_validate
@@ -20,19 +21,20 @@ from stopnet.report.page import Section
 from stopnet.training.recipes.svm import SVMRecipe
 
 COMPARED = 100_000  # the size at which the paper compares its systems
+DISTANCE_FRAMES = 10_000
 SYSTEMS = {"svm_no_window": "SVM -WIN", "svm": "SVM +WIN"}
 Growth = dict[str, dict[str, dict[str, Any]]]  # by system, training size and task
 
 
-def _distances(frames: Frames) -> Section:
-    examples = replace(frames.examples, reach=0)
+def _distances(frames: Frames, fold: Fold, seed: int) -> Section:
+    examples = replace(frames.examples, reach=0)[fold.train].sample(DISTANCE_FRAMES, seed)
     places = examples.truth[:, frames.table.features.index("place")]
     inputs = {name: examples[places == value].inputs() for value, name in enumerate(examples.labels["place"])}
     curves = {
         name: dict(enumerate(bhattacharyya(inputs[name], inputs["alveolar"]).tolist(), 1))
         for name in ("bilabial", "labiodental", "dental", "velar")
     }
-    text = "Coefficient 13 is energy, and 14 to 39 are the derivatives."
+    text = f"On {len(examples):,} training frames. Coefficient 13 is energy, and 14 to 39 are the derivatives."
     figure = figures.lines({"": curves}, "coefficient", "distance")
     return Section("Bhattacharyya distances from alveolar (Fig. 3)", text, image=figure)
 
@@ -87,15 +89,18 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     rival = cross_validate(replace(alone, head=settings.rival), examples, examples, folds)
     results = FrameResults(frames, frames.examples[rival.tested], scores | rival.scores, settings.frames.forgive)
 
+    binary = replace(svm, frames=compared, by_feature={}, vote=False)  # the figures are of margins
+    crossovers, vowel_sections = study_vowels(replace(alone, head=binary), frames, folds)
     main, *others = frame_sections(results, f"-WIN, +WIN and the MLP in {corpus.title}, {settings.protocol.summary}")
     sections = [
         main,
         _growth_section(growth, results, rival.fit.default),
-        _distances(frames),
-        *vowel_figures(replace(alone, head=replace(svm, frames=compared, by_feature={})), frames, folds),
+        _distances(frames, folds[0], settings.runtime.seed),
+        *vowel_sections,
         *others,
     ]
     details = {"default": "svm", "mean_accuracy": results.means, "significance": results.significance, "sizes": growth}
+    details["crossovers"] = crossovers
     lead = f"{len(rival.tested):,} held-out frames of {corpus.title}."
     lead += f" The compared SVMs train on up to {compared:,} frames."
     return Outcome(corpus.title, lead, results.by_task, sections, details, frame_predictions(results, rival.folds))

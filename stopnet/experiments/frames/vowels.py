@@ -1,11 +1,12 @@
-"""Scharenborg, Wan & Moore's figures on vowels: binary SVMs for each value, and between the extremes."""
+"""Scharenborg, Wan & Moore's figures on vowels: binary SVMs for each value, and for pairs of heights."""
 
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from stopnet.corpus.articulation import CONTINUA, FeatureTable
+from stopnet.corpus.articulation import FeatureTable
+from stopnet.evaluation.metrics import crossover
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.frames.labelled import Frames
 from stopnet.experiments.settings import Settings
@@ -13,8 +14,9 @@ from stopnet.experiments.validation import cross_validate
 from stopnet.report import figures
 from stopnet.report.page import Section
 
-SCALES = {"fr-back": ("front", "central", "back"), "high-low": ("low", "mid", "high"), "round": ("+round", "-round")}
-EXTREMES = {f"{high} against {low}": (source, low, high) for source, low, high in CONTINUA.values()}
+SCALES = {"fr-back": ("front", "central", "back"), "high-low": ("low", "mid", "high"), "round": ("-round", "+round")}
+CROSSOVER = "Mid vowels are left out. As in the paper, the threshold is set on these same held-out frames."
+PAIRS = {"low against high": ("low", "high"), "low against mid": ("low", "mid")}
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ def _with_binary_tasks(table: FeatureTable) -> FeatureTable:
     for feature, values in SCALES.items():
         for value in values[:1] if len(values) == 2 else values:
             table = table.with_column(value, feature, {other: "yes" if other == value else "no" for other in values})
-    for name, (feature, low, high) in EXTREMES.items():
-        table = table.with_column(name, feature, {high: "yes", low: "no"})
+    for name, (first, second) in PAIRS.items():
+        table = table.with_column(name, "high-low", {first: "yes", second: "no"})
     return table
 
 
@@ -75,16 +77,31 @@ def _central_against_back(vowels: _VowelScores) -> Section:
     return Section("Scores of central and back vowels (Fig. 4)", image=figure)
 
 
-def vowel_figures(settings: Settings, frames: Frames, folds: list[Fold]) -> list[Section]:
+def _crossovers(vowels: _VowelScores) -> dict[str, dict[str, float]]:
+    """For three SVMs, the accuracy on high and on low vowels at the threshold where their densities cross."""
+    accuracies = {}
+    for task, above, below in (("low", "low", "high"), ("high", "high", "low"), ("low against high", "low", "high")):
+        scores = [vowels.scores[task][vowels.frames_of("high-low", value)] for value in (above, below)]
+        accuracies[task] = dict(zip((above, below), crossover(*scores), strict=True))
+    return accuracies
+
+
+def study_vowels(
+    settings: Settings, frames: Frames, folds: list[Fold]
+) -> tuple[dict[str, dict[str, float]], list[Section]]:
+    """The crossover accuracies of section 6.2, and Figs. 4 to 8."""
     vowels = _score_vowels(settings, frames, folds)
+    crossovers = _crossovers(vowels)
     one_against_two = "Each value against the other two."
-    extremes = {name: feature for name, (feature, _, _) in EXTREMES.items()}
-    return [
+    third_unseen = "Training never saw the third value."
+    rows = [[task, values["high"], values["low"]] for task, values in crossovers.items()]
+    return crossovers, [
         _central_against_back(vowels),
         vowels.densities(
             "Front, central and back (Fig. 5)", one_against_two, dict.fromkeys(SCALES["fr-back"], "fr-back")
         ),
         vowels.densities("Low, mid and high (Fig. 6)", one_against_two, dict.fromkeys(SCALES["high-low"], "high-low")),
-        vowels.densities("Trained on the extremes alone (Fig. 7)", "Training never saw mid or central.", extremes),
-        vowels.densities("Rounding (Fig. 8)", "", {"+round": "round"}),
+        vowels.densities("Trained on two heights alone (Fig. 7)", third_unseen, dict.fromkeys(PAIRS, "high-low")),
+        Section("Accuracy at the crossover (section 6.2)", CROSSOVER, ["trained for", "high %", "low %"], rows),
+        vowels.densities("Rounding (Fig. 8)", "", {"-round": "round"}),
     ]

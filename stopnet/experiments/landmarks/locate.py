@@ -45,7 +45,7 @@ def add_steady_states(stops: list[Stop], table: LandmarkTable, device: torch.dev
     return each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(device)))
 
 
-def _marked_landmarks(stops: list[Stop]) -> LandmarkTable:
+def marked_landmarks(stops: list[Stop]) -> LandmarkTable:
     """The user's marks, with each label's start as its voicing offset."""
     landmarks = []
     for _, group in itertools.groupby(stops, key=lambda stop: id(stop.utterance)):
@@ -90,7 +90,8 @@ class Locator:
     """The `landmarks` group of the configuration.
 
     Args:
-        method: `auto` takes the user's marks if there are any, else the labels if they mark closures, else `learned`.
+        method: `auto` takes the user's marks if there are any, else the labels if they mark closures, else `automatic`.
+        automatic: `learned` or `paper`.
         detector: The run of a detector to use. Otherwise a corpus with labelled landmarks trains its own, and any other
             uses the bundled one.
         folds: The groups of speakers in which a corpus's own HMMs or detectors are cross-validated.
@@ -101,6 +102,7 @@ class Locator:
     """
 
     method: str = "auto"
+    automatic: str = "learned"
     detector: str | None = None
     folds: int = 4
     rules: Rules = field(default_factory=Rules)
@@ -108,6 +110,7 @@ class Locator:
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, f"landmarks.method must be one of {', '.join(METHODS)}.")
+        require(self.automatic in ("learned", "paper"), "landmarks.automatic must be learned or paper.")
 
     def split(self, corpus: Corpus, policy: SplitPolicy, seed: int) -> list[Fold]:
         """Folds over utterances."""
@@ -138,7 +141,9 @@ class Locator:
             return self.method
         if corpus.has_marks:
             return "marks"
-        return "labels" if corpus.phones.has_closures and not self.detector else "learned"
+        if self.detector:
+            return "learned"
+        return "labels" if corpus.phones.has_closures else self.automatic
 
     def _learned(
         self, corpus: Corpus, intervals: list[Stop], policy: SplitPolicy, runtime: Runtime
@@ -163,7 +168,7 @@ class Locator:
             return Located(truth, truth, "the labels")
         if method == "marks":
             require(corpus.has_marks, "landmarks=marks needs corpus.marks=TIER, and marks in that tier.")
-            table = _marked_landmarks(stops)[wanted]
+            table = marked_landmarks(stops)[wanted]
             return Located(table, table, "the corpus's own marks")
         if method == "paper" and labelled:
             found = paper_landmarks(corpus, self.split(corpus, policy, runtime.seed), self.rules, runtime.device)
@@ -174,6 +179,9 @@ class Locator:
         intervals = [intervals[index] for index in wanted.tolist()]
         if method == "paper":
             table = self.by_rules(intervals, runtime.device)
-            return Located(table, table, "the paper's rules inside the aligner's intervals")
+            source = "the paper's rules inside the aligner's intervals"
+            if corpus.has_marks:
+                return Located(marked_landmarks(stops)[wanted], table, f"{source}, and for training the corpus's marks")
+            return Located(table, table, source)
         table, source = self._learned(corpus, intervals, policy, runtime)
         return Located(truth if labelled else table, table, source)

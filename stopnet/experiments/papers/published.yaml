@@ -1,9 +1,10 @@
 # The published figures of both papers, and the job and path in its metrics that give ours.
-# A row with `why` cannot be reproduced.
+# A row with `why` cannot be reproduced. A job whose name starts with `marathi` runs on the user's Marathi corpus.
 settings:
   paper: head=gmm_paper
   monomial: head=gmm_paper features.basis=monomial
   joined: head=gmm_paper features.parts.0.basis=monomial
+  marathi: head=gmm_paper features.basis=monomial head.components=[1,2,3,4] head.aggregation=1
 
 jobs:
   b60: experiment=timit_cv {monomial} corpus.include_sa=true
@@ -18,12 +19,25 @@ jobs:
   single_block: experiment=timit_single_block {paper} head.dimensions=[20] corpus.include_sa=true
   diphthongs: experiment=timit_diphthongs {monomial} head.priors=true
   identity: experiment=timit_all_identity {joined}
+  identity_unreduced: experiment=timit_all_identity {joined} head.dimensions=[60]
   place: experiment=timit_all_place {joined}
   segment_mfcc: experiment=timit_segment_mfcc {paper}
   patches: experiment=timit_patches {paper}
   studies: experiment=timit_analysis {monomial} corpus.include_sa=true
   counts: experiment=timit_analysis kind=stop_counts
-  frames: experiment=af_analysis frames.sizes=[2000,10000,50000,100000,500000]
+  frames: experiment=af_analysis head=svm_paper head@rival=mlp_paper frames.sizes=[2000,10000,50000,100000,500000]
+  marathi_b40: experiment=marathi_cv {marathi} landmarks=marks
+  marathi_b40_automatic: experiment=marathi_cv {marathi} landmarks=paper
+  marathi_bt20: experiment=marathi_cv {marathi} tokens.interval=cv-full-bt20 landmarks=marks
+  marathi_bt20_automatic: experiment=marathi_cv {marathi} tokens.interval=cv-full-bt20 landmarks=paper
+  marathi_tv: experiment=marathi_cv {marathi} tokens.interval=cv-tv landmarks=marks
+  marathi_tv_automatic: experiment=marathi_cv {marathi} tokens.interval=cv-tv landmarks=paper
+  marathi_vc: experiment=marathi_vc {marathi} landmarks=marks
+  marathi_vc_automatic: experiment=marathi_vc {marathi} landmarks=paper
+  marathi_landmarks: experiment=marathi_cv kind=marked_landmarks landmarks=marks
+  marathi_counts: experiment=marathi_cv kind=stop_counts landmarks=marks
+  marathi_durations: experiment=marathi_cv {marathi} kind=stop_durations
+  marathi_images: experiment=marathi_vc kind=stop_images
 
 page:
   - title: Karjigi & Rao (2012), place of articulation of stops
@@ -56,16 +70,16 @@ page:
       The alveolar row is not legible in our copy of the paper.
     job: studies
     columns:
-      "mean": "vot/{name}/mean"
-      "deviation": "vot/{name}/deviation"
+      "mean": "vot/{key}/mean"
+      "deviation": "vot/{key}/deviation"
     rows:
-      - {name: labial, paper: [41.5, 19.8]}
-      - {name: alveolar, paper: [null, null]}
-      - {name: velar, paper: [59.7, 22.1]}
-      - {name: Marathi labial, paper: [17.2, 7.9], why: &marathi "Marathi data unpublished"}
-      - {name: Marathi dental, paper: [14.9, 5.8], why: *marathi}
-      - {name: Marathi retroflex, paper: [9.5, 3.7], why: *marathi}
-      - {name: Marathi velar, paper: [27.6, 9], why: *marathi}
+      - {name: labial, key: labial, paper: [41.5, 19.8]}
+      - {name: alveolar, key: alveolar, paper: [null, null]}
+      - {name: velar, key: velar, paper: [59.7, 22.1]}
+      - {name: Marathi labial, job: marathi_counts, key: labial, paper: [17.2, 7.9]}
+      - {name: Marathi dental, job: marathi_counts, key: dental, paper: [14.9, 5.8]}
+      - {name: Marathi retroflex, job: marathi_counts, key: retroflex, paper: [9.5, 3.7]}
+      - {name: Marathi velar, job: marathi_counts, key: velar, paper: [27.6, 9]}
 
   - title: "Table 3: landmarks found, %"
     text: >-
@@ -88,7 +102,24 @@ page:
       - {name: "voicing_offset_10ms", paper: [82.5, 87.4]}
       - {name: "voicing_offset_15ms", paper: [93.8, 94.7]}
       - {name: "voicing_offset_20ms", paper: [97.2, 97.2]}
-      - {name: "Marathi burst_5ms", paper: [75.9, 89.9], why: *marathi}
+
+  - title: "Table 3: Marathi landmarks found, %"
+    text: >-
+      Your aligner's intervals stand in for stage I. They hold no burst, so only stage II is scored, against your marks.
+    job: marathi_landmarks
+    columns:
+      "stage I": "scores/{name}/hmm"
+      "stage II": "scores/{name}/rules"
+    rows:
+      - {name: "burst_5ms", paper: [75.9, 89.9]}
+      - {name: "burst_10ms", paper: [94.8, 95.7]}
+      - {name: "burst_15ms", paper: [98.1, 97.5]}
+      - {name: "voicing_onset_5ms", paper: [36.1, 60.5]}
+      - {name: "voicing_onset_10ms", paper: [69.8, 84.8]}
+      - {name: "voicing_onset_15ms", paper: [89.8, 92.9]}
+      - {name: "voicing_offset_5ms", paper: [39.9, 70.3], why: &offset "a VOT mark has no voicing offset"}
+      - {name: "voicing_offset_10ms", paper: [70.6, 89.8], why: *offset}
+      - {name: "voicing_offset_15ms", paper: [88.8, 94.0], why: *offset}
 
   - job: landmarks
     sections: ["audio alone"]
@@ -102,7 +133,7 @@ page:
       - {name: "Single block, CV place", job: single_block, key: "place/single_block", paper: [91.0], tokens: 1641}
       - {name: "Six blocks, CV place", job: "b60", key: "place/dct", paper: [93.5], tokens: 1641}
       - {name: "Patches, six stops", job: patches, key: "identity_core/patches", paper: [76.5], tokens: 799}
-      - {name: "Six blocks, six stops", job: identity, key: "identity_core/dct", paper: [77.6], tokens: 799}
+      - {name: "Six blocks, six stops", job: identity_unreduced, key: "identity_core/dct", paper: [77.6], tokens: 799}
 
   - title: "Table 8: diphthongs"
     job: counts
@@ -141,10 +172,10 @@ page:
       - {name: "cv-full-bt20", job: "bt20_automatic", paper: [91.2, 92.0, 93.3, 4.3e-5], tokens: 1641}
       - {name: "cv-tv", job: tv_automatic, paper: [59.9, 59.5, 62.2, 0.007], tokens: 1641}
       - {name: "vc-tv", job: vc_automatic, paper: [82.1, 82.9, 84.1, 0.0013], tokens: 2201}
-      - {name: "Marathi cv-full-b40", paper: [90.5, 91.7, 91.9], why: *marathi}
-      - {name: "Marathi cv-full-bt20", paper: [90.3, 91.4, 92.4], why: *marathi}
-      - {name: "Marathi cv-tv", paper: [62.3, 65.5, 67.7], why: *marathi}
-      - {name: "Marathi vc-tv", paper: [80.8, 81.3, 83.5], why: *marathi}
+      - {name: "Marathi cv-full-b40", job: marathi_b40_automatic, paper: [90.5, 91.7, 91.9, 0.00069], tokens: 2560}
+      - {name: "Marathi cv-full-bt20", job: marathi_bt20_automatic, paper: [90.3, 91.4, 92.4, 6.9e-7], tokens: 2560}
+      - {name: "Marathi cv-tv", job: marathi_tv_automatic, paper: [62.3, 65.5, 67.7, 1.3e-11], tokens: 2560}
+      - {name: "Marathi vc-tv", job: marathi_vc_automatic, paper: [80.8, 81.3, 83.5, 0.0032], tokens: 1280}
 
   - title: "Table 10, fully automatic"
     text: >-
@@ -170,10 +201,10 @@ page:
       - {name: "cv-full-bt20", job: "bt20", paper: [93.6, 95.4, 95.5, 3.8e-5], tokens: 1641}
       - {name: "cv-tv", job: tv, paper: [61.5, 61.9, 63.4, 0.0276], tokens: 1641}
       - {name: "vc-tv", job: vc, paper: [80.1, 82.6, 82.9, 4.1e-6], tokens: 2201}
-      - {name: "Marathi cv-full-b40", paper: [93.8, 94.7, 95.1], why: *marathi}
-      - {name: "Marathi cv-full-bt20", paper: [93.9, 95.3, 95.5], why: *marathi}
-      - {name: "Marathi cv-tv", paper: [70.7, 71.2, 74.0], why: *marathi}
-      - {name: "Marathi vc-tv", paper: [79.1, 79.4, 81.4], why: *marathi}
+      - {name: "Marathi cv-full-b40", job: marathi_b40, paper: [93.8, 94.7, 95.1, 0.00022], tokens: 2560}
+      - {name: "Marathi cv-full-bt20", job: marathi_bt20, paper: [93.9, 95.3, 95.5, 7.7e-6], tokens: 2560}
+      - {name: "Marathi cv-tv", job: marathi_tv, paper: [70.7, 71.2, 74.0, 6.8e-6], tokens: 2560}
+      - {name: "Marathi vc-tv", job: marathi_vc, paper: [79.1, 79.4, 81.4, 0.0061], tokens: 1280}
 
   - title: "Table 12: releases in any context"
     job: counts
@@ -220,21 +251,78 @@ page:
   - job: studies
     sections: ["section 4.3", "Condition", "Fig."]
 
+  - title: Fig. 1 in Marathi
+    job: marathi_images
+    sections: ["Fig."]
+
+  - title: Fig. 4 in Marathi
+    job: marathi_durations
+    sections: ["Fig."]
+
   - title: Scharenborg, Wan & Moore (2007), articulatory features
     text: >-
-      No SA sentences. The paper's kernel widths assume an input scaling that it does not give, so ours are
-      gamma = 1/dimensions and C = 2 on standardised input. Tables 3 and 4 are not legible in our copy, apart from the
-      two figures below. On the sample, the SVMs of Tables 6 to 9 train on all the frames of a fold.
+      No SA sentences. The SVMs vote, and each MLP stops when its validation error rate first rises. The paper's kernel
+      widths assume an input scaling that it does not give, so ours are gamma = 1/dimensions and C = 2 on standardised
+      input. On the sample, the SVMs of Tables 6 to 9 train on all the frames of a fold.
 
-  - title: "Table 4: +WIN on 500,000 frames"
+  - title: "Table 3: -WIN on 100,000 frames"
     text: >-
+      The table is not legible in our copy. These three follow from Table 4 and the differences that the text gives.
       Our figures need a corpus with that many training frames.
     job: frames
     columns:
-      "accuracy": "sizes/svm/500000/{name}"
+      "accuracy": "sizes/svm_no_window/100000/{name}"
     rows:
-      - {name: place, paper: [83.1]}
-      - {name: round, paper: [88.6]}
+      - {name: voice, paper: [91.0]}
+      - {name: static, paper: [78.6]}
+      - {name: place, paper: [77.5]}
+
+  - title: "Table 4: +WIN against training size"
+    text: >-
+      Five cells of our copy were scanned upside down, and are read as 89.6 (voice, 2K), 69.0 (place's vectors, 2K),
+      60.8 (fr-back's vectors, 10K), 79.6 (place, 50K) and 80.6 (place, 100K, which Table 9 confirms). The rows' sizes
+      are lost: the text names four, and we take the third to be 50K. The paper's SVMs for five features did not finish
+      on 500K. Our figures need a corpus with that many training frames.
+    job: frames
+    columns:
+      "accuracy": "sizes/svm/{size}/{task}"
+      "% support vectors": "sizes/svm/{size}/{task}/support_vectors"
+    rows:
+      - {name: "voice, 2K", task: "voice", size: 2000, paper: [89.6, 36.4]}
+      - {name: "voice, 10K", task: "voice", size: 10000, paper: [90.4, 29.4]}
+      - {name: "voice, 50K", task: "voice", size: 50000, paper: [91.1, 25.8]}
+      - {name: "voice, 100K", task: "voice", size: 100000, paper: [91.4, 24.6]}
+      - {name: "voice, 500K", task: "voice", size: 500000, paper: []}
+      - {name: "round, 2K", task: "round", size: 2000, paper: [83.9, 48.1]}
+      - {name: "round, 10K", task: "round", size: 10000, paper: [85.6, 39.7]}
+      - {name: "round, 50K", task: "round", size: 50000, paper: [87.0, 33.7]}
+      - {name: "round, 100K", task: "round", size: 100000, paper: [87.6, 31.6]}
+      - {name: "round, 500K", task: "round", size: 500000, paper: [88.6, 27.9]}
+      - {name: "fr-back, 2K", task: "fr-back", size: 2000, paper: [81.4, 75.9]}
+      - {name: "fr-back, 10K", task: "fr-back", size: 10000, paper: [83.5, 60.8]}
+      - {name: "fr-back, 50K", task: "fr-back", size: 50000, paper: [85.4, 51.6]}
+      - {name: "fr-back, 100K", task: "fr-back", size: 100000, paper: [86.0, 47.9]}
+      - {name: "fr-back, 500K", task: "fr-back", size: 500000, paper: []}
+      - {name: "manner, 2K", task: "manner", size: 2000, paper: [76.5, 77.4]}
+      - {name: "manner, 10K", task: "manner", size: 10000, paper: [78.9, 59.6]}
+      - {name: "manner, 50K", task: "manner", size: 50000, paper: [83.1, 53.4]}
+      - {name: "manner, 100K", task: "manner", size: 100000, paper: [84.0, 48.7]}
+      - {name: "manner, 500K", task: "manner", size: 500000, paper: []}
+      - {name: "static, 2K", task: "static", size: 2000, paper: [75.0, 90.2]}
+      - {name: "static, 10K", task: "static", size: 10000, paper: [79.5, 80.4]}
+      - {name: "static, 50K", task: "static", size: 50000, paper: [82.3, 68.3]}
+      - {name: "static, 100K", task: "static", size: 100000, paper: [83.2, 62.7]}
+      - {name: "static, 500K", task: "static", size: 500000, paper: []}
+      - {name: "high-low, 2K", task: "high-low", size: 2000, paper: [74.6, 85.2]}
+      - {name: "high-low, 10K", task: "high-low", size: 10000, paper: [78.3, 76.4]}
+      - {name: "high-low, 50K", task: "high-low", size: 50000, paper: [81.0, 64.2]}
+      - {name: "high-low, 100K", task: "high-low", size: 100000, paper: [81.9, 60.7]}
+      - {name: "high-low, 500K", task: "high-low", size: 500000, paper: []}
+      - {name: "place, 2K", task: "place", size: 2000, paper: [71.2, 69.0]}
+      - {name: "place, 10K", task: "place", size: 10000, paper: [75.9, 59.6]}
+      - {name: "place, 50K", task: "place", size: 50000, paper: [79.6, 49.9]}
+      - {name: "place, 100K", task: "place", size: 100000, paper: [80.6, 46.7]}
+      - {name: "place, 500K", task: "place", size: 500000, paper: [83.1, 40.4]}
 
   - title: "Table 6: accuracy by value"
     job: frames
@@ -299,6 +387,16 @@ page:
       - {name: static, paper: [51.8, 83.2, 82.9]}
       - {name: "high-low", paper: [59.7, 81.9, 80.8]}
       - {name: place, paper: [42.6, 80.6, 81.6]}
+
+  - title: "Section 6.2: high against low vowels at the crossover of their scores"
+    job: frames
+    columns:
+      "high": "crossovers/{key}/high"
+      "low": "crossovers/{key}/low"
+    rows:
+      - {name: "low against the rest (Fig. 6, left)", key: low, paper: [84.9, 82.4]}
+      - {name: "high against the rest (Fig. 6, right)", key: high, paper: [78.9, 86.9]}
+      - {name: "low against high (Fig. 7, left)", key: low against high, paper: [88.5, 87.6]}
 
   - job: frames
     sections: ["Tables 3 and 4", "Fig.", "label changes"]

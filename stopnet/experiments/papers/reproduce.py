@@ -2,37 +2,88 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from stopnet.cache import code_version, fingerprint
+from stopnet.errors import StopnetError, require
 from stopnet.experiments import pipelines
+from stopnet.experiments.papers.published import read_published
 from stopnet.experiments.settings import Settings
 from stopnet.files import write_json
 from stopnet.progress import say
 from stopnet.report.page import Section, write_page
 from stopnet.report.scores import with_interval
 
-PUBLISHED = Path(__file__).with_name("published.yaml")
 NOT_COMPARABLE = (
     "Our figures on this page are NOT COMPARABLE with the published ones. They come from the 16-speaker TIMIT sample, "
     "in four speaker folds, where the papers train on 462 speakers and test on others. The folds stand in for the "
     "development, core and full test sets alike. With TIMIT itself, run: stopnet reproduce --timit DIR."
 )
-Result = dict[str, Any]  # a job's metrics and sections
+NO_MARATHI = "the paper's recordings were never published: give yours with --marathi"
+NO_MARKS = "needs VOT marks in the Marathi corpus: give --marks"
+Result = dict[str, Any]  # a job's metrics and sections, or `why` it has none
+Configure = Callable[[list[str]], Settings]
+
+
+@dataclass(frozen=True)
+class Corpora:
+    """The user's folders. `marks` names the tier of VOT marks in the Marathi TextGrids."""
+
+    timit: str | None = None
+    marathi: str | None = None
+    marks: str | None = None
+
+    def __post_init__(self) -> None:
+        require(self.marathi or not self.marks, "--marks is a tier of the Marathi corpus, so it needs --marathi.")
+
+    @property
+    def english_overrides(self) -> list[str]:
+        return ["corpus=timit", f"corpus.root={self.timit}"] if self.timit else ["protocol.folds=4"]
+
+    @property
+    def marathi_overrides(self) -> list[str]:
+        return [f"corpus.root={self.marathi}", *([f"corpus.marks={self.marks}"] if self.marks else [])]
 
 
 def _result(settings: Settings, overrides: list[str], path: Path, inputs: str) -> Result:
     """From `path` if the same code has already run this job on the same corpus."""
-    key = fingerprint(inputs, repr(settings))
+    key = fingerprint(inputs, code_version(), repr(settings))
     if not path.exists() or json.loads(path.read_text("utf-8"))["key"] != key:
         outcome = pipelines.run(settings)
         sections = [asdict(section) for section in outcome.sections]
         write_json(path, {"key": key, "overrides": overrides, **outcome.metrics, "sections": sections})
     return json.loads(path.read_text("utf-8"))
+
+
+def _run_jobs(plan: dict[str, Any], configure: Configure, corpora: Corpora, directory: Path) -> dict[str, Result]:
+    """A Marathi corpus may lack some of the paper's tokens, so a job that it cannot serve does not stop the others."""
+    english = fingerprint(configure([*corpora.english_overrides, "corpus.include_sa=true"]).corpus.read().identity)
+    marathi = ""
+    if corpora.marathi:
+        marathi = fingerprint(configure(["experiment=marathi_cv", *corpora.marathi_overrides]).corpus.read().identity)
+    results: dict[str, Result] = {}
+    for number, (name, arguments) in enumerate(plan["jobs"].items(), 1):
+        in_marathi = name.startswith("marathi")
+        if in_marathi and not corpora.marathi:
+            results[name] = {"why": NO_MARATHI}
+            continue
+        if "landmarks=marks" in arguments and not corpora.marks:
+            results[name] = {"why": NO_MARKS}
+            continue
+        say(f"Job {number} of {len(plan['jobs'])}: {name}")
+        corpus = corpora.marathi_overrides if in_marathi else corpora.english_overrides
+        overrides = [*arguments.format(**plan["settings"]).split(), *corpus, "save_model=false"]
+        path = directory / "jobs" / f"{name}.json"
+        try:
+            results[name] = _result(configure(overrides), overrides, path, marathi if in_marathi else english)
+        except StopnetError as error:
+            if not in_marathi:
+                raise
+            say(f"The job {name} is left out. {error}")
+            results[name] = {"why": str(error)}
+    return results
 
 
 def _look_up(result: Result, path: str, stand_ins: dict[str, str]) -> Any:
@@ -56,50 +107,50 @@ def _shown(value: Any, style: str) -> str:
 def _row(
     table: dict[str, Any], row: dict[str, Any], results: dict[str, Result], stand_ins: dict[str, str]
 ) -> list[Any]:
-    job = None if "why" in row else row.get("job", table.get("job"))
+    result = {"why": row["why"]} if "why" in row else results[row.get("job", table.get("job"))]
     published = dict(zip(table["columns"], row["paper"], strict=False))
     cells = [row["name"]]
     count = None
     for name, path in table["columns"].items():
-        ours = _look_up(results[job], path.format(**row), stand_ins) if job else None
+        ours = None if "why" in result else _look_up(result, path.format(**row), stand_ins)
         style = ".2g" if name == "p" else table.get("style", ".1f")
         cells += [_shown(published.get(name), ""), _shown(ours, style)]
         if count is None and isinstance(ours, dict):
             count = ours["count"]
-    return [*cells, row.get("tokens"), count, row.get("why")]
+    return [*cells, row.get("tokens"), count, result.get("why")]
 
 
 def _table(table: dict[str, Any], results: dict[str, Result], stand_ins: dict[str, str]) -> Section:
     """A column that is empty throughout is left out."""
     rows = [_row(table, row, results, stand_ins) for row in table["rows"]]
     header = ["", *(f"{name}: {side}" for name in table["columns"] for side in ("paper", "ours"))]
-    header += ["count: paper", "count: ours", "not reproducible"]
+    header += ["count: paper", "count: ours", "not reproduced"]
     used = [column for column in range(len(header)) if any(row[column] not in (None, "-") for row in rows)]
     rows = [[row[column] for column in used] for row in rows]
     return Section(table["title"], table.get("text", ""), [header[column] for column in used], rows)
 
 
-def reproduce(configure: Callable[[list[str]], Settings], timit: str | None, directory: Path) -> None:
+def _sections(part: dict[str, Any], results: dict[str, Result], stand_ins: dict[str, str]) -> list[Section]:
+    """A part of the page is a table, a paragraph, or some sections of a job's own report."""
+    if "rows" in part:
+        return [_table(part, results, stand_ins)]
+    if "job" not in part:
+        return [Section(part["title"], part["text"])]
+    result = results[part["job"]]
+    heading = [Section(part["title"], result.get("why", ""))] if "title" in part else []
+    of_job = [Section(**section) for section in result.get("sections", [])]
+    return heading + [section for section in of_job if any(word in section.title for word in part["sections"])]
+
+
+def reproduce(configure: Configure, corpora: Corpora, directory: Path) -> None:
     """`configure` turns `train.py`'s arguments into settings. Finished jobs are kept, so a second run resumes."""
-    plan = yaml.safe_load(PUBLISHED.read_text("utf-8"))
-    common = ["corpus=timit", f"corpus.root={timit}"] if timit else ["protocol.folds=4"]
-    corpus = configure([*common, "corpus.include_sa=true"]).corpus.read()
-    inputs = fingerprint(corpus.identity, code_version())
-    results = {}
-    for number, (name, arguments) in enumerate(plan["jobs"].items(), 1):
-        say(f"Job {number} of {len(plan['jobs'])}: {name}")
-        overrides = [*arguments.format(**plan["settings"]).split(), *common, "save_model=false"]
-        results[name] = _result(configure(overrides), overrides, directory / "jobs" / f"{name}.json", inputs)
-    stand_ins = {} if timit else {"_development": "", "_core": "", "train": "all"}
-    sections = []
-    for part in plan["page"]:
-        if "rows" in part:
-            sections.append(_table(part, results, stand_ins))
-        elif "job" in part:
-            of_job = [Section(**section) for section in results[part["job"]]["sections"]]
-            sections += [section for section in of_job if any(word in section.title for word in part["sections"])]
-        else:
-            sections.append(Section(part["title"], part["text"]))
-    lead = f"Our figures are from {corpus.title}, on the papers' splits." if timit else NOT_COMPARABLE
-    lead += " Brackets hold 95% intervals."
-    write_page(directory / "report.html", "The two papers, reproduced", lead, sections)
+    plan = read_published()
+    results = _run_jobs(plan, configure, corpora, directory)
+    stand_ins = {} if corpora.timit else {"_development": "", "_core": "", "train": "all"}
+    sections = [section for part in plan["page"] for section in _sections(part, results, stand_ins)]
+    lead = "Our English figures are from your TIMIT, on the papers' splits." if corpora.timit else NOT_COMPARABLE
+    if corpora.marathi:
+        lead += " Our Marathi figures are from your corpus, and not from the paper's recordings."
+    write_page(
+        directory / "report.html", "The two papers, reproduced", f"{lead} Brackets hold 95% intervals.", sections
+    )

@@ -1,5 +1,6 @@
 """Classifying stop tokens."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 import torch
@@ -11,8 +12,10 @@ from stopnet.evaluation.baselines import from_context
 from stopnet.evaluation.metrics import accuracy, compare_systems, mcnemar, score_task
 from stopnet.evaluation.splits import Fold, number
 from stopnet.experiments.outcome import Outcome
+from stopnet.experiments.papers.published import published_context
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples
+from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
 from stopnet.experiments.validation import cross_validate, final_model, shuffled
 from stopnet.features.protocols import SegmentFrontEnd
@@ -20,6 +23,7 @@ from stopnet.progress import say
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
 from stopnet.tokens.tokens import Tokens
 from stopnet.training.examples import MARGIN, Clips, Examples
+from stopnet.training.recipes.base import Recipe
 from stopnet.training.recipes.gmm import EndToEndRecipe
 
 FEWEST = 3  # training tokens of each class, in every fold
@@ -81,7 +85,8 @@ def _score(
     return scores, significance
 
 
-def run(settings: Settings, corpus: Corpus) -> Outcome:
+def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None = None) -> Outcome:
+    """`heads` is as for `cross_validate`."""
     runtime = settings.runtime
     front_end = settings.front_end()
     if not isinstance(front_end, SegmentFrontEnd):
@@ -92,21 +97,27 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     tokens = read_tokens(corpus, settings.tokens, settings.landmarks, settings.protocol, runtime)
     description = f"In {corpus.title}: {describe_tokens(tokens)}"
     say(description)
+    settings, heard_by_start = check_starts(settings, corpus, tokens, front_end)
     labelled = token_examples(tokens, front_end.sets)
+    if settings.protocol.name == "speakers_words":
+        labelled = replace(labelled, words=number([stop.word.casefold() for stop in tokens.stops]))
     labelled = shuffled(labelled, runtime.seed) if settings.shuffle_labels else labelled
     folds = _folds(settings, corpus, tokens, labelled.truth[:, 0])
 
     def examples_within(bounds: Tensor) -> Examples:
-        learns_front_end = isinstance(settings.head, EndToEndRecipe)
+        learns_front_end = any(isinstance(recipe, EndToEndRecipe) for recipe in (settings.head, settings.rival))
         clips = Clips(tokens.padded(bounds, front_end, MARGIN), front_end) if learns_front_end else None
         features = tokens.features(bounds, front_end, runtime.device)
         return replace(labelled, features=features, clips=clips).to(runtime.device)
 
     train = examples_within(tokens.train)
-    held_out = cross_validate(settings, train, examples_within(tokens.test), folds)
+    test = train if tokens.test.equal(tokens.train) else examples_within(tokens.test)
+    held_out = cross_validate(settings, train, test, folds, heads)
     names = sorted({stop.utterance.speaker for stop in tokens.stops})
     about = {"tokens": asdict(settings.tokens), "phones": corpus.phones.name}
     model = final_model(settings, train, folds, held_out, front_end, [corpus.identities[name] for name in names], about)
+    if model:
+        model.add_speakers(heard_by_start)
 
     tested = held_out.tested
     truth = labelled.truth[tested, 0]
@@ -118,6 +129,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     scores, significance = _score(settings, tokens, tested, truth, predicted)
     first_task = next(iter(scores))
     title = f"{settings.tokens.task.capitalize()} in {corpus.title}, {settings.protocol.summary}"
+    context = published_context(settings.tokens, int(tokens.scored.sum())) if corpus.phones.name == "timit" else ""
     sections = [
         accuracy_table(title, scores, "tokens"),
         *significance_table("McNemar's test", "Exact and two-sided.", significance),
@@ -132,4 +144,4 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
         "folds": held_out.notes,
     }
     predictions = token_predictions(tokens, tested, truth, held_out.folds, held_out.scores, tokens.labels)
-    return Outcome(corpus.title, description, scores, sections, details, predictions, model)
+    return Outcome(corpus.title, description, scores, sections, details, predictions, model, context)

@@ -1,5 +1,6 @@
 """Karjigi & Rao's token counts and voice onset times, which need no classifier."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
 
@@ -7,8 +8,10 @@ from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS
 from stopnet.errors import require
+from stopnet.experiments.landmarks.locate import marked_landmarks
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
+from stopnet.landmarks.table import LandmarkTable
 from stopnet.report.page import Section
 from stopnet.tokens.selection import Selection
 
@@ -35,10 +38,14 @@ def _count(corpus: Corpus, selection: Selection) -> dict[str, Counter[str]]:
 
 
 def _voice_onset_times(corpus: Corpus) -> dict[str, dict[str, float]]:
+    """Of the training speakers' CV tokens, from the corpus's marks if it has any, or else from its labels."""
+    stops = corpus.stops
+    table = marked_landmarks(stops) if corpus.has_marks else LandmarkTable.from_rows(stop.landmarks for stop in stops)
     times = defaultdict(list)
-    for stop in _tokens(corpus, COUNTED["cv"]):
-        if stop.utterance.split in ("train", None):
-            times[stop.place].append(((stop.landmarks.voicing_onset or 0) - (stop.landmarks.burst or 0)) / MS)
+    for stop, vot in zip(stops, ((table.voicing_onset - table.burst) / MS).tolist(), strict=True):
+        is_token = not COUNTED["cv"].objection(stop, corpus.phones)
+        if is_token and stop.utterance.split in ("train", None) and not math.isnan(vot):
+            times[stop.place].append(vot)
     return {
         place: {"mean": statistics.fmean(values), "deviation": statistics.pstdev(values), "count": len(values)}
         for place, values in times.items()
@@ -46,7 +53,8 @@ def _voice_onset_times(corpus: Corpus) -> dict[str, dict[str, float]]:
 
 
 def run(settings: Settings, corpus: Corpus) -> Outcome:
-    require(corpus.phones.has_closures, "The analysis needs labels that mark closures, as TIMIT's do.")
+    timed = corpus.phones.has_closures or corpus.has_marks
+    require(timed, "The analysis needs labels that mark closures, as TIMIT's do, or VOT marks in corpus.marks.")
     counts = {name: _count(corpus, selection) for name, selection in COUNTED.items()}
     vot = _voice_onset_times(corpus)
     count_rows = []

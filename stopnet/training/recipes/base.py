@@ -1,5 +1,7 @@
 """What every way of fitting heads has in common."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from torch import nn
@@ -15,13 +17,13 @@ class Fit(NamedTuple):
         heads: By system name. Each maps features `(rows, size)` to the scores of all tasks, `(rows, sum(classes))`.
         default: The name of the main one.
         notes: What the fit chose or found, for `metrics.json`.
-        front_end: One that was learned together with the default head, and serves that head alone.
+        front_ends: By system name, any that was learned together with its head, and serves that head alone.
     """
 
     heads: dict[str, nn.Module]
     default: str
     notes: dict[str, Any]
-    front_end: nn.Module | None = None
+    front_ends: Mapping[str, nn.Module] = MappingProxyType({})
 
 
 @runtime_checkable

@@ -2,32 +2,42 @@
 
 import copy
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature
-from stopnet.heads import GMM, Product
+from stopnet.features.segments import extract
+from stopnet.heads import GMM, Product, Sum
+from stopnet.model.storage import load_model
 from stopnet.progress import track
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.solvers.gmm import EXTRA, Setting, fit_gmms
-from stopnet.training.tasks import Task, classification_tasks
+from stopnet.training.tasks import classification_tasks
 
 LARGE = 2000  # training tokens from which the paper's whole grid is searched
 Pairs = list[tuple[Examples, Examples]]  # training and held-out examples
 
 
+class _ByEM(NamedTuple):
+    """EM's head, with the settings of its GMMs and its temperature on held-out speakers."""
+
+    head: nn.Module
+    settings: dict[str, Setting]
+    temperature: float
+
+
 class _Tuned(NamedTuple):
     head: nn.Module
     front_end: nn.Module | None
-    epochs: int
+    notes: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class GMMRecipe:
         inner_folds: On which settings are chosen, where there are no validation speakers.
         criterion: `accuracy`, as in the paper, or the calibrated log `loss`, which is steadier on few tokens.
         schedule: Of the further training. With no epochs, there is none.
+        fixed: A setting for each set of features, in place of the search.
 
     Example:
         >>> list(GMMRecipe(components=[1, 2]).fit(train, train[:0], Runtime()).heads)
@@ -59,6 +70,7 @@ class GMMRecipe:
     inner_folds: int = 3
     criterion: str = "loss"
     schedule: Schedule = field(default_factory=Schedule)
+    fixed: Mapping[str, Setting] | None = None
     system: ClassVar[str] = "tuned"
 
     def __post_init__(self) -> None:
@@ -84,7 +96,7 @@ class GMMRecipe:
 
     def choose(self, pairs: Pairs, name: str, seed: int) -> tuple[Setting, Tensor]:
         """The best setting for the set of features `name`, and its held-out scores."""
-        grid = self.grid(pairs[0][0], pairs[0][0].sets[name])
+        grid = [self.fixed[name]] if self.fixed else self.grid(pairs[0][0], pairs[0][0].sets[name])
         folds = [
             torch.stack([held_out.score(head) for head in self.fit_settings(train, name, grid, seed)])
             for train, held_out in track(pairs, f"Choosing settings for {name}")
@@ -103,24 +115,22 @@ class GMMRecipe:
             heads[name] = self.fit_settings(train, name, [setting], seed)[0]
         return heads | {"product": Product(list(heads.values()))} if len(heads) > 1 else heads
 
-    def tune(
-        self, head: nn.Module, tasks: list[Task], pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None
-    ) -> _Tuned:
-        """A copy of `head`, trained on the first of `pair` until the second stops it, or for so many `epochs`."""
+    def tune(self, by_em: _ByEM, pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None) -> _Tuned:
+        """A copy of EM's head, trained on the first of `pair` until the second stops it, or for so many `epochs`."""
         from stopnet.training.fit import fit, make_data
 
-        head = copy.deepcopy(head)
-        data = make_data(runtime, "rows", self.schedule, train=pair[0], validation=pair[1])
+        train, validation = pair
+        head = copy.deepcopy(by_em.head)
+        tasks = classification_tasks(train.labels, by_em.temperature)
+        data = make_data(runtime, "rows", self.schedule, train=train, validation=validation)
         best = fit(head, tasks, data, self.schedule, runtime, self.system, epochs=epochs, resumable=False)
-        return _Tuned(head, None, best)
+        return _Tuned(head, None, {"epochs": best})
 
     def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
         require(len(train.labels) == 1 and not train.reach, "A GMM head classifies tokens. For frames, use head=mlp.")
         seed = runtime.seed
-        pairs = [(train, validation)] if len(validation) else list(train.inner_folds(self.inner_folds, seed))
-        require(
-            all(len(inner) for inner, _ in pairs), "Choosing the GMM's settings needs two training speakers or more."
-        )
+        pairs = [(train, validation)] if len(validation) else train.inner_folds(self.inner_folds, seed)
+        require(pairs, "Choosing the GMM's settings needs two training speakers or more.")
         searches = {name: self.choose(pairs, name, seed) for name in train.sets if name != EXTRA}
         chosen = {name: setting for name, (setting, _) in searches.items()}
         heads = self.fit_chosen(train, chosen, seed)
@@ -132,38 +142,64 @@ class GMMRecipe:
         # EM's scores are far too confident, and without a temperature the loss on training tokens has no gradient.
         held_out_scores = torch.stack([scores for _, scores in searches.values()]).sum(0)
         temperature, _ = fit_temperature(held_out_scores, torch.cat([held_out.truth[:, 0] for _, held_out in pairs]))
-        tasks = classification_tasks(train.labels, temperature)
-        if len(validation):
-            tuned = self.tune(heads[default], tasks, pairs[0], runtime, None)
+        by_em = _ByEM(heads[default], chosen, temperature)
+        if self.schedule.patience is None:
+            tuned = self.tune(by_em, (train, train[:0]), runtime, None)
+        elif len(validation):
+            tuned = self.tune(by_em, (train, validation), runtime, None)
         else:  # one inner fold says how long to train on all speakers
-            inner_head = self.fit_chosen(pairs[0][0], chosen, seed)[default]
-            epochs = self.tune(inner_head, tasks, pairs[0], runtime.within("inner"), None).epochs
-            tuned = self.tune(heads[default], tasks, (train, validation), runtime, epochs)
-        notes[self.system] = {"epochs": tuned.epochs}
-        default = self.system if tuned.front_end else default
-        return Fit(heads | {self.system: tuned.head}, default, notes, tuned.front_end)
+            inner = by_em._replace(head=self.fit_chosen(pairs[0][0], chosen, seed)[default])
+            epochs = self.tune(inner, pairs[0], runtime.within("inner"), None).notes["epochs"]
+            tuned = self.tune(by_em, (train, validation), runtime, epochs)
+        notes[self.system] = tuned.notes
+        heads[self.system] = tuned.head
+        if tuned.front_end:
+            return Fit(heads, self.system, notes, {self.system: tuned.front_end})
+        return Fit(heads, default, notes)
 
 
 @dataclass(frozen=True)
 class EndToEndRecipe(GMMRecipe):
-    """As `GMMRecipe`, but the filter bank and the surfaces' bases then learn with the head, on augmented audio."""
+    """As `GMMRecipe`, but the filter bank and the surfaces' bases then learn with the head, on augmented audio.
+
+    Args:
+        start: A run, or a bundled model's name. Training then starts from its front end and head, and not from EM's.
+            The result is multiplied by GMMs that EM fits on the learned features, which know only this corpus.
+    """
 
     augmentation: Augmentation = field(default_factory=Augmentation)
+    start: str | None = None
     system: ClassVar[str] = "learned"
 
-    def tune(
-        self, head: nn.Module, tasks: list[Task], pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None
-    ) -> _Tuned:
+    def _refit(self, by_em: _ByEM, front_end: nn.Module, train: Examples, seed: int) -> nn.Module:
+        """EM's head again, on the features of another `front_end`."""
+        assert train.clips is not None
+        features = extract(front_end, train.clips.exact(train.rows), train.device)
+        learned = replace(train, features=train.features.index_copy(0, train.rows, features))
+        return list(self.fit_chosen(learned, by_em.settings, seed).values())[-1]
+
+    def tune(self, by_em: _ByEM, pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None) -> _Tuned:
         from stopnet.training.fit import fit, make_data
 
         train, validation = pair
         assert train.clips is not None
-        head = copy.deepcopy(head)
-        front_end = copy.deepcopy(train.clips.front_end)
+        if self.start:
+            start = load_model(self.start).to(train.device)
+            head = start.heads[start.default].requires_grad_()
+            front_end = start.front_end
+            temperature = start.temperatures[start.default][0]
+        else:
+            head = copy.deepcopy(by_em.head)
+            front_end = copy.deepcopy(train.clips.front_end)
+            temperature = by_em.temperature
         for name, parameter in front_end.named_parameters():
             parameter.requires_grad_("pretrained." not in name)
+        tasks = classification_tasks(train.labels, temperature)
         data = make_data(
             runtime, "clips", self.schedule, train=train, validation=validation, augmentation=self.augmentation
         )
         best = fit(head, tasks, data, self.schedule, runtime, self.system, front_end=front_end, epochs=epochs)
-        return _Tuned(head, front_end, best)
+        if self.start:
+            in_corpus = self._refit(by_em, front_end, train, runtime.seed)
+            head = Sum([head, in_corpus], [1 / temperature, 1 / by_em.temperature])
+        return _Tuned(head, front_end, {"epochs": best, "start": self.start})

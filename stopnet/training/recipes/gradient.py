@@ -53,6 +53,7 @@ class MLPRecipe:
     Args:
         hidden: Units in each, unless `by_feature` gives its task others. With 0 it is linear.
         noise: Added to the inputs in training, in standard deviations.
+        shared: Whether one layer of `hidden` units serves every task instead.
 
     Example:
         >>> fit = MLPRecipe(hidden=50).fit(train, validation, Runtime())
@@ -63,12 +64,15 @@ class MLPRecipe:
     by_feature: dict[str, int] = field(default_factory=dict)
     noise: float = 0.0
     schedule: Schedule = field(default_factory=Schedule)
+    shared: bool = False
 
     def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
         sizes = [self.by_feature.get(task, self.hidden) for task in train.labels]
         require(min(sizes) >= 0, "An MLP cannot have a negative number of hidden units.")
 
         def make_head(_: Tensor) -> nn.Module:
+            if self.shared:
+                return MLP(train.size, self.hidden, sum(train.classes))
             pairs = zip(sizes, train.classes, strict=True)
             return Parallel([MLP(train.size, hidden, classes) for hidden, classes in pairs])
 

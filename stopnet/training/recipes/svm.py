@@ -33,6 +33,7 @@ class SVMRecipe:
         tolerance: On the relative duality gap.
         precision: Of the kernel's tiles. `auto` takes `bfloat16` for large, loosely solved problems on a CPU that is
             fast at it, and `float32` otherwise.
+        vote: As for `SVM`.
 
     Example:
         >>> head = SVMRecipe(C=5.0).fit(train, train[:0], Runtime()).heads["svm"]
@@ -47,6 +48,7 @@ class SVMRecipe:
     tolerance: float = 0.05
     max_passes: int = 100
     precision: str = "auto"
+    vote: bool = False
 
     def __post_init__(self) -> None:
         require(self.kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {self.kernel!r}.")
@@ -65,7 +67,7 @@ class SVMRecipe:
 
     def _kernel(self, gamma: float, points: Tensor) -> Kernel:
         large_and_loose = len(points) >= BFLOAT16_ROWS and self.tolerance >= BFLOAT16_TOLERANCE
-        pays = self.precision == "auto" and large_and_loose and cpu_has(points.device, "amx_bf16")
+        pays = self.precision == "auto" and large_and_loose and cpu_has(points.device, "amx_bf16", "avx512_bf16")
         reduced = BFloat16RBF(self.kernel, gamma)
         if (self.precision == "bfloat16" or pays) and reduced.suits(points):
             return reduced
@@ -75,7 +77,7 @@ class SVMRecipe:
         train = train.sample(self.frames, runtime.seed)
         tasks = list(train.labels)
         gammas = self._for_each_task("gamma", self.gamma or 1 / train.size, tasks)
-        head = SVM(train.size, 0, train.classes, gammas, self.kernel, self.degree).to(train.device)
+        head = SVM(train.size, 0, train.classes, gammas, self.kernel, self.degree, self.vote).to(train.device)
         points = head.standardise.fit(train.inputs())
         sides = head.sides(train.truth)
         task_of_pair = head.pairs[:, 0]

@@ -38,12 +38,6 @@ def _whitening(points: Tensor, truth: Tensor) -> Tensor:
     return precision_roots(pooled + ridge * torch.eye(len(pooled)).to(pooled))
 
 
-def _columns(sets: dict[str, int], name: str) -> list[int]:
-    """The columns of the set `name`, and then those of the extra set if there is one."""
-    ends = dict(zip(sets, itertools.accumulate(sets.values()), strict=True))
-    return [column for part in (name, EXTRA) if part in sets for column in range(ends[part] - sets[part], ends[part])]
-
-
 def _fit_mixtures(
     classes: list[Tensor], settings: list[Setting], aggregation: int, iterations: int, seed: int
 ) -> list[Mixtures]:
@@ -76,7 +70,8 @@ def fit_gmms(
     priors: bool = True,
 ) -> list[GMM]:
     """A head on the set of features `name` for each setting. Each is the mean density of `aggregation` fits."""
-    columns = _columns(train.sets, name)
+    spans = train.spans([name, EXTRA] if EXTRA in train.sets else [name])
+    columns = [column for span in spans for column in range(*span)]
     features = train.inputs()[:, columns]
     truth = train.truth[:, 0]
     centre = features.mean(0)

@@ -1,0 +1,2 @@
+defaults: [svm, _self_]
+vote: true
