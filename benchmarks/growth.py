@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import gmms
 import soundfile
 import speech
 import surfaces
@@ -39,7 +40,7 @@ if __name__ == "__main__":
             soundfile.write(path, minute.repeat(times), 16000)
             return {
                 "features": lambda: extract(module, segments, device),
-                "EM": lambda: em.expectation_maximisation(rows, em.start(rows, surfaces.SIZES, 0), surfaces.SIZES, 10),
+                "EM": lambda: em.expectation_maximisation(rows, em.start(rows, gmms.SIZES, 0), gmms.SIZES, 10),
                 "MLP": lambda: mlp.fit(examples, examples[:0], runtime),
                 "annotate": lambda: stopnet.annotate(path, output=Path(scratch, "out")),
             }

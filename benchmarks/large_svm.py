@@ -1,24 +1,26 @@
-"""All seven SVMs on 500,000 frames with context: the run that Scharenborg, Wan & Moore could not finish."""
+"""Seven SVMs on 500,000 frames, the run that Scharenborg, Wan & Moore gave up on, scored beside those on 100,000."""
 
+import functools
 import json
-import time
+import statistics
 
 import speech
+from timing import machine_name, timed
 
 from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime
+
+TEST_FRAMES = 20_000
 
 if __name__ == "__main__":
     runtime = Runtime()
     corpus = speech.corpus()
     train, test = speech.frames(corpus, runtime.device)
-    started = time.perf_counter()
-    used = time.process_time()
-    fit = SVMRecipe(frames=500_000).fit(train, train[:0], runtime)
-    result = {"seconds": time.perf_counter() - started, "processor_seconds": time.process_time() - used}
-    print(
-        json.dumps({"corpus": corpus.title, **result, "peak_megabytes": speech.peak_megabytes(), **fit.notes}),
-        flush=True,
-    )
-    accuracies = dict(zip(test.labels, speech.accuracies(test.score(fit.heads["svm"]), test), strict=True))
-    print(json.dumps({"test_frames": len(test), "peak_megabytes": speech.peak_megabytes(), "accuracy": accuracies}))
+    test = test.sample(TEST_FRAMES, 0)
+    print(f"On {corpus.title}, with {machine_name(runtime.device)}. Scored on {len(test):,} frames of other speakers.")
+    for frames in (100_000, 500_000):
+        timing = timed(functools.partial(SVMRecipe(frames=frames).fit, train, train[:0], runtime), runtime.device, 0.1)
+        accuracies = speech.accuracies(test.score(timing.result.heads["svm"]), test)
+        scores = dict(zip(test.labels, accuracies, strict=True), mean=statistics.fmean(accuracies))
+        cost = {"seconds": timing.seconds, "megabytes": timing.megabytes}
+        print(json.dumps({**cost, **timing.result.notes, "accuracy": scores}), flush=True)

@@ -1,60 +1,81 @@
-"""Time stopnet and its peers in turn, on the same speech and threads, after checking that their results agree."""
+"""Time stopnet and its peers in turn, on the same speech and cores, and check that their results agree.
+
+Every peer but torchaudio and the earlier stopnet runs on the CPU, so with a GPU the same checks hold it to the CPU.
+"""
 
 import argparse
 from pathlib import Path
+from typing import Any
 
+import annotation
+import gmms
 import speech
 import surfaces
 import svms
 import torch
-from timing import matrix_rate
+from timing import Row, machine_name, matrix_rate
 
+from stopnet.corpus.source import Corpus
+from stopnet.devices import choose_device
 from stopnet.errors import StopnetError
 from stopnet.files import write_json
 from stopnet.progress import say
 from stopnet.report.page import Section, print_table
-from stopnet.training.runtime import Runtime
 
-GROUPS = ("features", "gmm", "svm_intelex", "svm_libsvm")
+GROUPS = ("annotate_long", "annotate_short", "features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm")
+SIZES = {"annotate_long": 60, "annotate_short": 2000, "svm_intelex": 100_000}
+QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "svm_intelex": 20_000}
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="less work in each row, and only one SVM peer")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--revision", default="d9d0b95", help="the git revision that annotate is timed against")
+    parser.add_argument("--json", metavar="FILE", type=Path)
+    parser.add_argument("--only", choices=GROUPS, nargs="+")
+    return parser.parse_args()
+
+
+def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: torch.device) -> dict[str, Row]:
+    if group.startswith("annotate"):
+        return annotation.annotation_row(group, corpus, size, revision, device)
+    if group.startswith("svm"):
+        return svms.svm_rows(group, *speech.frames(corpus, device), size)
+    rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row
+    return rows_of(surfaces.cut(corpus), device)
+
+
+def _figures(row: Row, rate: float) -> dict[str, Any]:
+    return {
+        "ratio": row.peer.seconds / row.ours.seconds,
+        "seconds": row.ours.seconds,
+        "peer_seconds": row.peer.seconds,
+        "megabytes": row.ours.megabytes,
+        "peer_megabytes": row.peer.megabytes,
+        "runs": row.ours.runs,
+        "peer_runs": row.peer.runs,
+        "share_of_matrix_rate": row.operations and row.operations / row.ours.seconds / rate,
+        "agreement": row.agreement,
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="20,000 frames for intelex, and no LIBSVM")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--json", metavar="FILE", type=Path)
-    parser.add_argument("--only", choices=GROUPS, nargs="+")
-    arguments = parser.parse_args()
-    device = Runtime(arguments.device).device
+    arguments = _arguments()
+    device = choose_device(arguments.device)
     corpus = speech.corpus()
     rate = matrix_rate(device)
-    clips = surfaces.cut(corpus)
-    frames = speech.frames(corpus, device)
-    work = {
-        "features": lambda: surfaces.feature_rows(clips, device),
-        "gmm": lambda: surfaces.gmm_row(clips, device),
-        "svm_intelex": lambda: svms.svm_rows("svm_intelex", *frames, 20_000 if arguments.quick else 100_000),
-        "svm_libsvm": lambda: svms.svm_rows("svm_libsvm", *frames, 20_000),
-    }
+    machine = machine_name(device)
+    sizes = QUICK_SIZES if arguments.quick else SIZES
     rows = {}
-    for group in arguments.only or GROUPS[: -1 if arguments.quick else None]:
+    for group in arguments.only or GROUPS[: -2 if arguments.quick else None]:
         say(f"Timing {group}.")
-        for name, (ours, peer, operations, agreement) in work[group]().items():
-            rows[name] = {"ratio": peer.seconds / ours.seconds, "seconds": ours.seconds, "peer_seconds": peer.seconds}
-            rows[name] |= {
-                "megabytes": ours.megabytes,
-                "peer_megabytes": peer.megabytes,
-                "runs": ours.runs,
-                "peer_runs": peer.runs,
-            }
-            rows[name] |= {"share_of_matrix_rate": operations / ours.seconds / rate, "agreement": agreement}
-    machine = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
-    if arguments.json:
-        ratios = {name: row["ratio"] for name, row in rows.items()}
-        write_json(
-            arguments.json,
-            {"ratios": ratios, "rows": rows, "corpus": corpus.title, "device": machine, "matrix_gflops": rate / 1e9},
-        )
+        timings = _time_group(group, corpus, sizes.get(group, 20_000), arguments.revision, device)
+        rows |= {name: _figures(row, rate) for name, row in timings.items()}
+        if arguments.json:
+            ratios = {name: row["ratio"] for name, row in rows.items()}
+            about = {"corpus": corpus.title, "device": machine, "matrix_gflops": rate / 1e9}
+            write_json(arguments.json, {"ratios": ratios, "rows": rows, "revision": arguments.revision, **about})
     table = [
         [name, *(f"{value:.3g}" if isinstance(value, float) else value for value in row.values())]
         for name, row in rows.items()

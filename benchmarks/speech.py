@@ -1,7 +1,6 @@
 """The real speech that every benchmark runs on."""
 
 import os
-import resource
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +30,3 @@ def frames(speech: Corpus, device: torch.device) -> tuple[Examples, Examples]:
 def accuracies(scores: torch.Tensor, test: Examples) -> list[float]:
     predicted = torch.stack([part.argmax(1) for part in scores.split(test.classes, dim=1)], dim=1)
     return (100 * (predicted == test.truth).float().mean(0)).tolist()
-
-
-def peak_megabytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024

@@ -13,11 +13,11 @@ from stopnet.training.examples import Examples
 from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime
 
-TEST_FRAMES = 20_000
+TEST_FRAMES = 10_000
 
 
 def _votes(model: Any, points: np.ndarray) -> np.ndarray:
-    """What `SVC.predict` gives, by matrix products: LIBSVM's own loop would take minutes, and is not what is timed."""
+    """What `SVC.predict` gives, by matrix products: the peers' own loops are slow, and are not what is timed."""
     kernel = rbf_kernel(points, model.support_vectors_.astype(points.dtype), model.gamma)
     ends = model.n_support_.cumsum()
     vectors = [slice(end - count, end) for end, count in zip(ends, model.n_support_, strict=True)]
@@ -33,7 +33,10 @@ def _votes(model: Any, points: np.ndarray) -> np.ndarray:
 
 
 def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[str, Row]:
-    """`name` is `svm_libsvm` or `svm_intelex`, which also times prediction."""
+    """`name` is `svm_libsvm`, `svm_intelex_tight`, or `svm_intelex`, which also times prediction.
+
+    The peers stop by LIBSVM's rule, near a duality gap of 0.02%. Ours stops at 5%, or in the tight row at 0.1%.
+    """
     if name == "svm_libsvm":
         from sklearn.svm import SVC
     else:
@@ -41,14 +44,15 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
     train = train.sample(frames, 0)
     test = test.sample(TEST_FRAMES, 0)
     runtime = Runtime(train.device.type)
-    ours = timed(lambda: SVMRecipe(frames=None).fit(train, train[:0], runtime), train.device, 15)
+    recipe = SVMRecipe(frames=None, tolerance=1e-3) if name == "svm_intelex_tight" else SVMRecipe(frames=None)
+    ours = timed(lambda: recipe.fit(train, train[:0], runtime), train.device, 15)
     head = ours.result.heads["svm"]
     notes = ours.result.notes
     points, others = (head.standardise(rows.inputs()).cpu().numpy() for rows in (train, test))
     columns = train.truth.T.cpu().numpy()
     peer = timed(lambda: [SVC(C=2, gamma=1 / train.size, cache_size=2000).fit(points, truth) for truth in columns])
     scores = timed(lambda: test.score(head), train.device)
-    if name == "svm_libsvm":
+    if name != "svm_intelex":
         predicted = [
             np.concatenate([_votes(model, part) for part in np.array_split(others, 10)]) for model in peer.result
         ]
@@ -56,16 +60,14 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
         predictions = timed(lambda: [model.predict(others) for model in peer.result])
         predicted = predictions.result
     theirs = 100 * (test.truth.cpu() == torch.tensor(np.array(predicted)).T).float().mean(0)
-    agreement = check(
-        float((torch.tensor(speech.accuracies(scores.result, test)) - theirs).abs().max()), 0.4, "accuracies"
-    )
+    accuracies = torch.tensor(speech.accuracies(scores.result, test))
+    agreement = check(float((accuracies - theirs).abs().max()), 0.4, "accuracies")
+    agreement += f", means {accuracies.mean():.2f} and {theirs.mean():.2f}"
     width = train.size + 2
     pairs = len(head.bias)
-    rows = {
-        name: Row(
-            ours, peer, notes["passes"] * len(train) ** 2 * (width + 2 * pairs), f"{len(train):,} frames; {agreement}"
-        )
-    }
+    operations = notes["passes"] * len(train) ** 2 * (width + 2 * pairs)
+    about = f"{len(train):,} frames, to a gap of {100 * notes['duality_gap']:.2g}%; {agreement}"
+    rows = {name: Row(ours, peer, operations, about)}
     if name == "svm_intelex":
         rows["svm_predict"] = Row(
             scores,

@@ -1,9 +1,10 @@
 """Median time and peak memory of a piece of work."""
 
+import platform
 import statistics
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import psutil
@@ -45,6 +46,27 @@ def timed(work: Callable[[], Any], device: torch.device | None = None, budget: f
     return Timing(result, statistics.median(times), peak >> 20, len(times))
 
 
+def in_turns(works: Sequence[Callable[[], Any]], device: torch.device, rounds: int = 5) -> list[Timing]:
+    """Time short jobs in turns, so that all meet the same load. Each keeps the median of its rounds."""
+    by_work = zip(*([timed(work, device, 0.6) for work in works] for _ in range(rounds)), strict=True)
+    return [median_of(timings) for timings in by_work]
+
+
+def median_of(timings: Sequence[Timing]) -> Timing:
+    seconds = statistics.median(timing.seconds for timing in timings)
+    megabytes = max(timing.megabytes for timing in timings)
+    return Timing(timings[0].result, seconds, megabytes, sum(timing.runs for timing in timings))
+
+
+def machine_name(device: torch.device) -> str:
+    """The CPU, which runs every peer, and any GPU."""
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    units = [name for name in ("avx2", "avx512_bf16", "amx_bf16") if capabilities.get(name)]
+    name = capabilities.get("cpu_name") or platform.processor() or platform.machine()
+    cpu = f"{torch.get_num_threads()} threads of {name}" + (f" ({', '.join(units)})" if units else "")
+    return f"{torch.cuda.get_device_name(device)}, and {cpu}" if device.type == "cuda" else cpu
+
+
 def matrix_rate(device: torch.device) -> float:
     """Floating-point operations a second, in a large float32 product."""
     size = 8192 if device.type == "cuda" else 2048
@@ -57,7 +79,7 @@ class Row(NamedTuple):
 
     ours: Timing
     peer: Timing
-    operations: float
+    operations: float | None
     agreement: str
 
 

@@ -1,10 +1,14 @@
-"""Choosing between the CPU and a GPU."""
+"""Choosing between the CPU and a GPU, and sizing batches to suit it."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import torch
 
 from stopnet.errors import require
+
+T = TypeVar("T")
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -25,3 +29,28 @@ def cpu_has(device: torch.device, *capabilities: str) -> bool:
     if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
         return False
     return any(torch.cpu.get_capabilities().get(name) for name in capabilities)
+
+
+def batch_samples(device: torch.device) -> int:
+    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's memory that suits any front end."""
+    return torch.cuda.get_device_properties(device).total_memory // 4096 if device.type == "cuda" else 1 << 19
+
+
+def batch_stops(device: torch.device) -> int:
+    """Stops in a batch, where each brings a quarter of a second of audio."""
+    return max(batch_samples(device) // 4096, 1)
+
+
+def in_groups(items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
+    """The items in order, in groups that each end as soon as their sizes add up to the `budget`."""
+    group: list[T] = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if total >= budget:
+            yield group
+            group = []
+            total = 0
+    if group:
+        yield group

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import functools
 import hashlib
 import io
 import json
@@ -117,13 +118,32 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer.writerows([_inert(cell) if type(cell) is str else cell for cell in row] for row in rows)
 
 
+@functools.cache
+def _decimals() -> np.ndarray:
+    """The text of every number of ten-thousandths: `.0`, `.0001` and so on."""
+    return np.array([f".{count:04}".rstrip("0").ljust(2, "0") for count in range(10_000)], "S5")
+
+
+def _format_numbers(block: np.ndarray) -> str:
+    """Lines of finite numbers to four decimals. Each cell is put together from tables, and its padding then dropped."""
+    wholes, fractions = np.divmod(np.rint(np.abs(block) * 10_000).astype(np.int64), 10_000)
+    width = len(str(wholes.max()))
+    cells = np.zeros(block.shape, [("sign", "S1"), ("whole", f"S{width}"), ("fraction", "S5"), ("end", "S1")])
+    cells["sign"][block < 0] = b"-"
+    cells["whole"] = (wholes + ord("0")).astype(np.uint8).view("S1")
+    cells["whole"][wholes > 9] = wholes[wholes > 9]
+    cells["fraction"] = _decimals()[fractions]
+    cells["end"] = b","
+    cells["end"][:, -1] = b"\n"
+    return cells.tobytes().translate(None, b"\0").decode()
+
+
 def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray]) -> None:
-    """As `write_csv`, for blocks of rounded numbers. Formatting is slow, so each distinct one takes it once."""
+    """As `write_csv`, for blocks `(rows, columns)` of numbers, which are rounded to four decimals."""
     with _table(path, header) as file:
         for block in blocks:
-            values, places = np.unique(block, return_inverse=True)
-            cells = np.array(list(map(repr, values.tolist())), dtype=object)[places.reshape(block.shape)]
-            file.writelines(",".join(row) + "\n" for row in cells.tolist())
+            require(np.isfinite(block).all(), f"{path}: the model gave values that are not numbers.")
+            file.write(_format_numbers(np.ascontiguousarray(block)))
 
 
 def _inert(text: str) -> str:

@@ -5,6 +5,7 @@ what a GPU refuses. It shows nothing about a real GPU's kernels, rounding, memor
 """
 
 import contextlib
+from collections import Counter
 from types import SimpleNamespace
 from unittest import mock
 
@@ -15,6 +16,8 @@ GPU = torch.device("cuda", 0)
 MIXERS = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "view_as", "expand_as", "tensor", "new_tensor"}
 INDEXERS = {"__getitem__", "__setitem__"}
 PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "addmm", "addmm_", "einsum", "tensordot", "linear"}
+READERS = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "equal", "nonzero", "masked_select"}
+READERS |= {"unique", "unique_consecutive", "bincount", "linalg_solve", "linalg_cholesky"}  # sizes or errors
 NO_SCALARS = {"cat", "stack", "equal", "allclose"}  # most functions take a CPU's scalar beside a GPU's tensor
 
 
@@ -62,17 +65,30 @@ def check(name, args, gpu, host):
 
 
 class Placement(TorchFunctionMode):
-    """`transforms` counts the Fourier transforms on each side, which shows where signal processing ran."""
+    """`transforms` counts the Fourier transforms on each side, which shows where signal processing ran.
+
+    `traffic` counts the `uploads` to the GPU, and the `waits` of the host for its results.
+    """
 
     def __init__(self):
         super().__init__()
         self.transforms = {"cuda": 0, "cpu": 0}
+        self.traffic = Counter()
+
+    def count_traffic(self, name, args, gpu, host, target):
+        masked = name in INDEXERS and any(each.dtype == torch.bool and on_gpu(each) for each in tensors(args[1]))
+        self.traffic["waits"] += bool(gpu) and (name in READERS or masked)
+        from_host = name in ("tensor", "new_tensor") or (name in INDEXERS | {"copy_"} and bool(host))
+        self.traffic["uploads"] += target and from_host
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name = function.__name__
         kwargs = dict(kwargs or {})
         if name in ("to", "cpu", "cuda", "type_as"):
-            return move(name, *args, **kwargs)
+            moved = move(name, *args, **kwargs)
+            if on_gpu(moved) != on_gpu(args[0]):
+                self.traffic["uploads" if on_gpu(moved) else "waits"] += 1
+            return moved
         if name == "_parse_to":
             return parse_to(*args, **kwargs)
         gpu = []
@@ -88,20 +104,21 @@ class Placement(TorchFunctionMode):
             kwargs["device"] = "cpu" if target else kwargs["device"]
         if target and kwargs.get("generator") is not None:
             raise RuntimeError(f"{name} was given a CPU's generator on the GPU")
+        self.count_traffic(name, args, gpu, host, target)
         if name == "fft_rfft":
             self.transforms["cuda" if target else "cpu"] += 1
         return placed(function(*args, **kwargs), target, host)
 
 
 @contextlib.contextmanager
-def simulated_gpu():
+def simulated_gpu(memory=1 << 31):
     answers = {
         "is_available": True,
         "device_count": 1,
         "current_device": 0,
         "get_device_name": "a simulated GPU",
         "get_device_capability": (7, 0),
-        "get_device_properties": SimpleNamespace(total_memory=1 << 31),
+        "get_device_properties": SimpleNamespace(total_memory=memory),
         "is_current_stream_capturing": False,
         "set_device": None,
         "get_rng_state_all": [],

@@ -17,7 +17,7 @@ from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.stops import find_stops
 from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
-from stopnet.features import segments
+from stopnet.features import chunks
 
 FIRST = "file,speaker,word,phone,start,end,burst,voicing_onset,vot_ms,closure_ms,place,confidence,status"
 
@@ -89,7 +89,7 @@ def test_the_same_speech_gives_the_same_result(tmp_path, clean, name, labelled):
 
 
 def test_chunks_leave_no_trace(tmp_path, clean, monkeypatch):
-    monkeypatch.setattr(segments, "CHUNK", 8000)
+    monkeypatch.setattr(chunks, "CHUNK", 8000)
     assert_same(stopnet.annotate(save(tmp_path / "a.wav", grid=None)), clean[False])
 
 

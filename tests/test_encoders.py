@@ -129,17 +129,17 @@ def test_the_search_keeps_the_sets_and_the_head_that_generalise_to_other_speaker
 @pytest.mark.parametrize(
     ("arguments", "formats"),
     [
-        ("experiment=timit_cv_encoder features.name={whisper} features.layer=2", ["pt2", "onnx"]),
+        ("experiment=timit_cv_encoder features.name={whisper} features.layer=2", ["torchscript", "onnx"]),
         (
             "experiment=timit_cv_encoder features=encoder_surfaces features.parts.0.name={wav2vec} "
             "features.parts.0.layer=1",
-            ["torchscript", "onnx"],
+            ["torchscript"],
         ),
         (
             "experiment=af_encoder features.parts.0.name={wav2vec} features.parts.0.layer=1 "
             "features.parts.1.name={whisper} features.parts.1.layer=1 head.heads.wide=null "
             "head.heads.narrow.schedule.epochs=1",
-            ["torchscript", "pt2"],
+            ["pt2"],
         ),
     ],
     ids=["whisper", "joined", "frames"],

@@ -1,6 +1,5 @@
 """Splits, statistics and the cache."""
 
-import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -33,15 +32,13 @@ def test_validation_is_about_100_utterances_of_whole_speakers():
     assert 96 <= held.sum() <= 104 and (held.view(-1, 8).all(1) == held.view(-1, 8).any(1)).all()
 
 
-@pytest.mark.parametrize(("hits", "count"), [(0, 10), (181, 214), (7, 7)])
-def test_wilson_and_mcnemar_match_their_formulas(hits, count):
-    z = 1.959963984540054
+@pytest.mark.parametrize(("hits", "count"), [(0, 10), (181, 214), (7, 7), (4, 8)])
+def test_wilson_and_mcnemar_match_scipy(hits, count):
     first = torch.arange(count + 5) < hits
-    half = z * math.sqrt(hits * (count - hits) / count + z**2 / 4)
-    ends = [100 * (hits + z**2 / 2 + side * half) / (count + z**2) for side in (-1, 1)]
-    tail = sum(math.comb(count, k) for k in range(min(hits, count - hits) + 1)) / 2**count
+    oracle = scipy.stats.binomtest(hits, count)
+    ends = [100 * end for end in oracle.proportion_ci(method="wilson")]
     assert metrics.wilson(hits, count) == pytest.approx(ends, abs=1e-9)
-    assert metrics.mcnemar(first, ~first & (torch.arange(count + 5) < count)) == pytest.approx(2 * tail)
+    assert metrics.mcnemar(first, ~first & (torch.arange(count + 5) < count)) == pytest.approx(oracle.pvalue)
 
 
 def test_statistics_by_utterance_do_not_count_its_frames_as_independent():

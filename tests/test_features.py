@@ -1,5 +1,7 @@
 """Front ends against SciPy and NumPy, and the properties that they all share."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -9,7 +11,7 @@ from conftest import SENTENCE
 
 from stopnet import features
 from stopnet.corpus.audio import read_audio
-from stopnet.features import grouped, segments
+from stopnet.features import chunks, grouped, segments
 from stopnet.features.level import normalise
 from stopnet.features.surfaces import BLOCKS
 from stopnet.model.registry import build, describe
@@ -140,11 +142,12 @@ def test_cuda_matches_cpu(spec, gpu):
 def test_chunks_and_gain_leave_no_trace(spec, monkeypatch):
     module = build(spec).eval()
     waveform = read_audio(SENTENCE).repeat(3)
-    monkeypatch.setattr(segments, "CHUNK", 16000)
-    chunks = segments.scan(module, lambda start, end: 0.1 * waveform[start:end], len(waveform), torch.device("cpu"))
-    torch.testing.assert_close(
-        torch.cat(list(chunks)), module(waveform[None], torch.tensor([len(waveform)]))[0], atol=1e-2, rtol=0
-    )
+    monkeypatch.setattr(chunks, "CHUNK", 16000)
+    parts = [waveform, waveform[9000:14321], waveform[:0], waveform[5000:11000]]
+    quiet = [SimpleNamespace(length=len(part), centred=lambda a, b, part=part: 0.1 * part[a:b]) for part in parts]
+    for part, found in zip(parts, chunks.scan_whole(module, quiet, torch.device("cpu")), strict=True):
+        expected = module(part[None], torch.tensor([len(part)]))[0] if len(part) else found[:0]
+        torch.testing.assert_close(found, expected, atol=1e-2, rtol=0)
 
 
 def test_extract_keeps_the_order(monkeypatch):

@@ -1,6 +1,8 @@
 """Whole jobs with CUDA present: on a simulated GPU everywhere, and on a real one where there is one."""
 
+import functools
 import json
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -10,7 +12,16 @@ from simulated import simulated_gpu
 
 import stopnet
 from stopnet.commands import main
+from stopnet.corpus.audio import read_audio
+from stopnet.corpus.source import Source
+from stopnet.evaluation.splits import SplitPolicy
+from stopnet.experiments.landmarks.locate import Locator
+from stopnet.experiments.stops.reading import read_tokens
+from stopnet.features import MFCC, SurfaceFeatures
+from stopnet.tokens.frames import frame_features
+from stopnet.tokens.selection import Selection
 from stopnet.training.module import TrainingModule
+from stopnet.training.runtime import Runtime
 
 STOPS = SENTENCE.with_name("si836.flac")
 
@@ -80,3 +91,52 @@ def test_annotate_leaves_no_spectrum_to_the_cpu(tmp_path):
     with simulated_gpu() as placement:
         stopnet.annotate(STOPS, output=tmp_path, features=True)
     assert placement.transforms["cuda"] > 0 and placement.transforms["cpu"] == 0
+
+
+def traffic(work, gigabytes):
+    """The uploads and the waits of `work(device)`, beside those that place its modules."""
+    with simulated_gpu(gigabytes << 30) as placement:
+        run = work(torch.device("cuda"))
+        placement.traffic.clear()
+        run()
+    return placement.traffic["uploads"], placement.traffic["waits"]
+
+
+def test_traffic_is_counted():
+    def work(device):
+        values = torch.arange(3.0, device=device)
+        return lambda: [float(values[0]), values[values > 0].cpu(), values[torch.tensor([1])], torch.ones(1).to(device)]
+
+    assert traffic(work, 1) == (2, 3)
+
+
+def tokens_of(corpus, device):
+    tokens = read_tokens(corpus, Selection(train_on_all=True), Locator(), SplitPolicy(), Runtime("cpu"))
+    tokens = replace(tokens, stops=4 * tokens.stops, train=tokens.train.repeat(4, 1))
+    return functools.partial(tokens.extract, tokens.train, SurfaceFeatures().to(device), device)
+
+
+def frames_of(corpus, device):
+    return functools.partial(frame_features, corpus.utterances, MFCC().to(device), device)
+
+
+def rules_of(corpus, device):
+    return functools.partial(Locator().by_rules, corpus.stops, device)
+
+
+@pytest.mark.parametrize(("work", "one_batch"), [(tokens_of, (3, 0)), (frames_of, (2, 1)), (rules_of, (4, 8))])
+def test_a_batch_is_as_large_as_the_card_allows_and_has_fixed_traffic(work, one_batch):
+    """The 40 sentences give over 512 tokens."""
+    corpus = Source().read().only([True] * 40)
+    assert 4 * len(corpus.stops) > 512
+    assert traffic(functools.partial(work, corpus), 80) == one_batch
+    assert traffic(functools.partial(work, corpus), 1)[0] > one_batch[0]
+
+
+def test_annotate_has_no_traffic_for_each_recording_or_stop():
+    samples = read_audio(STOPS)[:32000]
+
+    def work(copies, device):
+        return functools.partial(stopnet.Annotator(device=device), *[samples] * copies, sample_rate=16000)
+
+    assert traffic(functools.partial(work, 1), 2) == traffic(functools.partial(work, 6), 2) < (40, 40)

@@ -193,11 +193,12 @@ def test_default_svm_is_as_accurate_as_svc_on_speech(frames):
         assert (scores.argmax(1) == test.truth[:, at]).float().mean() == pytest.approx(theirs, abs=0.004)
 
 
-def test_bfloat16_tiles_barely_move_the_decisions(frames):
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_reduced_tiles_barely_move_the_decisions(frames, precision):
     train = frames[0].sample(2000, 0)
     test = frames[1]
     exact, reduced = (
-        SVMRecipe(precision=name).fit(train, train[:0], CPU).heads["svm"] for name in ("float32", "bfloat16")
+        SVMRecipe(precision=name).fit(train, train[:0], CPU).heads["svm"] for name in ("float32", precision)
     )
     difference = (exact.decisions(test.inputs()) - reduced.decisions(test.inputs())).abs()
     assert 0 < difference.mean() < 0.005 and difference.max() < 0.08

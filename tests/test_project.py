@@ -25,7 +25,7 @@ from stopnet.commands.configuration import compose
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *("errors", "files", "progress", "devices", "cache", "corpus", "features", "networks", "heads", "model"),
+    *("errors", "files", "progress", "devices", "threads", "cache", "corpus", "features", "networks", "heads", "model"),
     *("landmarks", "tokens", "evaluation", "report", "annotation", "training", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

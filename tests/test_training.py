@@ -101,7 +101,7 @@ def test_each_head_keeps_its_own_best_weights():
 
 def test_each_mlp_stops_when_its_error_rate_first_rises(tmp_path):
     examples = blobs(600, spread=0.5)
-    targets = torch.cat([examples.targets, (examples.features[:, :1] > 0).long()], dim=1)
+    targets = torch.cat([examples.targets, (examples.features[:, :1] > 0.8).long()], dim=1)
     examples = replace(examples, targets=targets, labels=examples.labels | {"sign": ["-", "+"]})
     runtime = Runtime("cpu", directory=tmp_path, loggers={"csv": CSVLogger})
     recipe = MLPRecipe(hidden=8, schedule=Schedule(30, 50, 0.01, patience=1, criterion="error"))

@@ -8,4 +8,4 @@ frames: 100000  # at most
 tolerance: 0.05 # on the relative duality gap
 max_passes: 100
 vote: false     # true counts wins, as LIBSVM does
-precision: auto # float32 or bfloat16
+precision: auto # float32, bfloat16 or int8

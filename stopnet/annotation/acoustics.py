@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from stopnet.corpus.audio import Signal
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.features.level import frame_power
 from stopnet.landmarks.table import windows
 
 MOMENT_BAND = (250, 7200)  # Hz
@@ -22,6 +23,16 @@ def _centred_windows(audio: Signal, times: Tensor, before: int, after: int) -> T
     return clips - clips.mean(1, keepdim=True)
 
 
+def _power(spectrum: Tensor) -> Tensor:
+    return spectrum.real.square() + spectrum.imag.square()
+
+
+def _moving_sums(powers: Tensor, width: int) -> Tensor:
+    """`(batch, steps)` to the sum of each `width` steps in a row."""
+    totals = nn.functional.pad(powers.cumsum(1), (1, 0))
+    return (totals[:, width:] - totals[:, :-width]).clamp(min=0)
+
+
 def _within(hertz: Tensor, band: tuple[int, int]) -> Tensor:
     return (hertz >= band[0]) & (hertz <= band[1])
 
@@ -33,7 +44,7 @@ def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
     """
     clips = _centred_windows(audio, bursts, 3, 12)
     taper = torch.hamming_window(clips.shape[1], periodic=False, device=clips.device)
-    power = torch.fft.rfft(clips * taper, 512).abs().square()
+    power = _power(torch.fft.rfft(clips * taper, 512))
     hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE, device=clips.device)
     weights = power * _within(hertz, MOMENT_BAND)
     weights /= weights.sum(1, keepdim=True)
@@ -46,7 +57,7 @@ def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:
     """In dB, the power of `HIGH_BAND` against that of `MIDDLE_BAND`, over the 64 ms around each burst."""
     clips = _centred_windows(audio, bursts, 24, 40)
     taper = torch.hann_window(clips.shape[1], device=clips.device, dtype=clips.dtype)
-    power = torch.fft.rfft(clips * taper).abs().square()
+    power = _power(torch.fft.rfft(clips * taper))
     hertz = torch.fft.rfftfreq(clips.shape[1], 1 / SAMPLE_RATE, device=clips.device)
     return 10 * ((power * _within(hertz, HIGH_BAND)).sum(1) / (power * _within(hertz, MIDDLE_BAND)).sum(1)).log10()
 
@@ -55,7 +66,7 @@ def is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
     """Whether the quarter second before each onset stays `PAUSE_DEPTH` below the loudest 10 ms after its burst."""
     before = _centred_windows(audio, onsets, 260, -10)
     after = _centred_windows(audio, bursts.to(onsets.device), 0, 200)
-    quiet, loud = (clips.unflatten(1, (-1, 10 * MS)).var(2).amax(1) for clips in (before, after))
+    quiet, loud = (frame_power(clips, 10 * MS, 10 * MS).amax(1) for clips in (before, after))
     return quiet < loud / 10 ** (PAUSE_DEPTH / 10)
 
 
@@ -87,9 +98,10 @@ def sharpen_bursts(audio: Signal, bursts: Tensor) -> Tensor:
 def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
     """The period in samples, favouring short ones against octave errors, and the best normalised correlation."""
     width = clips.shape[1] - LONGEST_PERIOD - 1
-    shifted = clips.unfold(1, width, 1)
-    energy = nn.functional.avg_pool1d(clips.square()[:, None], width, 1)[:, 0] * width
-    match = (shifted @ shifted[:, 0, :, None])[:, :, 0] / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
+    spectra = torch.fft.rfft(clips) * torch.fft.rfft(clips[:, :width], clips.shape[1]).conj()
+    products = torch.fft.irfft(spectra, clips.shape[1])[:, : LONGEST_PERIOD + 2]
+    energy = _moving_sums(clips.square(), width)
+    match = products / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
     before, here, after = (match[:, SHORTEST_PERIOD + step : LONGEST_PERIOD + step + 1] for step in (-1, 0, 1))
     peaks = here.masked_fill((here <= before) | (here < after), -1)
     lags = torch.arange(SHORTEST_PERIOD, LONGEST_PERIOD + 1, device=clips.device)
@@ -101,7 +113,9 @@ def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
 def f0(audio: Signal, onsets: Tensor) -> Tensor:
     """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
     spectrum = torch.fft.rfft(_centred_windows(audio, onsets, 10, 50), 2048)
-    envelope = nn.functional.avg_pool1d(spectrum.abs().square()[:, None], 51, 1, 25)[:, 0]
-    flattened = torch.fft.irfft(spectrum / (envelope + 1e-18) ** 0.3)[:, : 60 * MS]  # or the first formant would win
+    envelope = _moving_sums(nn.functional.pad(_power(spectrum), (25, 25)), 51) / 51
+    flattened = torch.fft.irfft(spectrum * torch.exp(-0.3 * (envelope + 1e-18).log()))[
+        :, : 60 * MS
+    ]  # or the first formant would win
     period, strength = _period(_band_pass(flattened, 50, 500)[:, 10 * MS : 50 * MS])
     return (SAMPLE_RATE / period).where((strength > PERIODIC) & ~onsets.isnan(), torch.nan)

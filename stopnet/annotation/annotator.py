@@ -1,6 +1,7 @@
 """Running the stages of annotation, in order, over any number of recordings."""
 
 import contextlib
+import functools
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -14,8 +15,8 @@ from torch import Tensor
 from stopnet.annotation.account import Account
 from stopnet.annotation.decode import Decoded, decode_ahead
 from stopnet.annotation.find import find
-from stopnet.annotation.infer import GAP, group_samples
-from stopnet.annotation.measure import measure
+from stopnet.annotation.infer import group_samples, group_share
+from stopnet.annotation.measure import Measured, measure
 from stopnet.annotation.measures import choose_measures
 from stopnet.annotation.models import load_models
 from stopnet.annotation.options import Options, Shard
@@ -24,14 +25,16 @@ from stopnet.annotation.save import as_result, save
 from stopnet.annotation.study.folder import FolderError, Study
 from stopnet.annotation.study.merge import Merged, merge
 from stopnet.annotation.study.metadata import Join, Metadata, read_metadata
-from stopnet.annotation.study.records import Row
+from stopnet.annotation.study.records import Result, Row
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import load_phones
-from stopnet.devices import choose_device
+from stopnet.devices import choose_device, in_groups
 from stopnet.errors import SkippedFiles, StopnetError, require
 from stopnet.progress import say_some, track
+from stopnet.threads import in_threads
 
+_MOST_UNSAVED = 256
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
 
@@ -149,42 +152,37 @@ class Annotator:
         account.tell(guessed=not options.phones, directory=study.directory if study else None)
         return Summary(account, rows, merged.rows, merged.ok_rows)
 
-    def _groups(self, jobs: list[Job], study: Study | None, account: Account) -> Generator[list[Decoded], None, None]:
-        """Decoded recordings, in groups that fill several batches."""
-        budget = group_samples(self.models.device)
-        group: list[Decoded] = []
-        samples = 0
-        with contextlib.closing(decode_ahead(jobs, study, self.models.version, budget)) as decodings:
+    def _decoded(self, jobs: list[Job], study: Study | None, account: Account) -> Generator[Decoded, None, None]:
+        ahead = group_samples(self.models.device)
+        with contextlib.closing(decode_ahead(jobs, study, self.models.version, ahead)) as decodings:
             for job, decoding in track(decodings, "Annotating", len(jobs)):
                 try:
-                    group.append(decoding.result())
+                    yield decoding.result()
                 except FolderError:
                     raise
                 except (StopnetError, OSError) as error:
                     account.skip(job.recording.audio, error, job.asked_for)
-                    continue
-                samples += group[-1].audio.length + GAP // 8
-                if samples >= budget:
-                    yield group
-                    group = []
-                    samples = 0
-        if group:
-            yield group
+
+    def _finish(self, study: Study | None, measured: Measured) -> tuple[Job, Result | OSError]:
+        job = measured.decoded.job
+        result = as_result(measured, self.models)
+        try:
+            return job, save(study, job.entry, measured, result, self.models) if study and job.entry else result
+        except OSError as error:
+            return job, error
 
     def _work(self, jobs: list[Job], study: Study | None, account: Account) -> None:
-        with contextlib.closing(self._groups(jobs, study, account)) as groups:
-            for group in groups:
-                for measured in measure(group, self.models, study):
-                    job = measured.decoded.job
-                    result = as_result(measured, self.models)
-                    try:
-                        result = (
-                            save(study, job.entry, measured, result, self.models) if study and job.entry else result
-                        )
-                    except OSError as error:
-                        account.skip(job.recording.audio, error, job.asked_for)
-                        continue
-                    if job.asked_for:
+        """One thread saves a group's recordings while the next group is measured."""
+        budget = group_samples(self.models.device)
+        with contextlib.closing(self._decoded(jobs, study, account)) as decoded:
+            groups = in_groups(decoded, lambda each: group_share(each.audio), budget)
+            measured = (each for group in groups for each in measure(group, self.models, study))
+            finished = in_threads(functools.partial(self._finish, study), measured, 1, _MOST_UNSAVED)
+            with contextlib.closing(finished):
+                for job, result in finished:
+                    if isinstance(result, OSError):
+                        account.skip(job.recording.audio, result, job.asked_for)
+                    elif job.asked_for:
                         account.add(job.recording.audio, result, job.phones)
                     else:
                         account.corrected_elsewhere += 1

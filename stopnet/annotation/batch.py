@@ -1,7 +1,7 @@
 """A batch of stops with their times and audio: what every measure is a function of."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -60,30 +60,37 @@ class StopBatch:
     def closure_start(self) -> Tensor:
         return self._on_timeline(each.closure_start for each in self.timed)
 
-    def _features(self, span: Span, front_end: SegmentFrontEnd) -> tuple[Tensor, Tensor]:
-        """Features on the models' device, and which stops have the landmarks for them."""
+    def _for_each_segment(
+        self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
+    ) -> Tensor:
+        """`(stops, size)`: what `compute` makes of the segments, and NaN where a stop lacks the landmarks for one."""
         table = LandmarkTable.from_rows(each.landmarks for each in self.timed)
         table = LandmarkTable.from_matrix(table.matrix + self.offsets[:, None])
         if span.needs_steady_states:
             table = with_steady_states(self.timeline, table.to(self.models.device))
         bounds = span.bounds(table, self.edges)
-        clips = span.cut(self.timeline.centred, bounds.nan_to_num(), front_end)
-        segments = Segments.pad([clip.double() for clip in clips])
-        return extract(front_end, segments, self.models.device), ~bounds.isnan().any(1)
+        usable = ~bounds.isnan().any(1)
+        values = torch.full((len(bounds), size), torch.nan, dtype=torch.float64)
+        if usable.any():
+            segments = Segments.pad(span.cut(self.timeline.centred, bounds[usable], front_end))
+            values[usable] = compute(segments).cpu()
+        return values
 
     @functools.cached_property
     def place_probabilities(self) -> Tensor:
-        """`(stops, places)`, calibrated. NaN where the stop lacks the landmarks that the model needs."""
-        model = self.models.precise_stops
-        features, usable = self._features(self.models.span, model.segment_front_end)
-        logits = model.heads[model.default](features) / model.temperatures[model.default][0]
-        return logits.softmax(1).cpu().where(usable[:, None], torch.nan)
+        """`(stops, places)`, calibrated."""
+        models = self.models
+        return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
 
     @functools.cached_property
     def surfaces(self) -> Tensor:
         """`(stops, 120)`: the coefficients of `cv-full-b60`."""
-        features, usable = self._features(Span(), SurfaceFeatures().to(self.models.device))
-        return features.cpu().where(usable[:, None], torch.nan)
+        front_end = SurfaceFeatures().to(self.models.device)
+
+        def compute(segments: Segments) -> Tensor:
+            return extract(front_end, segments.double(), self.models.device)
+
+        return self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
 
     @functools.cached_property
     def moments(self) -> Tensor:

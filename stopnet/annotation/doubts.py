@@ -10,6 +10,7 @@ from stopnet.annotation.infer import Timeline
 from stopnet.annotation.timed import Speech, edges_on_timeline
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS
+from stopnet.devices import batch_stops
 from stopnet.landmarks.detector import Detections, DetectorOutput
 from stopnet.landmarks.table import distance_outside
 from stopnet.landmarks.voicing import ClosureVoicing
@@ -20,11 +21,10 @@ OUTSIDE_LABEL = 20 * MS  # which is more than an aligner usually errs by
 ANOTHER_PHONES = 45 * MS  # a burst this far outside its label is not the stop's at all
 CLEAR = 0.7  # the probability that a VOT's sign needs
 NARROW = -38.0  # dB of the high band against the middle one
-_BATCH = 256
 
 
 def _is_narrow(timeline: Timeline, bursts: Tensor, device: torch.device) -> Tensor:
-    batches = bursts.to(device).split(_BATCH)
+    batches = bursts.to(device).split(batch_stops(device))
     return torch.cat([acoustics.high_band_level(timeline, batch) for batch in batches]).cpu() < NARROW
 
 

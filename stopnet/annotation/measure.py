@@ -1,5 +1,6 @@
 """The fifth stage: from a group of decoded recordings to their rows."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -20,9 +21,9 @@ from stopnet.annotation.study.upgrade import read_old_edits
 from stopnet.annotation.timed import Speech, TimedStop, as_slots
 from stopnet.annotation.timing import time_stops
 from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.devices import batch_stops, in_groups
 from stopnet.landmarks.detector import CHANNELS, DetectorOutput
-
-_BATCH = 256
+from stopnet.threads import for_each_batch
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,6 @@ class Measured:
     frame_logits: Tensor | None
 
 
-@torch.no_grad()
 def measure_stops(
     timeline: Timeline, speeches: Sequence[Speech], timed: Sequence[list[TimedStop]], models: Models, features: bool
 ) -> list[list[Row]]:
@@ -52,14 +52,15 @@ def measure_stops(
     measures = choose_measures(models.places, features)
     names = [measure.name for measure in measures]
     pairs = [(index, stop) for index, stops in enumerate(timed) for stop in stops]
-    rows: list[list[Row]] = [[] for _ in speeches]
-    for first in range(0, len(pairs), _BATCH):
-        indices, stops = zip(*pairs[first : first + _BATCH], strict=True)
-        batch = StopBatch(list(stops), [speeches[index] for index in indices], timeline, models)
+
+    def measure_batch(group: list[tuple[int, TimedStop]]) -> list[Row]:
+        batch = StopBatch([stop for _, stop in group], [speeches[index] for index, _ in group], timeline, models)
         columns = [measure.cells(batch) for measure in measures]
-        for index, *cells in zip(indices, *columns, strict=True):
-            rows[index].append(dict(zip(names, cells, strict=True)))
-    return rows
+        return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+    groups = in_groups(pairs, lambda _: 1, batch_stops(models.device))
+    rows = itertools.chain(*for_each_batch(measure_batch, groups, models.device))
+    return [list(itertools.islice(rows, len(stops))) for stops in timed]
 
 
 def run_detectors(models: Models, timeline: Timeline) -> DetectorOutput:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from os import PathLike
 
 import torch
+from torch import Tensor, nn
 
 from stopnet.cache import fingerprint
 from stopnet.errors import require
+from stopnet.features.segments import Segments, extract, extract_repeatably
 from stopnet.landmarks.detector import VOICING_CHANNELS
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import load_bundled, load_model
+from stopnet.networks.folding import with_folded_norms
 from stopnet.tokens.spans import Span
 
 
@@ -36,9 +39,23 @@ class Models:
         return "v" + fingerprint([model.version for model in models])[:10]
 
     @functools.cached_property
-    def precise_stops(self) -> Model:
-        """The stop model in float64, where a stop's batch mates cannot reach the digits that are reported."""
-        return copy.deepcopy(self.stops).double()
+    def _stop_modules(self) -> tuple[nn.Module, nn.Module]:
+        """The stop model's front end and head, as `place` runs them."""
+        front_end = self.stops.front_end
+        front_end = with_folded_norms(front_end) if self.span.has_one_length else copy.deepcopy(front_end).double()
+        return front_end, copy.deepcopy(self.stops.heads[self.stops.default]).double()
+
+    def place(self, segments: Segments) -> Tensor:
+        """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch.
+
+        That takes batches of one shape, or else float64, which is several times slower.
+        """
+        front_end, head = self._stop_modules
+        if self.span.has_one_length:
+            features = extract_repeatably(front_end, segments, self.device).double()
+        else:
+            features = extract(front_end, segments.double(), self.device)
+        return (head(features) / self.stops.temperatures[self.stops.default][0]).softmax(1)
 
     @property
     def device(self) -> torch.device:

@@ -102,7 +102,7 @@ def draw(
     _draw_spectrogram(middle, waveform, start, end)
     _draw_stops(top, middle, [row for row in rows if row["burst"] is not None and start <= row["burst"] < end])
     _draw_labels(labels, utterances, start, end)
-    times = frame_times(model, len(logits))
+    times = torch.from_numpy(frame_times(model, len(logits)))
     shown = (times >= start) & (times < end)
     if shown.any():
         _draw_posteriors(bottom, model, logits[shown], times[shown])

@@ -13,7 +13,8 @@ from stopnet.annotation.timed import Speech, TimedStop, edges_on_timeline, in_or
 from stopnet.corpus.marks import with_sign
 from stopnet.corpus.stops import Landmarks, Stop, assign_marks, before_sonorant
 from stopnet.corpus.utterance import MS, Mark
-from stopnet.landmarks.detector import BATCH, LIKELY, LISTED, Detections, DetectorOutput, burst_threshold
+from stopnet.devices import batch_stops
+from stopnet.landmarks.detector import LIKELY, LISTED, Detections, DetectorOutput, burst_threshold
 from stopnet.landmarks.table import LandmarkTable, as_samples, as_times, distance_outside
 from stopnet.landmarks.voicing import ClosureVoicing, read_voicing
 
@@ -44,7 +45,7 @@ def _voice_bar_starts(pairs: list[tuple[Speech, Stop]], voicing: ClosureVoicing,
 
 
 def _sharp_bursts(timeline: Timeline, table: LandmarkTable, output: DetectorOutput) -> Tensor:
-    batches = table.burst.to(output.logits.device).split(BATCH)
+    batches = table.burst.to(output.logits.device).split(batch_stops(output.logits.device))
     bursts = torch.cat([acoustics.sharpen_bursts(timeline, batch) for batch in batches]).cpu()
     return (bursts + output.convention.burst_offset).minimum(table.voicing_onset - _SHORTEST_RELEASE)
 
@@ -54,6 +55,7 @@ def _timed(
     output: DetectorOutput,
     pairs: list[tuple[Speech, Stop]],
     found: Detections,
+    sharp_bursts: Tensor,
     released: Tensor,
     speakers: Tensor,
 ) -> list[TimedStop]:
@@ -69,7 +71,7 @@ def _timed(
 
     voicing = read_voicing(output, table.burst, closures)
     prevoiced = voicing.prevoiced & (not output.convention.positive_only)
-    sharp_bursts = _sharp_bursts(timeline, table, output).maximum(offsets)
+    sharp_bursts = sharp_bursts.maximum(offsets)
     leads = _voice_bar_starts(pairs, voicing, closures)
     leads = leads.where((leads > offsets + _AT_THE_START) & (leads < sharp_bursts), torch.nan)
     onsets = torch.where(prevoiced, leads, lags)
@@ -123,7 +125,8 @@ def _time_labelled(timeline: Timeline, output: DetectorOutput, speeches: Sequenc
     thresholds = torch.tensor([burst_threshold(stop, speech.phones) for speech, stop in pairs], dtype=torch.float64)
     ends = as_times(speech.offset + speech.length for speech, _ in pairs)
     released = found.has_burst(thresholds) & (found.landmarks.burst < ends)
-    return _split(_timed(timeline, output, pairs, found, released, speakers), counts)
+    sharp_bursts = _sharp_bursts(timeline, found.landmarks, output)
+    return _split(_timed(timeline, output, pairs, found, sharp_bursts, released, speakers), counts)
 
 
 def _time_unlabelled(timeline: Timeline, output: DetectorOutput, speeches: Sequence[Speech]) -> list[list[TimedStop]]:
@@ -138,12 +141,13 @@ def _time_unlabelled(timeline: Timeline, output: DetectorOutput, speeches: Seque
     released = torch.ones_like(speakers, dtype=torch.bool)
     owners = [speeches[index] for index in speakers.tolist()]
     offsets = as_times(speech.offset for speech in owners)
-    starts = _heard_closures(found).fmin(_sharp_bursts(timeline, table, output)).maximum(offsets)
+    sharp_bursts = _sharp_bursts(timeline, table, output)
+    starts = _heard_closures(found).fmin(sharp_bursts).maximum(offsets)
     next_starts = torch.maximum(starts.roll(-1), table.burst + _SAME_EVENT)
     ends = table.voicing_onset.where(_before_next_burst(found, released, speakers), next_starts)
     spans = (torch.stack([starts, ends], dim=1) - offsets[:, None]).long().tolist()
     pairs = [(speech, unlabelled_stop(speech.utterance, *span)) for speech, span in zip(owners, spans, strict=True)]
-    return _split(_timed(timeline, output, pairs, found, released, speakers), counts)
+    return _split(_timed(timeline, output, pairs, found, sharp_bursts, released, speakers), counts)
 
 
 def with_signs(timeline: Timeline, output: DetectorOutput, speech: Speech, marks: Sequence[Mark]) -> list[Mark]:

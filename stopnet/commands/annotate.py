@@ -1,11 +1,13 @@
 """`stopnet annotate`."""
 
+import gc
 from argparse import Namespace
 
 from stopnet.annotation.annotator import Annotator
 
 
 def run(arguments: Namespace) -> None:
+    gc.freeze()  # or every collection, and the exit, would walk through all of torch
     options = {
         key: value for key, value in vars(arguments).items() if key not in ("command", "paths", "model", "device")
     }

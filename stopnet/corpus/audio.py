@@ -5,6 +5,7 @@ import copy
 import functools
 import itertools
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -44,6 +45,7 @@ class _Samples:
     def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
         self.spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self.spool.close)
+        self.reading = threading.Lock()
         self.length = 0
         sums = []
         products = []
@@ -62,8 +64,9 @@ class _Samples:
     def read(self, start: int, end: int) -> np.ndarray:
         """`(end - start, channels)`, for a span inside the recording."""
         block = np.empty((end - start, self.channels), np.float32)
-        self.spool.seek(4 * self.channels * start)
-        self.spool.readinto(block.reshape(-1).data)
+        with self.reading:
+            self.spool.seek(4 * self.channels * start)
+            self.spool.readinto(block.reshape(-1).data)
         return block
 
 
@@ -130,7 +133,7 @@ class Audio:
         if first < last:
             block = self._samples.read(first, last)
             mixed = block[:, 0] if self.channels == 1 else np.einsum("tc,c->t", block, self._weights)
-            samples[first - start : last - start] = mixed - np.float32(offset)
+            np.subtract(mixed, np.float32(offset), out=samples[first - start : last - start])
         return torch.from_numpy(samples)
 
     def centred(self, start: int, end: int) -> Tensor:

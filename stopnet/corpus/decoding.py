@@ -136,8 +136,11 @@ def open_audio(path: Path) -> Iterator[AudioFile]:
     """Open a local file. FFmpeg's errors, there or while it is read, become errors that name the file."""
     with path.open("rb") as file:
         require(file.peek(1), f"{path}: holds no audio.")
+        # A WAV takes time for each byte that is probed, and then for each packet that is read.
+        packet_bytes = min(max(path.stat().st_size // 256, 4096), 65536)
+        options = _OPEN_OPTIONS | {"max_probe_packets": "1", "max_size": str(packet_bytes)}
         try:
-            with av.open(file, "r", container_options=_OPEN_OPTIONS, metadata_errors="replace") as container:
+            with av.open(file, "r", container_options=options, metadata_errors="replace") as container:
                 yield AudioFile(path, file, container)
         except av.FFmpegError as error:
             containers.check_index(path, file)

@@ -3,10 +3,26 @@
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
-from stopnet.corpus.audio import Audio, Reader
+from stopnet.corpus.audio import Audio
 
 _PERIOD = 1 << 18
+
+
+@dataclass(frozen=True)
+class NoisyAudio:
+    """A recording with `noise` `(samples,)` repeated over it."""
+
+    audio: Audio
+    noise: Tensor
+
+    @property
+    def length(self) -> int:
+        return self.audio.length
+
+    def centred(self, start: int, end: int) -> Tensor:
+        return self.audio.centred(start, end) + self.noise[torch.arange(start, end) % len(self.noise)]
 
 
 @dataclass(frozen=True)
@@ -16,11 +32,11 @@ class Noise:
     snr: float
     seed: int = 0
 
-    def over(self, audio: Audio) -> Reader:
-        """A reader of the noisy recording. Reading a span twice gives the same noise."""
+    def over(self, audio: Audio) -> NoisyAudio:
+        """Reading a span twice gives the same noise."""
         spans = [(start, min(start + _PERIOD, audio.length)) for start in range(0, audio.length, _PERIOD)]
         power = sum(float(audio.centred(*span).square().sum()) for span in spans) / audio.length
         generator = torch.Generator().manual_seed(self.seed + audio.length)
         noise_power = power / 10 ** (self.snr / 10)
         noise = torch.randn(_PERIOD, generator=generator) * noise_power**0.5
-        return lambda start, end: audio.centred(start, end) + noise[torch.arange(start, end) % _PERIOD]
+        return NoisyAudio(audio, noise)

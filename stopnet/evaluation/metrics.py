@@ -1,14 +1,16 @@
 """Accuracies with intervals, significance and calibration. Figures are in percent."""
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from scipy.stats import binomtest
+from scipy.special import bdtr
 from torch import Tensor, nn
 
 RESAMPLES = 2000
+_Z = 1.959963984540054  # standard deviations that hold 95%
 _ABSENT_GAP = 5e3  # a true class that scores this far below the best is one that training never saw
 _CALIBRATION_ROWS = 20_000
 
@@ -17,8 +19,10 @@ def wilson(correct: int, count: int) -> tuple[float, float]:
     """The 95% Wilson interval."""
     if not count:
         return 0.0, 100.0
-    interval = binomtest(correct, count).proportion_ci(method="wilson")
-    return 100 * float(interval.low), 100 * float(interval.high)
+    centre = correct + _Z**2 / 2
+    reach = _Z * math.sqrt(correct * (count - correct) / count + _Z**2 / 4)
+    scale = 100 / (count + _Z**2)
+    return max(scale * (centre - reach), 0.0), min(scale * (centre + reach), 100.0)
 
 
 def _sums(values: Tensor, groups: Tensor) -> Tensor:
@@ -44,7 +48,8 @@ def accuracy(correct: Tensor, groups: Tensor | None = None) -> dict[str, Any]:
 def mcnemar(first: Tensor, second: Tensor) -> float:
     """The exact two-sided p-value that two systems, right where these masks are true, are equally accurate."""
     differing = int((first != second).sum())
-    return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
+    wins = int((first & ~second).sum())
+    return min(2 * float(bdtr(min(wins, differing - wins), differing, 0.5)), 1.0)
 
 
 def permutation_test(first: Tensor, second: Tensor, groups: Tensor) -> float:

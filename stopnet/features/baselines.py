@@ -76,7 +76,7 @@ class PatchDCT(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
-        bands = torch.log(self.spectrum.squares(waveforms).sum(3) + 1e-10) @ self.frequency.to(waveforms)
+        bands = torch.log(self.spectrum.power(waveforms) + 1e-10) @ self.frequency.to(waveforms)
         grid = self.time.to(waveforms) @ neighbours(bands, counts, 10)
         # The coefficients whose orders in time and frequency sum to 2 or less.
         lowest = torch.cat([grid[:, :, 0], grid[:, :, 1, :34], grid[:, :, 2, :17]], dim=2)

@@ -14,21 +14,21 @@ def normalise(context: Tensor, rule: str = "speech", skip: int = 0) -> Tensor:
     `speech` is `sqrt(Σp² / Σp)` over the powers p of 25 ms frames: an RMS that pauses do not lower. `peak` is the
     largest magnitude, as in the paper's Marathi set-up.
     """
-    context = context.double()
     middle = slice(skip, context.shape[1] - skip)
     centred = context - context[:, middle].mean(1, keepdim=True)
     if rule == "peak":
         level = centred[:, middle].abs().amax(1)
     else:
-        power = centred[:, middle].unfold(1, LEVEL_FRAME, LEVEL_FRAME).square().mean(2)
+        frames = centred[:, middle].unfold(1, LEVEL_FRAME, LEVEL_FRAME)
+        power = torch.linalg.vector_norm(frames, dim=2).double().square() / LEVEL_FRAME
         level = (power.square().sum(1) / power.sum(1).clamp(min=1e-30)).sqrt()
-    return (centred / level.clamp(min=1e-7)[:, None]).float()
+    return centred / level.clamp(min=1e-7).to(centred)[:, None]
 
 
 def frame_power(waveforms: Tensor, window: int, hop: int) -> Tensor:
     """`(batch, samples)` to each frame's variance, `(batch, frames)`."""
     frames = waveforms.unfold(1, window, hop)
-    return (frames - frames.mean(2, keepdim=True)).square().mean(2)
+    return torch.linalg.vector_norm(frames - frames.mean(2, keepdim=True), dim=2).square() / window
 
 
 def running_level(power: Tensor, mask: Tensor, reach: int) -> Tensor:

@@ -34,6 +34,17 @@ def mel_filters(fft: int, mels: int, low: float, high: float) -> Tensor:
     return filters
 
 
+def _small_dft(taper: Tensor, fft: int, bins: int) -> Tensor | None:
+    """The tapered DFT as kernels `(2 * bins, 1, window)`, if it is so small that a CPU convolves faster than it FFTs.
+
+    Training and GPUs take the FFT, since their convolutions may be rounded to a few bits.
+    """
+    if len(taper) * bins > 4096:
+        return None
+    angles = torch.outer(torch.arange(bins), torch.arange(len(taper))).double() * (2 * math.pi / fft)
+    return (torch.cat([angles.cos(), angles.sin()]) * taper)[:, None]
+
+
 class LogMel(nn.Module):
     """Pre-emphasis, a symmetric Hamming window, the power spectrum, mel filters and `ln(energy + floor)`.
 
@@ -53,6 +64,7 @@ class LogMel(nn.Module):
     """
 
     taper: Tensor
+    dft: Tensor | None
 
     def __init__(
         self,
@@ -79,22 +91,37 @@ class LogMel(nn.Module):
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)
         # With its zeros first, a DFT reaches back into the segment and never on into the padding.
         self.register_buffer("taper", nn.functional.pad(taper, (fft - window, 0)), persistent=False)
+        self.register_buffer("dft", _small_dft(taper, fft, len(self.filters)), persistent=False)
 
-    def squares(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to `(batch, frames, fft // 2 + 1, 2)`: the spectrum's squared real and imaginary parts."""
+    def _emphasised(self, waveforms: Tensor) -> Tensor:
+        """With the zeros that the first frame's taper starts on."""
         padded = nn.functional.pad(waveforms, (1 + self.fft - self.window, 0))
-        signal = torch.sub(padded[:, 1:], padded[:, :-1], alpha=self.emphasis)
-        parts = torch.view_as_real(torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal)))
-        return parts * parts if parts.requires_grad else parts.mul_(parts)
+        return torch.sub(padded[:, 1:], padded[:, :-1], alpha=self.emphasis)
+
+    def power(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to the power spectrum up to `high` Hz, `(batch, frames, bins)`."""
+        signal = self._emphasised(waveforms)
+        dft = self.dft
+        if dft is not None and signal.is_cpu and not self.training:
+            parts = nn.functional.conv1d(signal[:, None, self.fft - self.window :], dft.to(signal), None, self.hop)
+            parts = parts.unflatten(1, (2, -1)).permute(0, 3, 2, 1)
+        else:
+            spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
+            parts = torch.view_as_real(spectrum)
+        squares = parts * parts if parts.requires_grad else parts.mul_(parts)
+        bins = self.filters.shape[0]
+        return squares[:, :, :bins, 0] + squares[:, :, :bins, 1]
 
     def energies(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to mel energies `(batch, frames, mels)`. The product also adds the two squares."""
-        filters = self.filters.abs().to(waveforms)
-        doubled = torch.stack([filters, filters], dim=1).flatten(0, 1)
-        return self.squares(waveforms).flatten(2)[:, :, : doubled.shape[0]] @ doubled
+        """`(batch, samples)` to mel energies `(batch, frames, mels)`."""
+        return self.power(waveforms) @ self.filters.abs().to(waveforms)
+
+    def unmasked(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to `(batch, frames, mels)`, for rows that have no padding."""
+        return torch.log(self.energies(waveforms) + self.floor)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to `(batch, mels, frames)`. Padded frames are zero."""
-        logmel = torch.log(self.energies(waveforms) + self.floor)
+        logmel = self.unmasked(waveforms)
         mask = frame_mask(frame_counts(lengths.to(logmel.device), self.window, self.hop), logmel.shape[1])
         return torch.where(mask[:, :, None], logmel, 0.0).transpose(1, 2)

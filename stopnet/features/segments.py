@@ -6,12 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stopnet.devices import batch_samples, batch_stops
 from stopnet.features.grouped import grouped_surfaces
-from stopnet.features.protocols import FrameFrontEnd
 from stopnet.features.surfaces import SurfaceFeatures
-from stopnet.progress import track
-
-CHUNK = 20 * 16000
 
 
 class Segments(NamedTuple):
@@ -25,13 +22,11 @@ class Segments(NamedTuple):
         waveforms = nn.utils.rnn.pad_sequence(list(clips), batch_first=True)
         return cls(waveforms, torch.tensor([clip.shape[0] for clip in clips]))
 
+    def double(self) -> "Segments":
+        return Segments(self.waveforms.double(), self.lengths)
+
     def to(self, device: torch.device) -> "Segments":
         return Segments(self.waveforms.to(device), self.lengths.to(device))
-
-
-def batch_samples(device: torch.device) -> int:
-    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's memory that suits any front end."""
-    return torch.cuda.get_device_properties(device).total_memory // 4096 if device.type == "cuda" else 1 << 19
 
 
 def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
@@ -67,22 +62,14 @@ def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, d
 
 
 @torch.no_grad()
-def scan(
-    module: FrameFrontEnd,
-    read: Callable[[int, int], Tensor],
-    length: int,
-    device: torch.device,
-    description: str = "Scanning",
-) -> Iterator[Tensor]:
-    """Run a frame-wise module over a recording of any `length`, yielding `(frames, size)` a chunk at a time.
-
-    `read(start, end)` gives samples. Each chunk is read with the module's `margin`, which covers all that a frame
-    depends on, so the frames are those of one pass over the whole recording.
-    """
-    starts = range(0, length - module.window + 1, CHUNK)
-    for start in track(starts, description) if len(starts) > 3 else starts:
-        first = max(start - module.margin, 0)
-        waveform = read(first, min(start + CHUNK + module.margin + module.window, length)).to(device)
-        frames = module(waveform[None], torch.full((1,), len(waveform), device=device))[0]
-        in_margin = (start - first) // module.hop
-        yield frames[in_margin : in_margin + CHUNK // module.hop]
+def extract_repeatably(
+    front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device
+) -> Tensor:
+    """As `extract`, for segments of one length. Every batch has one shape, so no row's rounding depends on the rest."""
+    count = len(segments.lengths)
+    rows = max(batch_stops(device) // 4, 1)
+    filled = torch.arange(count + -count % rows).clamp(max=count - 1)
+    waveforms, lengths = Segments(segments.waveforms[filled], segments.lengths[filled]).to(device)
+    return torch.cat([front_end(*batch) for batch in zip(waveforms.split(rows), lengths.split(rows), strict=True)])[
+        :count
+    ]

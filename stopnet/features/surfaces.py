@@ -64,7 +64,7 @@ class Surface(nn.Module):
 
     def over_frequency(self, sums: Tensor, counts: Tensor) -> Tensor:
         """Spectrograms that `over_time` has reduced, `(batch, columns, mels)`, to `(batch, blocks * terms)`."""
-        grid = sums @ self.frequency.to(sums)
+        grid = sums.contiguous() @ self.frequency.to(sums)
         if self.basis == "monomial":
             across = monomial_coefficients(counts, self.columns).contiguous()
             grid = across @ ((grid * self.kept.to(grid)) @ self.powers.to(grid))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.audio import Audio, Reader
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.stops import Stop, before_sonorant
 from stopnet.corpus.utterance import MS
+from stopnet.devices import batch_stops
 from stopnet.errors import require
-from stopnet.features.segments import scan
+from stopnet.features.chunks import Recording, scan
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.model.model import Model
 
@@ -41,7 +41,6 @@ SLACK = 20.0  # ms of aligner's error that cost about one nat
 UNVOICED_END = 0.01  # the weight of an end that no voicing follows: a lull in long aspiration can look like one
 RELEASE_WEIGHT = 0.01  # of each millisecond's log-odds of being in a release
 CLOSURE_WEIGHT = 0.05  # the same, for a closure
-BATCH = 2048  # stops that are decoded at once
 
 
 @dataclass(frozen=True)
@@ -109,22 +108,20 @@ class DetectorOutput:
         self.convention = convention or Convention()
 
     @classmethod
-    def scan(cls, detector: Model, audio: Audio, read: Reader | None = None) -> "DetectorOutput":
-        """Run the detector over one recording, or over what `read` makes of it."""
+    def scan(cls, detector: Model, audio: Recording) -> "DetectorOutput":
+        """Run the detector over one recording."""
         require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
         logits = torch.empty(math.ceil(audio.length / MS), sum(detector.classes), device=detector.device)
-        start = 0
-        for chunk in scan(detector, read or audio.centred, audio.length, detector.device):
+        for _, start, chunk in scan(detector, [audio], detector.device):
             logits[start : start + len(chunk)] = chunk
-            start += len(chunk)
         return cls(logits)
 
     def around(self, centres: Tensor, before: int, after: int) -> tuple[Tensor, Tensor]:
         """Times in ms `(stops, steps)` and their logits. In float64, a stop's result is the same in any batch."""
         times = centres[:, None] + torch.arange(-before, after + 1, device=centres.device)
         inside = (times >= 0) & (times < len(self.logits))
-        logits = self.logits[times.clamp(0, len(self.logits) - 1)]
-        return times, torch.where(inside[:, :, None], logits, NOTHING).double()
+        logits = nn.functional.embedding(times.clamp(0, len(self.logits) - 1), self.logits)
+        return times, logits.masked_fill_(~inside[:, :, None], NOTHING).double()
 
     def _event_probabilities(self, centres: Tensor) -> Tensor:
         """`(stops, channels)`: the probability of each event within 10 ms, which is the area under its bump."""
@@ -172,7 +169,7 @@ class DetectorOutput:
 
     def _in_batches(self, work: Callable[[Tensor], Tensor], samples: Tensor) -> Tensor:
         milliseconds = (samples.to(self.logits.device) / MS).round().long()
-        return torch.cat([work(batch) for batch in milliseconds.split(BATCH)])
+        return torch.cat([work(batch) for batch in milliseconds.split(batch_stops(milliseconds.device))])
 
     def inside(self, edges: Tensor) -> Detections:
         """The stop in each interval `(stops, 2)`, in samples, that holds a closure and its release."""
@@ -200,9 +197,10 @@ class DetectorOutput:
 
     def find_bursts(self, threshold: float = 0.5) -> Tensor:
         """Every burst whose probability reaches `threshold`, in samples."""
-        height = self.logits[:, BURSTS].double().sigmoid().sum(1)
-        highest_nearby = nn.functional.max_pool1d(height[None], 51, 1, 25)[0]
-        peaks = ((height == highest_nearby) & (height > 0.05)).nonzero()[:, 0]
+        height = self.logits[:, VOICELESS].double().sigmoid_() + self.logits[:, VOICED].double().sigmoid_()
+        peaks = (height > 0.05).nonzero()[:, 0]
+        nearby = (peaks[:, None] + torch.arange(-25, 26, device=peaks.device)).clamp(0, len(height) - 1)
+        peaks = peaks[height[peaks] == height[nearby].amax(1)]
         peaks = peaks[peaks.diff(prepend=peaks[:1] - 26) > 25]  # a flat top counts once
         peaks = peaks[self._event_probabilities(peaks)[:, BURSTS].sum(1) >= threshold]
         return self._centroid(peaks).cpu().double() * MS

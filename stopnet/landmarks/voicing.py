@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.utterance import MS
-from stopnet.landmarks.detector import BATCH, PREVOICED, VOICE_BAR, DetectorOutput
+from stopnet.devices import batch_stops
+from stopnet.landmarks.detector import PREVOICED, VOICE_BAR, DetectorOutput
 
 SEARCH = 450  # ms before a burst in which its voice bar is sought
 _FADE = 40  # ms before a burst in which a bar may have faded
@@ -60,7 +61,7 @@ def _read(output: DetectorOutput, bursts: Tensor, closures: Tensor) -> Tensor:
 def read_voicing(output: DetectorOutput, bursts: Tensor, closure_starts: Tensor) -> ClosureVoicing:
     """For stops with these bursts and closures, in samples. A closure's start is NaN where it cannot be heard."""
     times = (torch.stack([bursts, closure_starts], dim=1).to(output.logits.device) / MS).round()
-    parts = [_read(output, batch[:, 0].long(), batch[:, 1]) for batch in times.split(BATCH)]
+    parts = [_read(output, batch[:, 0].long(), batch[:, 1]) for batch in times.split(batch_stops(times.device))]
     probability, has_bar, start, share = torch.cat(parts).cpu().unbind(1)
     mostly_voiceless = ~closure_starts.isnan() & (share <= 0.5)
     prevoiced = probability > torch.where(mostly_voiceless, _SURE, 0.5)

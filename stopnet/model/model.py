@@ -1,7 +1,7 @@
 """The one thing that is saved, loaded and exported."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -78,15 +78,11 @@ class Model(nn.Module):
 
     @property
     def segment_front_end(self) -> SegmentFrontEnd:
-        front_end: object = self.front_end
-        assert isinstance(front_end, SegmentFrontEnd)
-        return front_end
+        return cast(SegmentFrontEnd, self.front_end)
 
     @property
     def frame_front_end(self) -> FrameFrontEnd:
-        front_end: object = self.front_end
-        assert isinstance(front_end, FrameFrontEnd)
-        return front_end
+        return cast(FrameFrontEnd, self.front_end)
 
     # A frame-wise model is itself a `FrameFrontEnd`, so that it can be scanned over a recording.
 

@@ -69,8 +69,10 @@ class Convolutions(nn.Module):
         keep = mask[:, :, None].to(states.dtype)
         states = states * keep
         for block in self.blocks:
-            channels = nn.functional.dropout(torch.ones_like(states[:, :1]), self.dropout, self.training)
-            states = torch.addcmul(states, block(states).relu(), keep * channels if self.dropout > 0 else keep)
+            kept = keep
+            if self.training and self.dropout > 0:
+                kept = keep * nn.functional.dropout(torch.ones_like(states[:, :1]), self.dropout)
+            states = torch.addcmul(states, block(states).relu_(), kept)
         return states
 
 
@@ -180,4 +182,4 @@ class LandmarkNetwork(nn.Module):
         long = self.long(padded[:, 200 - 64 : last_centre + 64], level)
         mask = frame_mask(frame_counts(lengths, self.window, self.hop), frames)
         early = self.early(torch.cat([short, long], dim=2), mask)
-        return self.late((early + guide).relu(), mask)
+        return self.late((early + guide).relu_(), mask)

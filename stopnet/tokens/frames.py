@@ -9,11 +9,14 @@ from stopnet.cache import cached
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.noise import Noise
 from stopnet.corpus.utterance import Utterance
+from stopnet.devices import batch_samples, in_groups
 from stopnet.errors import require
+from stopnet.features.chunks import scan_whole
 from stopnet.features.mfcc import Context
 from stopnet.features.protocols import FrameFrontEnd
-from stopnet.features.segments import scan
 from stopnet.progress import track
+
+_BATCHES_AT_ONCE = 4  # of audio that is decoded before it is sorted into batches
 
 
 class FrameFeatures(NamedTuple):
@@ -32,16 +35,13 @@ def frame_features(
     utterances: list[Utterance], front_end: FrameFrontEnd, device: torch.device, noise: Noise | None = None
 ) -> FrameFeatures:
     """From a front end that is on `device`."""
-    parts = []
-    counts = []
-    for utterance in track(utterances, "Frame features"):
-        audio = Audio.open(utterance.path, utterance.channel)
-        read = noise.over(audio) if noise else audio.centred
-        chunks = [chunk.cpu() for chunk in scan(front_end, read, audio.length, device)]
-        parts += chunks
-        counts.append(sum(map(len, chunks)))
-    require(parts, "Every recording is shorter than one frame.")
-    return FrameFeatures(torch.cat(parts), torch.tensor(counts))
+    audios = (Audio.open(utterance.path, utterance.channel) for utterance in track(utterances, "Frame features"))
+    recordings = (noise.over(audio) if noise else audio for audio in audios)
+    groups = in_groups(recordings, lambda recording: recording.length, _BATCHES_AT_ONCE * batch_samples(device))
+    parts = [part for group in groups for part in scan_whole(front_end, group, device)]
+    counts = torch.tensor([len(part) for part in parts])
+    require(counts.any(), "Every recording is shorter than one frame.")
+    return FrameFeatures(torch.cat(parts), counts)
 
 
 def cached_frame_features(utterances: list[Utterance], front_end: FrameFrontEnd, device: torch.device) -> FrameFeatures:

@@ -69,6 +69,11 @@ class Span:
         interval = _parse(self.interval)
         return interval.first == "steady_end" or interval.last == "steady_start"
 
+    @property
+    def has_one_length(self) -> bool:
+        interval = _parse(self.interval)
+        return interval.first == interval.last != ""
+
     def bounds(self, landmarks: LandmarkTable, edges: Tensor) -> Tensor:
         """`(stops, 2)` in samples, with NaN where a landmark is unknown. Prevoicing counts as no lag.
 

@@ -10,11 +10,12 @@ from stopnet.cache import cached
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.noise import Noise
 from stopnet.corpus.stops import Stop
+from stopnet.devices import batch_samples, in_groups
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.tokens.selection import Selection
 
-BATCH = 512  # segments that are held at once
+_CUT_AT_ONCE = 128  # segments, each of which is read with a second of audio for its level
 
 
 @dataclass(frozen=True)
@@ -43,28 +44,22 @@ class Tokens:
 
     def segments(
         self, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0, noise: Noise | None = None
-    ) -> Iterator[list[Tensor]]:
-        """Yield the segments of `bounds`, about `BATCH` at a time."""
+    ) -> Iterator[Tensor]:
+        """The segment of each of `bounds`."""
         span = self.selection.span
-        clips: list[Tensor] = []
         for audio, run in by_recording([stop.utterance for stop in self.stops], "Cutting tokens"):
-            read = noise.over(audio) if noise else audio.centred
-            for part in bounds[run].nan_to_num().split(BATCH):
-                clips += span.cut(read, part, front_end, margin)
-                if len(clips) >= BATCH:
-                    yield clips
-                    clips = []
-        if clips:
-            yield clips
+            read = (noise.over(audio) if noise else audio).centred
+            for part in bounds[run].nan_to_num().split(_CUT_AT_ONCE):
+                yield from span.cut(read, part, front_end, margin)
 
     def padded(self, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> Segments:
-        return Segments.pad([clip for clips in self.segments(bounds, front_end, margin) for clip in clips])
+        return Segments.pad(list(self.segments(bounds, front_end, margin)))
 
     def extract(
         self, bounds: Tensor, front_end: SegmentFrontEnd, device: torch.device, noise: Noise | None = None
     ) -> Tensor:
         """`(stops, features)`, from a front end that is on `device`."""
-        batches = self.segments(bounds, front_end, noise=noise)
+        batches = in_groups(self.segments(bounds, front_end, noise=noise), len, batch_samples(device))
         return torch.cat([extract(front_end, Segments.pad(clips), device) for clips in batches])
 
     def features(self, bounds: Tensor, front_end: SegmentFrontEnd, device: torch.device) -> Tensor:

@@ -1,12 +1,12 @@
 """Each of the user's marks beside what stopnet measures there without seeing it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
-from stopnet.annotation.infer import Timeline, group_samples
+from stopnet.annotation.infer import Timeline, group_samples, group_share
 from stopnet.annotation.marked.reading import MarkedSpeech
 from stopnet.annotation.measure import run_detectors
 from stopnet.annotation.measures import status
@@ -15,6 +15,7 @@ from stopnet.annotation.timed import Speech, TimedStop
 from stopnet.annotation.timing import time_stops, with_signs
 from stopnet.corpus.stops import assign_marks
 from stopnet.corpus.utterance import MS, Mark
+from stopnet.devices import in_groups
 from stopnet.evaluation.agreement import agreement
 from stopnet.progress import track
 
@@ -51,22 +52,12 @@ class Pair:
         return None if mark is None or mark.voicing_onset is None else (mark.voicing_onset - mark.burst) / MS
 
 
-def _groups(speeches: Iterable[MarkedSpeech], budget: int) -> Iterator[list[MarkedSpeech]]:
-    group: list[MarkedSpeech] = []
-    for speech in speeches:
-        group.append(speech)
-        if sum(each.audio.length for each in group) >= budget:
-            yield group
-            group = []
-    if group:
-        yield group
-
-
 @torch.no_grad()
 def measure_marked(speeches: Sequence[MarkedSpeech], models: Models) -> list[Pair]:
     """A pair for every mark, in order. Stops are timed from the phone labels or the audio, as `annotate` does."""
     pairs = []
-    for group in _groups(track(speeches, "Measuring"), group_samples(models.device)):
+    budget = group_samples(models.device)
+    for group in in_groups(track(speeches, "Measuring"), lambda speech: group_share(speech.audio), budget):
         timeline = Timeline([speech.audio for speech in group])
         output = run_detectors(models, timeline)
         placed = [

@@ -6,6 +6,7 @@
 """
 
 import errno
+import functools
 import json
 import os
 from collections.abc import Iterator
@@ -56,6 +57,7 @@ class Study:
         self.directory = directory
         self.hidden = directory / HIDDEN
         self.index_path = self.hidden / "study.json"
+        self._locks = functools.cache(FileLock)
         with self.writing():
             (self.hidden / "results").mkdir(parents=True, exist_ok=True)
         self.real_directory = directory.resolve()
@@ -78,7 +80,7 @@ class Study:
     def locked(self, entry: Entry | None = None) -> Iterator[None]:
         """Hold the index and the tables, or one recording's files. A killed process holds nothing."""
         name = "study" if entry is None else f"recordings-{entry.number % _RECORDING_LOCKS}"
-        with self.writing(), FileLock(self.hidden / f"{name}.lock"):
+        with self.writing(), self._locks(self.hidden / f"{name}.lock"):
             yield
 
     def _read(self, path: Path) -> Any:

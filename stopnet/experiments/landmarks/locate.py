@@ -1,21 +1,21 @@
 """Where an experiment's landmarks come from."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from stopnet.annotation import infer
+from stopnet.annotation.infer import Timeline
 from stopnet.cache import cached
-from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Landmarks, Stop, assign_marks
 from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, SplitPolicy
+from stopnet.experiments.landmarks.batched import apply_rule, on_timelines
 from stopnet.experiments.landmarks.paper import paper_landmarks
-from stopnet.landmarks.detector import DetectorOutput
 from stopnet.landmarks.rules import Rules, with_steady_states
 from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.model.model import Model
@@ -36,13 +36,11 @@ class Located(NamedTuple):
     automatic: LandmarkTable | None = None
 
 
-def each_recording(stops: list[Stop], work: Callable[[Audio, slice], LandmarkTable]) -> LandmarkTable:
-    runs = by_recording([stop.utterance for stop in stops], "Landmarks")
-    return LandmarkTable.concatenate([work(audio, run) for audio, run in runs])
-
-
 def add_steady_states(stops: list[Stop], table: LandmarkTable, device: torch.device) -> LandmarkTable:
-    return each_recording(stops, lambda audio, run: with_steady_states(audio, table[run].to(device)))
+    def rule(timeline: Timeline, matrix: Tensor) -> LandmarkTable:
+        return with_steady_states(timeline, LandmarkTable.from_matrix(matrix))
+
+    return apply_rule([stop.utterance for stop in stops], table.matrix, rule, device)
 
 
 def marked_landmarks(stops: list[Stop]) -> LandmarkTable:
@@ -63,26 +61,32 @@ def unbiased_detectors(corpus: Corpus, detectors: list[Model]) -> dict[str, Mode
     }
 
 
+def _detect_with(detector: Model, stops: list[Stop]) -> LandmarkTable:
+    require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
+
+    def work(timeline: Timeline, intervals: Tensor) -> LandmarkTable:
+        return infer.detect(detector, timeline).inside(intervals).landmarks
+
+    return on_timelines([stop.utterance for stop in stops], edges(stops), work, detector.device)
+
+
 def detect(corpus: Corpus, stops: list[Stop], detectors: list[Model]) -> LandmarkTable:
     """The landmarks of some of the corpus's `stops`, each by a detector that never heard its speaker, or else NaN."""
     chosen = unbiased_detectors(corpus, detectors)
 
-    def work(audio: Audio, run: slice) -> LandmarkTable:
-        tables = []
-        for name, group in itertools.groupby(stops[run], key=lambda stop: stop.utterance.speaker):
-            intervals = edges(group)
-            if model := chosen[name]:
-                tables.append(DetectorOutput.scan(model, audio).inside(intervals).landmarks)
-            else:
-                tables.append(LandmarkTable.unknown(len(intervals)))
-        return LandmarkTable.concatenate(tables)
+    def compute() -> dict[str, Tensor]:
+        table = LandmarkTable.unknown(len(stops))
+        for model in detectors:
+            if rows := [row for row, stop in enumerate(stops) if chosen[stop.utterance.speaker] is model]:
+                table = table.with_rows(torch.tensor(rows), _detect_with(model, [stops[row] for row in rows]))
+        return {"matrix": table.matrix}
 
     recordings = list(dict.fromkeys((stop.utterance.path, stop.utterance.channel) for stop in stops))
     numbers = {name: detectors.index(model) for name, model in chosen.items() if model}
     assignment = [(stop.utterance.path.name, numbers.get(stop.utterance.speaker)) for stop in stops]
     weights = [(model.state_dict(), model.device) for model in detectors]
     key = ("detect", recordings, edges(stops), assignment, weights)
-    return LandmarkTable.from_matrix(cached(key, lambda: {"matrix": each_recording(stops, work).matrix})["matrix"])
+    return LandmarkTable.from_matrix(cached(key, compute)["matrix"])
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ class Locator:
         return [model.to(runtime.device) for model in models]
 
     def by_rules(self, stops: list[Stop], device: torch.device) -> LandmarkTable:
-        return each_recording(stops, lambda audio, run: self.rules.inside(audio, edges(stops[run]).to(device)))
+        return apply_rule([stop.utterance for stop in stops], edges(stops), self.rules.inside, device)
 
     def _resolved_method(self, corpus: Corpus) -> str:
         if self.method != "auto":

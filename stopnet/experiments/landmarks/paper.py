@@ -1,5 +1,6 @@
 """Karjigi & Rao's two stages together, each fitted without the speakers that it is run on."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,18 +8,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from stopnet.annotation.infer import Timeline
 from stopnet.cache import cached
-from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Landmarks, Stop, find_stops
 from stopnet.corpus.utterance import Utterance
+from stopnet.errors import require
 from stopnet.evaluation.splits import Fold
+from stopnet.experiments.landmarks.batched import apply_rule
 from stopnet.features.mfcc import MFCC
-from stopnet.features.segments import scan
 from stopnet.landmarks.hmm import CLASSES, BroadHMM, broad_class
 from stopnet.landmarks.rules import Rules
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.progress import track
+from stopnet.tokens.frames import frame_features
 from stopnet.training.solvers.hmm import train_hmm
 
 WINDOW = 320
@@ -49,14 +52,15 @@ class _Sentence(NamedTuple):
 
 
 def _read_sentences(corpus: Corpus, device: torch.device) -> list[_Sentence]:
-    mfcc = MFCC(WINDOW, HOP).to(device)
-    sentences = []
-    for audio, run in by_recording(corpus.utterances, "MFCCs"):
-        features = torch.cat(list(scan(mfcc, audio.centred, max(audio.length, WINDOW), device)))
-        for utterance in corpus.utterances[run]:
-            classes = torch.tensor([broad_class(corpus.phones[phone.label]) for phone in utterance.phones])
-            sentences.append(_Sentence(utterance, find_stops(utterance, corpus.phones), features, classes.to(device)))
-    return sentences
+    features, counts = frame_features(corpus.utterances, MFCC(WINDOW, HOP).to(device), device)
+    require(counts.all(), f"{corpus.utterances[counts.argmin()].path}: is shorter than one frame.")
+    classes = [[broad_class(corpus.phones[phone.label]) for phone in each.phones] for each in corpus.utterances]
+    all_classes = torch.tensor(list(itertools.chain(*classes)), device=device)
+    parts = features.to(device).split(counts.tolist()), all_classes.split([len(each) for each in classes])
+    return [
+        _Sentence(utterance, find_stops(utterance, corpus.phones), *tensors)
+        for utterance, *tensors in zip(corpus.utterances, *parts, strict=True)
+    ]
 
 
 def _samples(frames: Tensor) -> Tensor:
@@ -109,10 +113,17 @@ class _Refiner:
     bias_before: LandmarkTable
     bias_after: LandmarkTable
 
-    def __call__(self, audio: Audio, rough: LandmarkTable) -> LandmarkTable:
-        if not len(rough):
-            return rough
-        return self.rules.refine(audio, (rough - self.bias_before).to(self.device)) - self.bias_after
+    def __call__(self, sentences: list[_Sentence], rough: list[LandmarkTable]) -> list[LandmarkTable]:
+        """A refined table for each sentence."""
+
+        def rule(timeline: Timeline, matrix: Tensor) -> LandmarkTable:
+            return self.rules.refine(timeline, LandmarkTable.from_matrix(matrix))
+
+        counts = [len(table) for table in rough]
+        utterances = [each.utterance for each, count in zip(sentences, counts, strict=True) for _ in range(count)]
+        times = (LandmarkTable.concatenate(rough) - self.bias_before).matrix
+        refined = apply_rule(utterances, times, rule, self.device) - self.bias_after
+        return [LandmarkTable.from_matrix(part) for part in refined.matrix.split(counts)]
 
 
 def _fit_refiner(rules: Rules, device: torch.device, hmm: BroadHMM, sentences: list[_Sentence]) -> _Refiner:
@@ -127,9 +138,13 @@ def _fit_refiner(rules: Rules, device: torch.device, hmm: BroadHMM, sentences: l
     aligned = _align(hmm, sentences)
     no_bias = LandmarkTable.from_rows([Landmarks(0, 0, 0, 0, 0)])
     biased = _Refiner(rules, device, median_error(aligned), no_bias)
-    recordings = by_recording([sentence.utterance for sentence in sentences], "Bias")
-    refined = [biased(audio, table) for audio, run in recordings for table in aligned[run]]
-    return _Refiner(rules, device, biased.bias_before, median_error(refined))
+    return _Refiner(rules, device, biased.bias_before, median_error(biased(sentences, aligned)))
+
+
+def _releases(segments: Tensor) -> LandmarkTable:
+    """Everything that was recognised as a voiceless release."""
+    spans = _samples(segments[segments[:, 2] == CLASSES.index("stop"), :2])
+    return LandmarkTable.of(spans[:, 0], voicing_onset=spans[:, 1])
 
 
 def _cross_validate(corpus: Corpus, folds: list[Fold], rules: Rules, device: torch.device) -> dict[str, Tensor]:
@@ -144,16 +159,15 @@ def _cross_validate(corpus: Corpus, folds: list[Fold], rules: Rules, device: tor
         refine = _fit_refiner(rules, device, hmm, training[:: len(training) // BIAS_UTTERANCES + 1])
         indices = fold.test.nonzero()[:, 0].tolist()
         tested = [sentences[index] for index in indices]
-        decoded = hmm.decode([each.features for each in tested])
-        for index, aligned, segments in zip(indices, _align(hmm, tested), decoded, strict=True):
-            sentence = sentences[index]
-            audio = Audio.open(sentence.utterance.path, sentence.utterance.channel)
-            for source, rough in {"aligned": aligned, "recognised": _recognised(sentence.stops, segments)}.items():
-                tables[f"{source}_hmm"][index] = rough.matrix
-                tables[f"{source}_rules"][index] = refine(audio, rough).matrix
-            releases = _samples(segments[segments[:, 2] == CLASSES.index("stop"), :2])
-            rough = LandmarkTable.of(releases[:, 0], voicing_onset=releases[:, 1])
-            for stage, table in {"hmm": rough, "rules": refine(audio, rough)}.items():
+        decoded = [segments.cpu() for segments in hmm.decode([each.features for each in tested])]
+        recognised = [_recognised(each.stops, segments) for each, segments in zip(tested, decoded, strict=True)]
+        for source, rough in {"aligned": _align(hmm, tested), "recognised": recognised}.items():
+            for stage, found in {"hmm": rough, "rules": refine(tested, rough)}.items():
+                for index, table in zip(indices, found, strict=True):
+                    tables[f"{source}_{stage}"][index] = table.matrix
+        releases = [_releases(segments) for segments in decoded]
+        for stage, found in {"hmm": releases, "rules": refine(tested, releases)}.items():
+            for index, table in zip(indices, found, strict=True):
                 utterances = torch.full_like(table.burst, index)
                 detections[f"detected_{stage}"].append(torch.stack([utterances, table.burst], dim=1))
     return {name: torch.cat(parts) for name, parts in (tables | detections).items()}

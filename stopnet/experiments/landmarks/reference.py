@@ -92,7 +92,7 @@ class Reference:
                 detector = chosen[speaker]
                 require(detector, f"Every detector was trained on {speaker}, or on the same recordings.")
                 assert detector is not None
-                output = DetectorOutput.scan(detector, audio, noise.over(audio) if noise else None)
+                output = DetectorOutput.scan(detector, noise.over(audio) if noise else audio)
                 rows = (self.utterances == number).nonzero()[:, 0]
                 inside = inside.with_rows(rows, output.inside(intervals[rows]).landmarks)
                 found = output.at(output.find_bursts())

@@ -23,6 +23,7 @@ from stopnet.training.solvers.gmm import EXTRA, Setting, fit_gmms
 from stopnet.training.tasks import classification_tasks
 
 LARGE = 2000  # training tokens from which the paper's whole grid is searched
+FEW_ITERATIONS = 4  # of EM, while shrunk settings are compared on fewer tokens
 Pairs = list[tuple[Examples, Examples]]  # training and held-out examples
 
 
@@ -97,8 +98,10 @@ class GMMRecipe:
     def choose(self, pairs: Pairs, name: str, seed: int) -> tuple[Setting, Tensor]:
         """The best setting for the set of features `name`, and its held-out scores."""
         grid = [self.fixed[name]] if self.fixed else self.grid(pairs[0][0], pairs[0][0].sets[name])
+        settles_soon = len(pairs[0][0]) < LARGE and all(setting.shrinkage for setting in grid)
+        search = replace(self, iterations=min(self.iterations, FEW_ITERATIONS)) if settles_soon else self
         folds = [
-            torch.stack([held_out.score(head) for head in self.fit_settings(train, name, grid, seed)])
+            torch.stack([held_out.score(head) for head in search.fit_settings(train, name, grid, seed)])
             for train, held_out in track(pairs, f"Choosing settings for {name}")
         ]
         scores = torch.cat(folds, dim=1)

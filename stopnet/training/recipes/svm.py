@@ -15,10 +15,11 @@ from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime
 from stopnet.training.solvers.dual import solve
-from stopnet.training.solvers.tiles import BFloat16RBF, Kernel
+from stopnet.training.solvers.tiles import BFloat16RBF, Int8RBF, Kernel
 
-BFLOAT16_ROWS = 8192
-BFLOAT16_TOLERANCE = 0.02
+REDUCED_ROWS = 8192
+REDUCED_TOLERANCE = 0.02
+COARSEST_STEP = 0.15  # standard deviations, to which inputs may be rounded
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class SVMRecipe:
         by_feature: Overrides `C` and `gamma` for single tasks.
         frames: Training takes at most so many rows, in proportion to the classes.
         tolerance: On the relative duality gap.
-        precision: Of the kernel's tiles. `auto` takes `bfloat16` for large, loosely solved problems on a CPU that is
-            fast at it, and `float32` otherwise.
+        precision: Of the kernel's tiles. `auto` takes `bfloat16` or `int8` for large, loosely solved problems on a
+            CPU that is fast at it, and `float32` otherwise.
         vote: As for `SVM`.
 
     Example:
@@ -52,7 +53,8 @@ class SVMRecipe:
 
     def __post_init__(self) -> None:
         require(self.kernel in ("rbf", "polynomial"), f"head.kernel must be rbf or polynomial, not {self.kernel!r}.")
-        require(self.precision in ("auto", "float32", "bfloat16"), "head.precision must be auto, float32 or bfloat16.")
+        precisions = ("auto", "float32", "bfloat16", "int8")
+        require(self.precision in precisions, f"head.precision must be one of {', '.join(precisions)}.")
         overrides = [item for values in self.by_feature.values() for item in values.items()]
         known = all(key in ("C", "gamma") and isinstance(value, int | float) for key, value in overrides)
         require(known, "head.by_feature sets only the numbers C and gamma.")
@@ -65,13 +67,30 @@ class SVMRecipe:
         require(not unknown, f"head.by_feature names {', '.join(unknown)}, but the features are {', '.join(tasks)}.")
         return [float(self.by_feature.get(task, {}).get(key, default)) for task in tasks]
 
-    def _kernel(self, gamma: float, points: Tensor) -> Kernel:
-        large_and_loose = len(points) >= BFLOAT16_ROWS and self.tolerance >= BFLOAT16_TOLERANCE
-        pays = self.precision == "auto" and large_and_loose and cpu_has(points.device, "amx_bf16", "avx512_bf16")
-        reduced = BFloat16RBF(self.kernel, gamma)
-        if (self.precision == "bfloat16" or pays) and reduced.suits(points):
-            return reduced
-        return Kernel(self.kernel, gamma, self.degree)
+    def _precision(self, points: Tensor) -> str:
+        if self.precision != "auto":
+            return self.precision
+        if len(points) < REDUCED_ROWS or self.tolerance < REDUCED_TOLERANCE:
+            return "float32"
+        if cpu_has(points.device, "amx_bf16"):
+            return "bfloat16"
+        return "int8" if cpu_has(points.device, "avx512_bf16") and cpu_has(points.device, "avx512_vnni") else "float32"
+
+    def _kernels(self, gammas: list[float], points: Tensor) -> list[Kernel]:
+        """A kernel for each width. If any is in int8, `points` are rounded in place to its steps."""
+        precision = self._precision(points)
+        step = max(float(torch.linalg.vector_norm(points, torch.inf)), 1.0) / 127
+        kernels: list[Kernel] = []
+        for gamma in gammas:
+            reduced = BFloat16RBF(self.kernel, gamma)
+            if precision == "float32" or not reduced.suits(points):
+                kernels.append(Kernel(self.kernel, gamma, self.degree))
+            elif precision == "int8" and step <= COARSEST_STEP and points.is_cpu:
+                kernels.append(Int8RBF(self.kernel, gamma, step=step))
+                points.div_(step).round_().mul_(step)
+            else:
+                kernels.append(reduced)
+        return kernels
 
     def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
         train = train.sample(self.frames, runtime.seed)
@@ -84,9 +103,9 @@ class SVMRecipe:
         costs = torch.tensor(self._for_each_task("C", self.C, tasks), device=train.device)[task_of_pair]
         coefficients = torch.zeros_like(sides)
         solutions = []
-        for group, gamma in enumerate(head.widths):
+        for group, kernel in enumerate(self._kernels(head.widths, points)):
             pairs = head.groups == group
-            problem = (points, sides[:, pairs], costs[pairs], self._kernel(gamma, points), task_of_pair[pairs])
+            problem = (points, sides[:, pairs], costs[pairs], kernel, task_of_pair[pairs])
             solution = solve(*problem, self.tolerance, self.max_passes, runtime.seed)
             require(solution.coefficients.isfinite().all(), "The kernel overflowed. Lower head.gamma or head.degree.")
             coefficients[:, pairs] = solution.coefficients

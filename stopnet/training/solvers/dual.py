@@ -1,11 +1,11 @@
 """The exact SVM dual for many binary problems at once, in matrix products.
 
 With `β = yα`, each problem minimises `½ βᵀKβ - yᵀβ` within its box, subject to `Σβ = 0`. That constraint, whose
-multiplier is the bias, is held by an augmented Lagrangian. A pass shuffles the rows into blocks and solves each block
-by ADMM, on one inverse that all problems share. The kernel is symmetric, so one strip of it, between a block and the
-rows before it, carries their changes to the block and then the block's change back to them. A pass therefore
-computes half the matrix, holds one strip, and ends with every decision value up to date. Rows that rest well outside
-every margin sit out until the others have converged, and are then checked again.
+multiplier is the bias, is held by an augmented Lagrangian. A pass deals the rows into blocks of near neighbours, and
+solves each by ADMM, on one inverse that all problems share. The kernel is symmetric, so one strip of it, between a
+block and the rows before it, carries their changes to the block and then the block's change back to them. A pass
+therefore computes half the matrix, holds one strip, and ends with every decision value up to date. Rows that rest
+well outside every margin sit out until the others have converged, and are then checked again.
 """
 
 import math
@@ -49,6 +49,8 @@ def _solve_block(hessian: Tensor, gradient: Tensor, low: Tensor, high: Tensor) -
         step = state.clamp(low, high)
         state.add_(torch.addmm(offset - step, state.lerp(step, 2.0), inverse), alpha=ADMM_RELAXATION)
     step = state.clamp(low, high)
+    # So few steps can end uphill, and would in every pass. The projected gradient never does.
+    step = torch.where((gradient * step).sum(1, keepdim=True) < 0, step, (gradient / -rho).clamp(low, high))
     best = -(gradient * step).sum(1) / (step * (step @ hessian)).sum(1).clamp(min=1e-30)
     # A whole step leaves multipliers exactly on their bounds, so take it whenever it gains most of what the best does.
     return step * torch.where(best > 0.7, 1.0, best.clamp(min=0))[:, None]
@@ -76,13 +78,22 @@ class _Solver:
         self.beta = torch.zeros_like(self.sides)
         self.values = torch.zeros_like(self.sides)
         self.multiplier = torch.zeros_like(self.costs)
-        self.block = BLOCK * (2 if len(points) > 100 * BLOCK else 1)
+        # Larger blocks save passes, and cost less beside the strips as the rows grow.
+        self.block = BLOCK * (4 if len(points) > 300 * BLOCK else 2 if len(points) > 32 * BLOCK else 1)
         self.tile = min(TILE, BLOCK * math.ceil(len(points) / BLOCK / 4))
         if points.is_cuda:  # a strip takes about an eighth of the GPU's memory at most
             room = torch.cuda.get_device_properties(points.device).total_memory // (32 * len(points))
             self.block = BLOCK * min(max(room // BLOCK, 1), 4)
             self.tile = 24 * TILE
         self.scale = kernel.scale(points)
+        self.tile_type = kernel.tile_type(points)
+
+    def by_neighbours(self, rows: Tensor) -> Tensor:
+        """Shuffled `rows`, sorted by the nearest of their first few. Neighbours interact most, and belong together."""
+        centres = self.points[rows[: math.ceil(len(rows) / self.block)]]
+        offsets = -0.5 * centres.square().sum(1)
+        nearest = [torch.addmm(offsets, self.points[part], centres.T).argmax(1) for part in rows.split(self.tile)]
+        return rows[torch.cat(nearest).argsort(stable=True)]
 
     def tiled(self, rows: Tensor) -> list[Tensor]:
         """Points lifted on the right, padded to whole tiles so that every product has the same shape."""
@@ -93,8 +104,8 @@ class _Solver:
         """One pass over `rows`, which keeps their `values` (`Kβ`) up to date."""
         right = self.tiled(rows)
         offset = self.kernel.offset
-        strip = right[0].new_empty(len(right), self.tile * self.block)
-        changes = right[0].new_zeros(len(right), len(self.beta), self.tile)  # each times its row's scale
+        strip = right[0].new_empty(len(right), self.tile * self.block, dtype=self.tile_type)
+        changes = strip.new_zeros(len(right), len(self.beta), self.tile)  # each times its row's scale
         carried = torch.zeros_like(changes, dtype=self.beta.dtype)  # what later blocks send back
         total = self.beta.sum(1, keepdim=True)
         mass = torch.zeros_like(self.costs)
@@ -146,10 +157,10 @@ class _Solver:
         weighted = changes[:, moved] * self.scale[moved]
         mass = self.kernel.offset * weighted.sum(1, keepdim=True)
         parts = nn.functional.pad(weighted, (0, len(right) * self.tile - len(moved))).split(self.tile, dim=1)
-        parts = tuple(part.to(right[0].dtype).contiguous() for part in parts)
+        parts = tuple(part.to(self.tile_type).contiguous() for part in parts)
         for block in track(rows.split(self.block), "SVM: checking resting rows"):
             left = self.kernel.lift(self.points[block], left=True)
-            tile = right[0].new_empty(self.tile, len(block))
+            tile = right[0].new_empty(self.tile, len(block), dtype=self.tile_type)
             received = mass.repeat(1, len(block))
             for part, change in zip(right, parts, strict=True):
                 received += change @ self.kernel.tile(part, left, tile)
@@ -194,7 +205,7 @@ def solve(
     before = solver.beta
     for passes in range(1, max_passes + 1):
         order = torch.randperm(len(rows), generator=generator).to(rows.device)
-        solver.sweep(rows[order], f"SVM: pass {passes}")
+        solver.sweep(solver.by_neighbours(rows[order]), f"SVM: pass {passes}")
         bias, gap, settled = solver.assess(tasks)
         if len(resting) and (gap <= 0.95 * tolerance or passes % 8 == 0 or passes == max_passes):
             solver.refresh(resting, solver.beta - before)

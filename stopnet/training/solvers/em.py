@@ -31,12 +31,18 @@ def _expand(points: Tensor) -> Tensor:
     return torch.cat([lifted[row] * lifted[: row + 1] for row in range(len(lifted))])
 
 
+def _columns(table: Tensor, places: Tensor) -> Tensor:
+    """`table[..., places]`, several times faster."""
+    return table.gather(-1, places.expand(*table.shape[:-1], -1))
+
+
 def _as_symmetric(triangles: Tensor, size: int) -> Tensor:
     """Lower triangles in the order of `_expand`, `(..., statistics)`, to matrices `(..., size, size)`."""
     index = torch.arange(size, device=triangles.device)
     row = torch.maximum(index[:, None], index)
     column = torch.minimum(index[:, None], index)
-    return triangles[..., row * (row + 1) // 2 + column]
+    places = (row * (row + 1) // 2 + column).flatten()
+    return _columns(triangles, places).unflatten(-1, (size, size))
 
 
 def precision_roots(covariances: Tensor) -> Tensor:
@@ -51,7 +57,7 @@ def _coefficients(mixtures: Mixtures) -> Tensor:
     roots = precision_roots(mixtures.covariances)
     whitening = torch.cat([-mixtures.means[..., None, :] @ roots, roots], dim=-2)
     rows, columns = torch.tril_indices(size + 1, size + 1, device=roots.device)
-    form = (whitening @ whitening.mT).flatten(-2)[..., rows * (size + 1) + columns]
+    form = _columns((whitening @ whitening.mT).flatten(-2), rows * (size + 1) + columns)
     form *= torch.where(rows == columns, -0.5, -1.0)
     log_determinants = roots.diagonal(dim1=-2, dim2=-1).log().sum(-1)
     form[..., 0] += mixtures.log_weights + log_determinants - size / 2 * math.log(2 * math.pi)
@@ -70,10 +76,10 @@ def _maximise(sums: Tensor, counts: Tensor, size: int, shrinkage: Tensor, floor:
     mass = sums[..., :1] + 1e-10
     moments = _as_symmetric(sums / mass, size + 1)
     means = moments[..., 1:, 0]
-    scatter = moments[..., 1:, 1:] - means[..., None] * means[..., None, :]
-    identity = torch.eye(size, device=sums.device, dtype=sums.dtype)
-    pull = shrinkage[:, None, None]
-    return Mixtures((mass[..., 0] / counts).log(), means, (1 - pull) * scatter + (pull + floor) * identity)
+    covariances = torch.addcmul(moments[..., 1:, 1:], means[..., None], means[..., None, :], value=-1)
+    covariances *= 1 - shrinkage[:, None, None]
+    covariances.diagonal(dim1=-2, dim2=-1).add_(shrinkage[:, None] + floor)
+    return Mixtures((mass[..., 0] / counts).log(), means, covariances)
 
 
 def start(classes: Sequence[Tensor], sizes: Sequence[int], seed: int) -> Mixtures:

@@ -18,6 +18,9 @@ class Kernel:
     degree: int = 3
     offset = 0.0
 
+    def tile_type(self, points: Tensor) -> torch.dtype:
+        return points.dtype
+
     def lift(self, points: Tensor, left: bool) -> Tensor:
         return lift(points, self.name, self.gamma, left)
 
@@ -49,6 +52,9 @@ class BFloat16RBF(Kernel):
         exponents = self.gamma * torch.linalg.vector_norm(points, dim=1).square()
         return self.name == "rbf" and bool(exponents.mean() <= 1.5) and bool(exponents.max() <= 30)
 
+    def tile_type(self, points: Tensor) -> torch.dtype:
+        return torch.bfloat16
+
     def lift(self, points: Tensor, left: bool) -> Tensor:
         lifted = (points * math.sqrt(2 * self.gamma / math.log(2))).bfloat16()
         return nn.functional.pad(lifted, (0, -points.shape[1] % 32))
@@ -60,3 +66,21 @@ class BFloat16RBF(Kernel):
         if self.scratch.shape != out.shape:  # allocating for every tile would cost as much as its product
             self.scratch = torch.empty_like(out, dtype=torch.float32)
         return out.copy_(self.scratch.copy_(torch.mm(first, second.T, out=out)).exp2_().sub_(1))
+
+
+@dataclass
+class Int8RBF(BFloat16RBF):
+    """As `BFloat16RBF`, for points that are multiples of `step`, up to 127. Their products in int8 are exact."""
+
+    step: float = 1.0
+    products = torch.empty(0)
+
+    def lift(self, points: Tensor, left: bool) -> Tensor:
+        return nn.functional.pad((points / self.step).round().to(torch.int8), (0, -points.shape[1] % 32))
+
+    def tile(self, first: Tensor, second: Tensor, out: Tensor) -> Tensor:
+        if self.scratch.shape != out.shape:
+            self.scratch = torch.empty_like(out, dtype=torch.float32)
+            self.products = torch.empty_like(out, dtype=torch.int32)
+        self.scratch.copy_(torch._int_mm(first, second.T, out=self.products))
+        return out.copy_(self.scratch.mul_(2 * self.gamma * self.step**2 / math.log(2)).exp2_().sub_(1))
