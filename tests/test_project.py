@@ -102,6 +102,10 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     shutil.copytree(
         SENTENCE.parent, "recordings", ignore=lambda _, names: [name for name in names if "sx26" not in name]
     )
+    if page.name == "corpora.md":
+        shutil.copytree(main_run, "runs/malayalam")
+        Path("malayalam/held_out").mkdir(parents=True)
+        shutil.copy(SENTENCE, "malayalam/held_out")
     if page.name == "tutorial.md":
         monkeypatch.setattr(adapt, "AdaptationRecipe", functools.partial(AdaptationRecipe, crops=16, epochs=(1, 1)))
         speakers = [folder.name for folder in marked_corpus(Path("study"), speakers=2).iterdir()]

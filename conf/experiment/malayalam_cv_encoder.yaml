@@ -3,13 +3,12 @@ defaults:
   - override /corpus: textgrid
   - override /protocol: speakers_words
   - override /features: whisper
-  - override /head: search
+  - override /head: search_words
 
 name: malayalam_cv_encoder
 title: Four places of Malayalam geminates from a pretrained encoder
 system: encoder
 tokens: {interval: clip-300-200, train_on_all: true}  # from the vowel before a geminate's long closure
-head: {inner_folds: 2}
 baselines: true
 corpus:
   phones: malayalam

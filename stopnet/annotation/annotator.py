@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -32,9 +33,7 @@ from stopnet.corpus.phones import load_phones
 from stopnet.devices import choose_device, in_groups
 from stopnet.errors import SkippedFiles, StopnetError, require
 from stopnet.progress import say_some, track
-from stopnet.threads import in_threads
 
-_MOST_UNSAVED = 256
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
 
@@ -171,22 +170,37 @@ class Annotator:
         except OSError as error:
             return job, error
 
+    def _finished(
+        self, groups: Iterable[list[Decoded]], study: Study | None
+    ) -> Generator[tuple[Job, Result | OSError], None, None]:
+        """A thread saves each group while the next is measured. Plots take long, so they stay where Ctrl-C is felt."""
+        finish = functools.partial(self._finish, study)
+        saver = ThreadPoolExecutor(1)
+        saving: Iterable[tuple[Job, Result | OSError]] = ()
+        try:
+            for group in groups:
+                measured = measure(group, self.models, study)
+                yield from saving
+                if any(each.job.options.plot for each in group):
+                    yield from map(finish, measured)
+                else:
+                    saving = saver.map(finish, measured)
+            yield from saving
+        finally:
+            saver.shutdown(cancel_futures=True)
+
     def _work(self, jobs: list[Job], study: Study | None, account: Account) -> None:
-        """One thread saves a group's recordings while the next group is measured."""
-        budget = group_samples(self.models.device)
-        with contextlib.closing(self._decoded(jobs, study, account)) as decoded:
-            groups = in_groups(decoded, lambda each: group_share(each.audio), budget)
-            measured = (each for group in groups for each in measure(group, self.models, study))
-            finished = in_threads(functools.partial(self._finish, study), measured, 1, _MOST_UNSAVED)
-            with contextlib.closing(finished):
-                for job, result in finished:
-                    if isinstance(result, OSError):
-                        account.skip(job.recording.audio, result, job.asked_for)
-                    elif job.asked_for:
-                        account.add(job.recording.audio, result, job.phones)
-                    else:
-                        account.corrected_elsewhere += 1
-                        account.notices += result.notices
+        decoded = self._decoded(jobs, study, account)
+        groups = in_groups(decoded, lambda each: group_share(each.audio), group_samples(self.models.device))
+        with contextlib.closing(decoded), contextlib.closing(self._finished(groups, study)) as finished:
+            for job, result in finished:
+                if isinstance(result, OSError):
+                    account.skip(job.recording.audio, result, job.asked_for)
+                elif job.asked_for:
+                    account.add(job.recording.audio, result, job.phones)
+                else:
+                    account.corrected_elsewhere += 1
+                    account.notices += result.notices
 
 
 def _remembered(study: Study, given: Metadata | None) -> Metadata | None:

@@ -107,7 +107,7 @@ def _shown(value: Any, style: str) -> str:
 def _row(
     table: dict[str, Any], row: dict[str, Any], results: dict[str, Result], stand_ins: dict[str, str]
 ) -> list[Any]:
-    result = {"why": row["why"]} if "why" in row else results[row.get("job", table.get("job"))]
+    result = {"why": row["why"]} if "why" in row else results[row.get("job") or table["job"]]
     published = dict(zip(table["columns"], row["paper"], strict=False))
     cells = [row["name"]]
     count = None

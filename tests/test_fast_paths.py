@@ -11,7 +11,9 @@ import stopnet
 from stopnet.features import LogMel
 from stopnet.files import write_numbers
 from stopnet.networks.folding import with_folded_norms
-from stopnet.threads import in_threads
+from stopnet.threads import for_each_batch
+
+CPU = torch.device("cpu")
 
 
 def test_results_keep_their_order_and_torch_its_threads():
@@ -23,7 +25,7 @@ def test_results_keep_their_order_and_torch_its_threads():
 
     torch.set_num_threads(2)
     try:
-        assert list(in_threads(work, range(5), 2, 3)) == [(item, 1) for item in range(5)]
+        assert list(for_each_batch(work, range(5), CPU)) == [(item, 1) for item in range(5)]
         later = []
         thread = threading.Thread(target=lambda: later.append(torch.get_num_threads()))
         thread.start()
@@ -36,7 +38,7 @@ def test_results_keep_their_order_and_torch_its_threads():
 def test_an_error_reaches_the_caller_and_stops_the_rest():
     started = []
     with pytest.raises(ZeroDivisionError):
-        list(in_threads(lambda item: started.append(item) or 1 / item, range(100), 1, 2))
+        list(for_each_batch(lambda item: started.append(item) or 1 / item, range(100), CPU))
     assert len(started) <= 3
 
 

@@ -1,0 +1,2 @@
+defaults: [end_to_end, _self_]
+start: surfaces
