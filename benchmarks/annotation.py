@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -77,8 +76,7 @@ def _check_out(revision: str, folder: Path) -> None:
 
 def annotate(code: Path, recordings: Path, device: torch.device) -> Timing:
     """Run the package in the folder `code`, in a new process and into a new folder. The result is the table's rows."""
-    output = recordings.with_name("results")
-    shutil.rmtree(output, ignore_errors=True)
+    output = Path(tempfile.mkdtemp(dir=recordings.parent))  # just after many files are deleted, new ones come slowly
     command = [sys.executable, "-m", "stopnet", "annotate", recordings, "-o", output]
     hidden_gpus = {"CUDA_VISIBLE_DEVICES": ""} if device.type == "cpu" else {}
     started = time.perf_counter()

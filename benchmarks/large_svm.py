@@ -5,7 +5,7 @@ import json
 import statistics
 
 import speech
-from timing import machine_name, timed
+from timing import machine_name, matrix_rate, timed
 
 from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime
@@ -23,4 +23,5 @@ if __name__ == "__main__":
         accuracies = speech.accuracies(test.score(timing.result.heads["svm"]), test)
         scores = dict(zip(test.labels, accuracies, strict=True), mean=statistics.fmean(accuracies))
         cost = {"seconds": timing.seconds, "megabytes": timing.megabytes}
+        cost["matrix_gflops"] = matrix_rate(runtime.device) / 1e9
         print(json.dumps({**cost, **timing.result.notes, "accuracy": scores}), flush=True)

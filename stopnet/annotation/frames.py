@@ -4,57 +4,77 @@ import re
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from stopnet.corpus.articulation import CONTINUA
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.files import write_numbers
 from stopnet.model.model import Model
+from stopnet.networks.folding import with_folded_norms
 
 _BLOCK = 4096  # frames that are formatted at once
 
 
-def frame_times(model: Model, frames: int) -> np.ndarray:
-    """Each frame's centre in seconds."""
-    return (np.arange(frames) * model.hop + model.window / 2) / SAMPLE_RATE
-
-
-def _class_logits(model: Model, logits: Tensor) -> dict[str, Tensor]:
-    """Each feature's logits, less the tasks that only serve continuous scores."""
-    helpers = {name for name, (source, *_) in CONTINUA.items() if source in model.labels}
-    return {task: values for task, values in model.by_task(logits).items() if task not in helpers}
-
-
-def class_probabilities(model: Model, logits: Tensor) -> dict[str, Tensor]:
-    """Each feature's posteriors `(frames, values)`. A softmax over so few values is fastest with the frames last."""
-    return {task: values.T.softmax(0).T for task, values in _class_logits(model, logits).items()}
-
-
-def frame_tiers(model: Model, logits: Tensor, duration: float) -> dict[str, list[tuple[float, float, str]]]:
-    """For each feature, an interval for each run of frames with one value."""
-    boundaries = (frame_times(model, len(logits)) - model.hop / 2 / SAMPLE_RATE).round(6)
-    boundaries[:1] = 0
-    tiers = {}
-    for task, scores in _class_logits(model, logits).items():
-        values = scores.numpy().argmax(1)
-        starts = np.flatnonzero(np.diff(values, prepend=-1))
-        times = [*boundaries[starts].tolist(), duration]
-        names = [model.labels[task][value] for value in values[starts].tolist()]
-        tiers[task] = list(zip(times, times[1:], names, strict=False))
-    return tiers
-
-
-def _column_name(task: str, value: str) -> str:
+def _column_name(feature: str, value: str) -> str:
     """Signs become words, since R would make `+voice` and `-voice` one name."""
     value = re.sub(r"^\+", "plus_", value)
     value = re.sub("^-", "minus_", value)
-    return f"{task}_{value}"
+    return f"{feature}_{value}"
 
 
-def write_frames(path: Path, model: Model, logits: Tensor) -> None:
-    probabilities = class_probabilities(model, logits)
-    scores = model.continuous(logits)
-    header = ["time", *(_column_name(task, value) for task in probabilities for value in model.labels[task]), *scores]
-    columns = [frame_times(model, len(logits)), *(part.numpy() for part in [*probabilities.values(), *scores.values()])]
-    starts = range(0, len(logits), _BLOCK)
-    write_numbers(path, header, (np.column_stack([part[at : at + _BLOCK] for part in columns]) for at in starts))
+class FrameColumns(nn.Module):
+    """A frame model, giving the columns of the frame table: each feature's posteriors, then the continuous scores.
+
+    `features` has each feature's values, less the tasks that only serve those scores. `names` has every column's.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = with_folded_norms(model)
+        helpers = {name for name, (source, *_) in CONTINUA.items() if source in model.labels}
+        self.features = {task: values for task, values in model.labels.items() if task not in helpers}
+        self.names = [_column_name(feature, value) for feature, values in self.features.items() for value in values]
+        self.names += model.continuous(torch.zeros(sum(model.classes))).keys()
+        self.sets = {"columns": len(self.names)}
+        self.window = model.window
+        self.hop = model.hop
+        self.margin = model.margin
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        """`(batch, samples)` and `(batch,)` to `(batch, frames, columns)`."""
+        logits = self.model(waveforms, lengths)
+        by_task = self.model.by_task(logits)
+        # A softmax over so few values is fastest with the frames last.
+        posteriors = [by_task[feature].mT.softmax(1).mT for feature in self.features]
+        scores = [score[:, :, None] for score in self.model.continuous(logits).values()]
+        return torch.cat([*posteriors, *scores], dim=2)
+
+    def times(self, frames: int) -> np.ndarray:
+        """Each frame's centre in seconds."""
+        return (np.arange(frames) * self.hop + self.window / 2) / SAMPLE_RATE
+
+    def posteriors(self, table: np.ndarray) -> dict[str, np.ndarray]:
+        """Each feature's `(frames, values)`, from a recording's `table` `(frames, columns)`."""
+        ends = np.cumsum([len(values) for values in self.features.values()])
+        return dict(zip(self.features, np.split(table, ends, axis=1), strict=False))
+
+
+def frame_tiers(columns: FrameColumns, table: np.ndarray, duration: float) -> dict[str, list[tuple[float, float, str]]]:
+    """For each feature, an interval for each run of frames with one value."""
+    boundaries = (columns.times(len(table)) - columns.hop / 2 / SAMPLE_RATE).round(6)
+    boundaries[:1] = 0
+    tiers = {}
+    for feature, posteriors in columns.posteriors(table).items():
+        values = posteriors.argmax(1)
+        starts = np.flatnonzero(np.diff(values, prepend=-1))
+        times = [*boundaries[starts].tolist(), duration]
+        names = [columns.features[feature][value] for value in values[starts].tolist()]
+        tiers[feature] = list(zip(times, times[1:], names, strict=False))
+    return tiers
+
+
+def write_frames(path: Path, columns: FrameColumns, table: np.ndarray) -> None:
+    times = columns.times(len(table))
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(table), _BLOCK))
+    write_numbers(path, ["time", *columns.names], (np.column_stack([times[rows], table[rows]]) for rows in blocks))

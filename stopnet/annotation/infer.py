@@ -1,4 +1,4 @@
-"""The fourth stage: the networks' outputs for many recordings at once. No recording changes another's."""
+"""The fourth stage: the detector's output for many recordings at once. No recording changes another's."""
 
 import math
 from bisect import bisect_right
@@ -10,7 +10,7 @@ from torch import Tensor
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_samples
-from stopnet.features.chunks import scan, scan_whole
+from stopnet.features.chunks import scan
 from stopnet.landmarks.detector import NOTHING, Convention, DetectorOutput
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
@@ -59,9 +59,3 @@ def detect(detector: Model, timeline: Timeline) -> DetectorOutput:
         start = timeline.offsets[recording] // MS + first_frame
         logits[start : start + len(output)] = output
     return DetectorOutput(logits, Convention.of(detector))
-
-
-@torch.no_grad()
-def classify_frames(model: Model, recordings: Sequence[Audio]) -> list[Tensor]:
-    """Each recording's logits `(frames, classes)`, on the CPU."""
-    return scan_whole(with_folded_norms(model), recordings, model.device, repeatable=True)

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from stopnet.annotation.batch import StopBatch
 from stopnet.annotation.correct import correct
 from stopnet.annotation.corrections import Slot
 from stopnet.annotation.decode import Decoded
-from stopnet.annotation.infer import Timeline, classify_frames, detect
+from stopnet.annotation.infer import Timeline, detect
 from stopnet.annotation.measures import choose_measures
 from stopnet.annotation.models import Models
 from stopnet.annotation.study.folder import Study
@@ -22,6 +22,7 @@ from stopnet.annotation.timed import Speech, TimedStop, as_slots
 from stopnet.annotation.timing import time_stops
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.devices import batch_stops, in_groups
+from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.detector import CHANNELS, DetectorOutput
 from stopnet.threads import for_each_batch
 
@@ -34,7 +35,7 @@ class Measured:
         rows: Each tier owner's rows.
         slots: What the VOT tiers will show.
         uncorrected: What they would show without corrections.
-        frame_logits: `(frames, classes)`, if any output needs them.
+        frame_table: `(frames, columns)`, if any output needs it.
     """
 
     decoded: Decoded
@@ -42,7 +43,7 @@ class Measured:
     slots: list[Slot]
     uncorrected: list[Slot]
     edits: Edits
-    frame_logits: Tensor | None
+    frame_table: np.ndarray | None
 
 
 def measure_stops(
@@ -154,7 +155,7 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
     rows = iter(measure_stops(timeline, speeches, stops, models, features))
     framed = [study is not None and (each.job.options.frames or each.job.options.plot) for each in group]
     mixes = [each.audio.channel(each.job.options.channel) for each, wanted in zip(group, framed, strict=True) if wanted]
-    logits = iter(classify_frames(models.frames, mixes))
+    tables = iter(scan_whole(models.frame_columns, mixes, models.device, repeatable=True))
     return [
         Measured(
             decoded,
@@ -162,7 +163,7 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
             slots=_slots(corrected[index], by_recording[index]),
             uncorrected=uncorrected[index],
             edits=all_edits[index],
-            frame_logits=next(logits) if framed[index] else None,
+            frame_table=next(tables).numpy() if framed[index] else None,
         )
         for index, decoded in enumerate(group)
     ]

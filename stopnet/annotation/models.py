@@ -9,6 +9,7 @@ from os import PathLike
 import torch
 from torch import Tensor, nn
 
+from stopnet.annotation.frames import FrameColumns
 from stopnet.cache import fingerprint
 from stopnet.errors import require
 from stopnet.features.segments import Segments, extract, extract_repeatably
@@ -37,6 +38,10 @@ class Models:
         """Changes whenever any of the three does. It starts with a letter, so that no spreadsheet reads a number."""
         models = [*self.by_kind.values(), *([self.voicing] if self.voicing else [])]
         return "v" + fingerprint([model.version for model in models])[:10]
+
+    @functools.cached_property
+    def frame_columns(self) -> FrameColumns:
+        return FrameColumns(self.frames)
 
     @functools.cached_property
     def _stop_modules(self) -> tuple[nn.Module, nn.Module]:

@@ -11,12 +11,11 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from stopnet.annotation.corrections import DOUBT_SIGN
-from stopnet.annotation.frames import class_probabilities, frame_times
+from stopnet.annotation.frames import FrameColumns
 from stopnet.annotation.study.records import Row
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 from stopnet.files import atomic
-from stopnet.model.model import Model
 from stopnet.report.figures import png
 
 PAGE = 10 * SAMPLE_RATE
@@ -68,15 +67,14 @@ def _draw_labels(axes: Axes, utterances: Sequence[Utterance], start: float, end:
     axes.set(ylim=(max(len(tiers), 1), 0), visible=bool(tiers))
 
 
-def _draw_posteriors(axes: Axes, model: Model, logits: Tensor, times: Tensor) -> None:
-    probabilities = class_probabilities(model, logits)
-    names = [f"{task}: {name}" for task in probabilities for name in model.labels[task]]
-    half_frame = model.hop / 2 / SAMPLE_RATE
+def _draw_posteriors(axes: Axes, columns: FrameColumns, table: np.ndarray, times: np.ndarray) -> None:
+    names = [f"{feature}: {value}" for feature, values in columns.features.items() for value in values]
+    half_frame = columns.hop / 2 / SAMPLE_RATE
     extent = float(times[0]) - half_frame, float(times[-1]) + half_frame, len(names) - 0.5, -0.5
-    image = torch.cat(list(probabilities.values()), dim=1).T.numpy()
+    image = table[:, : len(names)].T
     axes.imshow(image, "Blues", aspect="auto", extent=extent, interpolation="none", vmin=0, vmax=1)
     axes.set_yticks(range(len(names)), names, size=7)
-    sizes = [len(model.labels[task]) for task in probabilities]
+    sizes = [len(values) for values in columns.features.values()]
     for edge in itertools.accumulate(sizes[:-1]):
         axes.axhline(edge - 0.5, color="0.4", linewidth=0.5)
 
@@ -88,10 +86,10 @@ def draw(
     first: int,
     utterances: Sequence[Utterance],
     rows: list[Row],
-    model: Model,
-    logits: Tensor,
+    columns: FrameColumns,
+    table: np.ndarray,
 ) -> None:
-    """Draw the page that starts at the sample `first`. `logits` are the frame `model`'s, for the whole recording."""
+    """Draw the page that starts at the sample `first`. `table` has the `columns` of the whole recording's frames."""
     waveform = audio.centred(first, min(first + PAGE, audio.length))
     start = first / SAMPLE_RATE
     end = (first + len(waveform)) / SAMPLE_RATE
@@ -102,10 +100,10 @@ def draw(
     _draw_spectrogram(middle, waveform, start, end)
     _draw_stops(top, middle, [row for row in rows if row["burst"] is not None and start <= row["burst"] < end])
     _draw_labels(labels, utterances, start, end)
-    times = torch.from_numpy(frame_times(model, len(logits)))
+    times = columns.times(len(table))
     shown = (times >= start) & (times < end)
     if shown.any():
-        _draw_posteriors(bottom, model, logits[shown], times[shown])
+        _draw_posteriors(bottom, columns, table[shown], times[shown])
     bottom.set(xlabel="seconds", xlim=(start, end))
     with atomic(path) as scratch:
         scratch.write_bytes(png(figure))

@@ -69,8 +69,8 @@ def _build_grid(measured: Measured, models: Models) -> tuple[str, GridRecord]:
         marks = [slot.shown for slot in measured.slots if slot.owner == owner and slot.shown]
         new[owned_name(owner, VOT)] = [(start / SAMPLE_RATE, end / SAMPLE_RATE, label) for start, end, label in marks]
         new[owned_name(owner, PLACE)] = [_place_entry(row) for row in rows if row["place"]]
-    if decoded.job.options.frames and measured.frame_logits is not None:
-        new |= frame_tiers(models.frames, measured.frame_logits, max(duration, labels.end if labels else 0))
+    if decoded.job.options.frames and measured.frame_table is not None:
+        new |= frame_tiers(models.frame_columns, measured.frame_table, max(duration, labels.end if labels else 0))
     grid, names = extend_grid(labels, duration, new)
     text = format_textgrid(grid)
     vot_tiers = {owner: names[owned_name(owner, VOT)] for owner in measured.rows}
@@ -87,12 +87,13 @@ def _write_frames_and_plots(
     study: Study, entry: Entry, measured: Measured, result: Result, models: Models
 ) -> list[str]:
     options = measured.decoded.job.options
-    logits = measured.frame_logits
+    table = measured.frame_table
+    columns = models.frame_columns
     files = []
-    if options.frames and logits is not None:
+    if options.frames and table is not None:
         files.append(f"{entry.name}.frames.csv")
-        write_frames(study.directory / files[-1], models.frames, logits)
-    if options.plot and logits is not None:
+        write_frames(study.directory / files[-1], columns, table)
+    if options.plot and table is not None:
         from stopnet.annotation.plot import PAGE, draw  # matplotlib is slow to import
 
         audio = measured.decoded.audio.channel(options.channel)
@@ -100,7 +101,7 @@ def _write_frames_and_plots(
         utterances = list(measured.decoded.labels.utterances.values())
         for page, first in enumerate(track(range(0, audio.length, PAGE), "Drawing"), 1):
             files.append(f"{entry.name}.plot-{page:03}.png" if audio.length > PAGE else f"{entry.name}.plot.png")
-            draw(study.directory / files[-1], entry.name, audio, first, utterances, rows, models.frames, logits)
+            draw(study.directory / files[-1], entry.name, audio, first, utterances, rows, columns, table)
     return files
 
 

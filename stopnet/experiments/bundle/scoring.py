@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.annotation.infer import Timeline, classify_frames
+from stopnet.annotation.infer import Timeline
 from stopnet.annotation.measure import measure_stops, run_detectors
 from stopnet.annotation.models import Models
 from stopnet.annotation.study.records import Row
@@ -24,6 +24,7 @@ from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
 from stopnet.experiments.frames.labelled import label_frames
 from stopnet.experiments.landmarks.reference import SAME
+from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.table import like_an_aligner
 from stopnet.model.model import Model
 from stopnet.report.scores import Scores
@@ -155,7 +156,7 @@ class FrameScores:
         recordings = [
             audio for audio, run in by_recording(corpus.utterances, "Scoring") for _ in corpus.utterances[run]
         ]
-        logits = classify_frames(model, recordings)
+        logits = scan_whole(model, recordings, model.device)
         features = FrameFeatures(torch.cat(logits), torch.tensor([len(part) for part in logits]))
         examples = label_frames(corpus, TABLE, model, features).examples
         utterances = examples.utterances[examples.rows] + (len(self.parts) << 24)
