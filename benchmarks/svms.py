@@ -44,7 +44,8 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
     train = train.sample(frames, 0)
     test = test.sample(TEST_FRAMES, 0)
     runtime = Runtime(train.device.type)
-    recipe = SVMRecipe(frames=None, tolerance=1e-3) if name == "svm_intelex_tight" else SVMRecipe(frames=None)
+    tight = name == "svm_intelex_tight"
+    recipe = SVMRecipe(frames=None, tolerance=1e-3) if tight else SVMRecipe(frames=None)
     ours = timed(lambda: recipe.fit(train, train[:0], runtime), train.device, 15)
     head = ours.result.heads["svm"]
     notes = ours.result.notes
@@ -65,7 +66,7 @@ def svm_rows(name: str, train: Examples, test: Examples, frames: int) -> dict[st
     agreement += f", means {accuracies.mean():.2f} and {theirs.mean():.2f}"
     width = train.size + 2
     pairs = len(head.bias)
-    operations = notes["passes"] * len(train) ** 2 * (width + 2 * pairs)
+    operations = None if tight else notes["passes"] * len(train) ** 2 * (width + 2 * pairs)
     about = f"{len(train):,} frames, to a gap of {100 * notes['duality_gap']:.2g}%; {agreement}"
     rows = {name: Row(ours, peer, operations, about)}
     if name == "svm_intelex":

@@ -132,7 +132,9 @@ def test_aggregation_is_a_mean_of_four_densities_and_the_prior_counts_once():
 
 
 @pytest.mark.parametrize("kernel", [Kernel("rbf", 0.2), Kernel("polynomial", 0.1, 2)], ids=["rbf", "polynomial"])
-def test_dual_objective_matches_a_qp_solver(kernel, monkeypatch):
+@pytest.mark.parametrize("cache", [0, dual.CACHE_BYTES], ids=["strips", "cached"])
+def test_dual_objective_matches_a_qp_solver(kernel, cache, monkeypatch):
+    monkeypatch.setattr(dual, "CACHE_BYTES", cache)
     monkeypatch.setattr(dual, "BLOCK", 16)
     examples = blobs(70, classes=2, spread=0.5)
     points = examples.features.double()
@@ -155,7 +157,9 @@ def test_dual_objective_matches_a_qp_solver(kernel, monkeypatch):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "polynomial"])
-def test_decisions_match_svc(kernel):
+@pytest.mark.parametrize("cache", [0, dual.CACHE_BYTES], ids=["strips", "cached"])
+def test_decisions_match_svc(kernel, cache, monkeypatch):
+    monkeypatch.setattr(dual, "CACHE_BYTES", cache)
     examples = blobs(900, spread=1.5)
     recipe = SVMRecipe(kernel, by_feature={"task": {"C": 0.7, "gamma": 0.1}}, tolerance=1e-4, max_passes=1000)
     fit = recipe.fit(examples, examples[:0], CPU)

@@ -14,11 +14,10 @@ from stopnet.progress import say
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime
-from stopnet.training.solvers.dual import solve
+from stopnet.training.solvers.dual import TIGHT_GAP, solve
 from stopnet.training.solvers.tiles import BFloat16RBF, Int8RBF, Kernel
 
 REDUCED_ROWS = 8192
-REDUCED_TOLERANCE = 0.02
 COARSEST_STEP = 0.15  # standard deviations, to which inputs may be rounded
 
 
@@ -70,7 +69,7 @@ class SVMRecipe:
     def _precision(self, points: Tensor) -> str:
         if self.precision != "auto":
             return self.precision
-        if len(points) < REDUCED_ROWS or self.tolerance < REDUCED_TOLERANCE:
+        if len(points) < REDUCED_ROWS or self.tolerance < TIGHT_GAP:
             return "float32"
         if cpu_has(points.device, "amx_bf16"):
             return "bfloat16"

@@ -6,6 +6,8 @@ solves each by ADMM, on one inverse that all problems share. The kernel is symme
 block and the rows before it, carries their changes to the block and then the block's change back to them. A pass
 therefore computes half the matrix, holds one strip, and ends with every decision value up to date. Rows that rest
 well outside every margin sit out until the others have converged, and are then checked again.
+
+A tight gap takes many passes. For that, a CPU holds the whole kernel instead, if it fits in `CACHE_BYTES`.
 """
 
 import math
@@ -24,6 +26,8 @@ ADMM_RHO = 2.5
 ADMM_RELAXATION = 1.7
 PENALTY = 0.1  # of the augmented Lagrangian, against the kernel's diagonal
 MULTIPLIER_STEP = 0.5
+TIGHT_GAP = 0.02  # a smaller one takes many passes, and a kernel in full precision
+CACHE_BYTES = 2 << 30
 SHRINK_GAP = 0.3  # the duality gap under which rows may rest
 SHRINK_SLACK = 0.2  # how far from every margin a resting row lies
 SHRINK_SHARE = 0.1  # of the rows, under which resting saves too little
@@ -181,6 +185,34 @@ class _Solver:
         return bias, float(relative.max()), (outside | inside | (self.sides == 0)).all(0)
 
 
+class _CachedSolver(_Solver):
+    """Computes the whole kernel once. Few multipliers move in later passes, and only their rows of it are read."""
+
+    def __init__(self, points: Tensor, sides: Tensor, costs: Tensor, kernel: Kernel) -> None:
+        super().__init__(points, sides, costs, kernel)
+        self.block = BLOCK
+        self.matrix = points.new_empty(len(points), len(points))
+        left = kernel.lift(points, left=True)
+        right = kernel.lift(points, left=False)
+        for start in range(0, len(points), BLOCK):
+            end = start + BLOCK
+            strip = kernel.tile(left[start:end], right[:end], self.matrix[start:end, :end])
+            self.matrix[:start, start:end] = strip[:, :start].T
+
+    def sweep(self, rows: Tensor, description: str) -> None:
+        total = self.beta.sum(1, keepdim=True)
+        for block in track(rows.split(self.block), description):
+            change = self.step(block, self.kernel.gram(self.points[block]), self.values[:, block], total)
+            problems, moved = change.nonzero(as_tuple=True)
+            starts = torch.searchsorted(problems.contiguous(), torch.arange(len(change)))
+            self.values += nn.functional.embedding_bag(
+                block[moved], self.matrix, starts, mode="sum", per_sample_weights=change[problems, moved]
+            )
+
+    def refresh(self, rows: Tensor, changes: Tensor) -> None:
+        """A sweep has already brought every row's values up to date."""
+
+
 @torch.no_grad()
 def solve(
     points: Tensor,
@@ -197,7 +229,9 @@ def solve(
     `points` is `(rows, dimensions)`. `costs` `(problems,)` holds each problem's C, and `tasks` its task. Stops when
     each task's summed duality gap is within `tolerance` of its summed primal objective, or after `max_passes`.
     """
-    solver = _Solver(points, sides, costs, kernel)
+    fits = len(points) ** 2 * points.itemsize <= CACHE_BYTES and kernel.tile_type(points) == points.dtype
+    cached = fits and points.is_cpu and tolerance < TIGHT_GAP
+    solver = (_CachedSolver if cached else _Solver)(points, sides, costs, kernel)
     generator = torch.Generator().manual_seed(seed)
     everyone = torch.arange(len(points), device=points.device)
     rows = everyone
