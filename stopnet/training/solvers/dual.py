@@ -21,7 +21,7 @@ from stopnet.training.solvers.tiles import Kernel
 
 BLOCK = 256  # rows that are solved together
 TILE = 2048  # rows in each piece of a strip
-ADMM_STEPS = 10
+ADMM_STEPS = 10  # the largest blocks need three times as many
 ADMM_RHO = 2.5
 ADMM_RELAXATION = 1.7
 PENALTY = 0.1  # of the augmented Lagrangian, against the kernel's diagonal
@@ -49,7 +49,7 @@ def _solve_block(hessian: Tensor, gradient: Tensor, low: Tensor, high: Tensor) -
     inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(hessian / rho + identity).L)
     state = gradient / -rho
     offset = state @ inverse
-    for _ in range(ADMM_STEPS):
+    for _ in range(ADMM_STEPS if len(hessian) <= 2 * BLOCK else 3 * ADMM_STEPS):
         step = state.clamp(low, high)
         state.add_(torch.addmm(offset - step, state.lerp(step, 2.0), inverse), alpha=ADMM_RELAXATION)
     step = state.clamp(low, high)
@@ -83,7 +83,7 @@ class _Solver:
         self.values = torch.zeros_like(self.sides)
         self.multiplier = torch.zeros_like(self.costs)
         # Larger blocks save passes, and cost less beside the strips as the rows grow.
-        self.block = BLOCK * (4 if len(points) > 300 * BLOCK else 2 if len(points) > 32 * BLOCK else 1)
+        self.block = BLOCK * (4 if len(points) > 1000 * BLOCK else 2 if len(points) > 32 * BLOCK else 1)
         self.tile = min(TILE, BLOCK * math.ceil(len(points) / BLOCK / 4))
         if points.is_cuda:  # a strip takes about an eighth of the GPU's memory at most
             room = torch.cuda.get_device_properties(points.device).total_memory // (32 * len(points))
