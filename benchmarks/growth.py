@@ -42,7 +42,9 @@ if __name__ == "__main__":
                 "features": lambda: extract(module, segments, device),
                 "EM": lambda: em.expectation_maximisation(rows, em.start(rows, gmms.SIZES, 0), gmms.SIZES, 10),
                 "MLP": lambda: mlp.fit(examples, examples[:0], runtime),
-                "annotate": lambda: stopnet.annotate(path, output=Path(scratch, "out")),
+                "annotate": lambda: stopnet.annotate(
+                    path, output=tempfile.mkdtemp(dir=scratch)
+                ),  # so that none is reused
             }
 
         for (name, small), large in zip(jobs(1).items(), jobs(10).values(), strict=True):

@@ -1,16 +1,18 @@
-"""The fourth stage: the detector's output for many recordings at once. No recording changes another's."""
+"""The fourth stage: the networks' outputs for many recordings at once. No recording changes another's."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from stopnet.annotation.frames import FrameColumns
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_samples
-from stopnet.features.chunks import scan
+from stopnet.features.chunks import scan, scan_whole
 from stopnet.landmarks.detector import NOTHING, Convention, DetectorOutput
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
@@ -59,3 +61,8 @@ def detect(detector: Model, timeline: Timeline) -> DetectorOutput:
         start = timeline.offsets[recording] // MS + first_frame
         logits[start : start + len(output)] = output
     return DetectorOutput(logits, Convention.of(detector))
+
+
+def frame_tables(columns: FrameColumns, recordings: Sequence[Audio]) -> list[np.ndarray]:
+    """Each recording's `(frames, columns)`."""
+    return [table.numpy() for table in scan_whole(columns, recordings, columns.model.device, repeatable=True)]

@@ -11,7 +11,7 @@ from stopnet.annotation.batch import StopBatch
 from stopnet.annotation.correct import correct
 from stopnet.annotation.corrections import Slot
 from stopnet.annotation.decode import Decoded
-from stopnet.annotation.infer import Timeline, detect
+from stopnet.annotation.infer import Timeline, detect, frame_tables
 from stopnet.annotation.measures import choose_measures
 from stopnet.annotation.models import Models
 from stopnet.annotation.study.folder import Study
@@ -22,7 +22,6 @@ from stopnet.annotation.timed import Speech, TimedStop, as_slots
 from stopnet.annotation.timing import time_stops
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.devices import batch_stops, in_groups
-from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.detector import CHANNELS, DetectorOutput
 from stopnet.threads import for_each_batch
 
@@ -155,7 +154,7 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
     rows = iter(measure_stops(timeline, speeches, stops, models, features))
     framed = [study is not None and (each.job.options.frames or each.job.options.plot) for each in group]
     mixes = [each.audio.channel(each.job.options.channel) for each, wanted in zip(group, framed, strict=True) if wanted]
-    tables = iter(scan_whole(models.frame_columns, mixes, models.device, repeatable=True))
+    tables = iter(frame_tables(models.frame_columns, mixes))
     return [
         Measured(
             decoded,
@@ -163,7 +162,7 @@ def measure(group: Sequence[Decoded], models: Models, study: Study | None) -> li
             slots=_slots(corrected[index], by_recording[index]),
             uncorrected=uncorrected[index],
             edits=all_edits[index],
-            frame_table=next(tables).numpy() if framed[index] else None,
+            frame_table=next(tables) if framed[index] else None,
         )
         for index, decoded in enumerate(group)
     ]
