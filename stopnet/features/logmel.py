@@ -95,11 +95,13 @@ class LogMel(nn.Module):
 
     def _emphasised(self, waveforms: Tensor) -> Tensor:
         """With the zeros that the first frame's taper starts on."""
-        padded = nn.functional.pad(waveforms, (1 + self.fft - self.window, 0))
-        return torch.sub(padded[:, 1:], padded[:, :-1], alpha=self.emphasis)
+        zeros = self.fft - self.window
+        signal = nn.functional.pad(waveforms, (zeros, 0))
+        signal[:, zeros + 1 :].sub_(waveforms[:, :-1], alpha=self.emphasis)
+        return signal
 
-    def power(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to the power spectrum up to `high` Hz, `(batch, frames, bins)`."""
+    def squares(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to the spectrum's real and imaginary parts, each squared: `(batch, frames, bins, 2)`."""
         signal = self._emphasised(waveforms)
         dft = self.dft
         if dft is not None and signal.is_cpu and not self.training:
@@ -108,20 +110,27 @@ class LogMel(nn.Module):
         else:
             spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
             parts = torch.view_as_real(spectrum)
-        squares = parts * parts if parts.requires_grad else parts.mul_(parts)
+        return parts * parts if parts.requires_grad else parts.mul_(parts)
+
+    def power(self, waveforms: Tensor) -> Tensor:
+        """`(batch, samples)` to the power spectrum up to `high` Hz, `(batch, frames, bins)`."""
+        squares = self.squares(waveforms)
         bins = self.filters.shape[0]
         return squares[:, :, :bins, 0] + squares[:, :, :bins, 1]
 
+    def weights(self, like: Tensor) -> Tensor:
+        """The filters `(bins, mels)`, which training cannot make negative."""
+        return self.filters.abs().to(like)
+
     def energies(self, waveforms: Tensor) -> Tensor:
         """`(batch, samples)` to mel energies `(batch, frames, mels)`."""
-        return self.power(waveforms) @ self.filters.abs().to(waveforms)
+        return self.power(waveforms) @ self.weights(waveforms)
 
-    def unmasked(self, waveforms: Tensor) -> Tensor:
-        """`(batch, samples)` to `(batch, frames, mels)`, for rows that have no padding."""
-        return torch.log(self.energies(waveforms) + self.floor)
+    def log(self, energies: Tensor) -> Tensor:
+        return (energies + self.floor).log_()
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch,)` to `(batch, mels, frames)`. Padded frames are zero."""
-        logmel = self.unmasked(waveforms)
+        logmel = self.log(self.energies(waveforms))
         mask = frame_mask(frame_counts(lengths.to(logmel.device), self.window, self.hop), logmel.shape[1])
         return torch.where(mask[:, :, None], logmel, 0.0).transpose(1, 2)
