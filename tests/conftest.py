@@ -1,6 +1,7 @@
 """Small corpora made from the bundled sample, and runs that several test files share."""
 
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -20,6 +21,7 @@ from stopnet.corpus.timit import SAMPLE, read_sample
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # with these libraries loaded, each full collection is slow
 ROOT = Path(__file__).parents[1]
 SENTENCE = SAMPLE / "dr1-fvmh0" / "sx26.flac"
 QUICK_GMM = ["head.dimensions=[20]", "head.components=[1]", "head.shrinkage=[0.5]", "head.inner_folds=2"]
