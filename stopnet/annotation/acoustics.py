@@ -114,8 +114,7 @@ def f0(audio: Signal, onsets: Tensor) -> Tensor:
     """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
     spectrum = torch.fft.rfft(_centred_windows(audio, onsets, 10, 50), 2048)
     envelope = _moving_sums(nn.functional.pad(_power(spectrum), (25, 25)), 51) / 51
-    flattened = torch.fft.irfft(spectrum * torch.exp(-0.3 * (envelope + 1e-18).log()))[
-        :, : 60 * MS
-    ]  # or the first formant would win
+    gains = torch.exp(-0.3 * (envelope + 1e-18).log())  # flatten the spectrum, or the first formant would win
+    flattened = torch.fft.irfft(spectrum * gains)[:, : 60 * MS]
     period, strength = _period(_band_pass(flattened, 50, 500)[:, 10 * MS : 50 * MS])
     return (SAMPLE_RATE / period).where((strength > PERIODIC) & ~onsets.isnan(), torch.nan)

@@ -165,8 +165,10 @@ class Annotator:
     def _finish(self, study: Study | None, measured: Measured) -> tuple[Job, Result | OSError]:
         job = measured.decoded.job
         result = as_result(measured, self.models)
+        if not (study and job.entry):
+            return job, result
         try:
-            return job, save(study, job.entry, measured, result, self.models) if study and job.entry else result
+            return job, save(study, job.entry, measured, result, self.models)
         except OSError as error:
             return job, error
 

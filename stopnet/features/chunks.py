@@ -1,7 +1,7 @@
 """Running a frame-wise module over recordings of any length and number, in batches of their chunks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
@@ -48,7 +48,7 @@ def _chunks(module: FrameFrontEnd, recordings: Sequence[Recording]) -> Iterator[
             yield _Chunk(index, first, start, min(start + CHUNK + margin + window, recording.length) - first)
 
 
-def _snug_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
+def _sorted_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
     """Chunks of similar length together, with the least padding."""
     remaining = sorted(chunks, key=lambda chunk: -chunk.length)
     batches = []
@@ -93,7 +93,8 @@ def scan(
     window = module.window
     hop = module.hop
     chunks = list(_chunks(module, recordings))
-    batches = (_repeatable_batches if repeatable else _snug_batches)(chunks, batch_samples(device) // 2)
+    budget = batch_samples(device) // 2
+    batches = _repeatable_batches(chunks, budget) if repeatable else _sorted_batches(chunks, budget)
 
     def run(batch: _Batch) -> Tensor:
         waveforms = torch.zeros(batch.rows, batch.width)
@@ -102,8 +103,10 @@ def scan(
         lengths = [chunk.length for chunk in batch.chunks] + [window] * (batch.rows - len(batch.chunks))
         return module(waveforms.to(device), torch.tensor(lengths).to(device)).to(output or device)
 
-    results = zip(batches, for_each_batch(run, batches, device), strict=True)
-    for batch, outputs in track(results, "Scanning", len(batches)) if len(batches) > _FEW_BATCHES else results:
+    results: Iterable[tuple[_Batch, Tensor]] = zip(batches, for_each_batch(run, batches, device), strict=True)
+    if len(batches) > _FEW_BATCHES:
+        results = track(results, "Scanning", len(batches))
+    for batch, outputs in results:
         for chunk, frames in zip(batch.chunks, outputs, strict=False):
             skipped = (chunk.start - chunk.first) // hop
             end = min((chunk.length - window) // hop + 1, skipped + CHUNK // hop)

@@ -1,5 +1,6 @@
 """Padded waveforms, and running a front end over many of them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -68,8 +69,9 @@ def extract_repeatably(
     """As `extract`, for segments of one length. Every batch has one shape, so no row's rounding depends on the rest."""
     count = len(segments.lengths)
     rows = max(batch_stops(device) // 4, 1)
-    filled = torch.arange(count + -count % rows).clamp(max=count - 1)
+    padded_count = rows * math.ceil(count / rows)
+    filled = torch.arange(padded_count).clamp(max=count - 1)  # the last segment fills the last batch
     waveforms, lengths = Segments(segments.waveforms[filled], segments.lengths[filled]).to(device)
-    return torch.cat([front_end(*batch) for batch in zip(waveforms.split(rows), lengths.split(rows), strict=True)])[
-        :count
-    ]
+    batches = zip(waveforms.split(rows), lengths.split(rows), strict=True)
+    features = torch.cat([front_end(*batch) for batch in batches])
+    return features[:count]

@@ -42,6 +42,13 @@ class Solution(NamedTuple):
     passes: int
 
 
+def _block_rows(rows: int) -> int:
+    """Larger blocks save passes, and cost less beside the strips as the `rows` grow."""
+    if rows > 1000 * BLOCK:
+        return 4 * BLOCK
+    return 2 * BLOCK if rows > 32 * BLOCK else BLOCK
+
+
 def _solve_block(hessian: Tensor, gradient: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Minimise `½ dᵀHd + gᵀd` over `low <= d <= high` for each row, by over-relaxed ADMM and a line search."""
     rho = ADMM_RHO * hessian.diagonal().mean()
@@ -82,8 +89,7 @@ class _Solver:
         self.beta = torch.zeros_like(self.sides)
         self.values = torch.zeros_like(self.sides)
         self.multiplier = torch.zeros_like(self.costs)
-        # Larger blocks save passes, and cost less beside the strips as the rows grow.
-        self.block = BLOCK * (4 if len(points) > 1000 * BLOCK else 2 if len(points) > 32 * BLOCK else 1)
+        self.block = _block_rows(len(points))
         self.tile = min(TILE, BLOCK * math.ceil(len(points) / BLOCK / 4))
         if points.is_cuda:  # a strip takes about an eighth of the GPU's memory at most
             room = torch.cuda.get_device_properties(points.device).total_memory // (32 * len(points))
@@ -229,8 +235,9 @@ def solve(
     `points` is `(rows, dimensions)`. `costs` `(problems,)` holds each problem's C, and `tasks` its task. Stops when
     each task's summed duality gap is within `tolerance` of its summed primal objective, or after `max_passes`.
     """
-    fits = len(points) ** 2 * points.itemsize <= CACHE_BYTES and kernel.tile_type(points) == points.dtype
-    cached = fits and points.is_cpu and tolerance < TIGHT_GAP
+    fits = len(points) ** 2 * points.itemsize <= CACHE_BYTES
+    full_precision = kernel.tile_type(points) == points.dtype
+    cached = fits and full_precision and points.is_cpu and tolerance < TIGHT_GAP
     solver = (_CachedSolver if cached else _Solver)(points, sides, costs, kernel)
     generator = torch.Generator().manual_seed(seed)
     everyone = torch.arange(len(points), device=points.device)
