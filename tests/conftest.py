@@ -12,11 +12,13 @@ import soundfile
 import torch
 from simulated import simulated_gpu
 
+import stopnet
 from stopnet.commands import main
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
+from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import SAMPLE, read_sample
+from stopnet.model.storage import save_model
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes
@@ -154,3 +156,40 @@ def tiny_encoder(tmp_path_factory):
     directory = tmp_path_factory.mktemp("encoder")
     transformers.Wav2Vec2Model(config).save_pretrained(directory)
     return str(directory)
+
+
+@pytest.fixture(scope="session")
+def marathi(tmp_path_factory, aligned_corpus):
+    """English under Marathi's letters, with a tier of marks."""
+    root = tmp_path_factory.mktemp("marathi") / "corpus é"
+    shutil.copytree(aligned_corpus, root)
+    letters = {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
+    for path in root.rglob("*.TextGrid"):
+        grid = read_textgrid(path)
+        phones = [(start, end, letters.get(text, "a")) for start, end, text in grid.tiers[1].entries]
+        marks = [((start + end) / 2, end, "v") for start, end, text in phones if text != "a"]
+        tiers = interval_tier("phones", 0, grid.end, phones), interval_tier("vot", 0, grid.end, marks)
+        write_textgrid(path, TextGrid(0, grid.end, tiers))
+    return root
+
+
+@pytest.fixture(scope="session")
+def annotator():
+    return stopnet.Annotator(frames=False)
+
+
+@pytest.fixture(scope="session")
+def other_detector(tmp_path_factory):
+    """The bundled detector with its weights blurred, so that its times and probabilities differ a little."""
+    model = stopnet.load("landmarks")
+    for block in model.front_end.late.blocks:
+        block.taps.weight.data = block.taps.weight.data.roll(1, -1) * 0.2 + block.taps.weight.data * 0.8
+    path = tmp_path_factory.mktemp("detector") / "model.safetensors"
+    save_model(model, path)
+    return stopnet.Annotator(path, frames=False)
+
+
+@pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    (tmp_path / "study").mkdir()
+    monkeypatch.chdir(tmp_path / "study")

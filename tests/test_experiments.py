@@ -1,4 +1,4 @@
-"""The commands that train, sweep, evaluate and reproduce."""
+"""The commands that train, sweep and evaluate."""
 
 import csv
 import json
@@ -14,10 +14,8 @@ import stopnet
 from stopnet.commands import main
 from stopnet.commands.configuration import CONF, compose
 from stopnet.corpus.identity import Speaker
-from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import SAMPLE
 from stopnet.experiments import pipelines
-from stopnet.experiments.papers import published, reproduce
 from stopnet.experiments.stops import studies
 from stopnet.model.registry import build
 
@@ -135,21 +133,6 @@ def test_a_textgrid_corpus(tmp_path, aligned_corpus, landmarks):
         scores["product"]["accuracy"] > scores["no_audio_commonest"]["accuracy"] + 10
         and metrics["left_out"]["voiced"] > 0
     )
-
-
-@pytest.fixture(scope="module")
-def marathi(tmp_path_factory, aligned_corpus):
-    """English under Marathi's letters, with a tier of marks."""
-    root = tmp_path_factory.mktemp("marathi") / "corpus é"
-    shutil.copytree(aligned_corpus, root)
-    letters = {"P": "p", "T": "t̪", "K": "k", "D": "ʈ", "B": "ʈ"}
-    for path in root.rglob("*.TextGrid"):
-        grid = read_textgrid(path)
-        phones = [(start, end, letters.get(text, "a")) for start, end, text in grid.tiers[1].entries]
-        marks = [((start + end) / 2, end, "v") for start, end, text in phones if text != "a"]
-        tiers = interval_tier("phones", 0, grid.end, phones), interval_tier("vot", 0, grid.end, marks)
-        write_textgrid(path, TextGrid(0, grid.end, tiers))
-    return root
 
 
 @pytest.mark.parametrize(("marks", "source"), [("vot", "own marks"), ("null", "rules inside")])
@@ -340,47 +323,3 @@ def test_a_class_with_too_few_tokens_is_named(tmp_path):
         "train", "corpus=timit", f"corpus.root={tmp_path / 'corpus'}", "protocol=speakers", f"hydra.run.dir={tmp_path}"
     )
     assert "Too few tokens" in message and "labial" in message
-
-
-def test_every_published_job_composes_and_every_row_has_one():
-    plan = published.read_published()
-    for arguments in plan["jobs"].values():
-        assert compose(arguments.format(**plan["settings"]).split()).kind in pipelines.PIPELINES
-    jobs = {
-        row.get("job", table.get("job")) for table in plan["page"] for row in table.get("rows", []) if "why" not in row
-    }
-    assert jobs | {part["job"] for part in plan["page"] if "sections" in part} == set(plan["jobs"])
-
-
-def test_reproduce_writes_one_page_and_resumes(tmp_path, timit_tree, marathi, monkeypatch):
-    plan = published.read_published()
-    kept = ["identity", "marathi_b40_automatic", "marathi_landmarks", "marathi_counts", "marathi_images"]
-    plan["settings"]["marathi"] += " head.dimensions=[10] head.components=[1] protocol.folds=2"
-    frames = plan["jobs"]["frames"] + " frames.sizes=[300] rival.schedule.epochs=1"
-    plan["jobs"] = {name: plan["jobs"][name] for name in kept} | {"frames": frames}
-    for table in plan["page"]:
-        if "rows" in table:
-            table["rows"] = [
-                row for row in table["rows"] if "why" in row or row.get("job", table.get("job")) in plan["jobs"]
-            ]
-    plan["page"] = [part for part in plan["page"] if "sections" not in part or part["job"] in plan["jobs"]]
-    monkeypatch.setattr(reproduce, "read_published", lambda: plan)
-    english = ["reproduce", "--timit", str(timit_tree), "-o", str(tmp_path)]
-    main([*english, "--marathi", str(marathi), "--marks", "vot"])
-    page = (tmp_path / "report.html").read_text("utf-8")
-    jobs = {path.stem: json.loads(path.read_text("utf-8")) for path in (tmp_path / "jobs").iterdir()}
-    beside_the_paper = {
-        78.0: jobs["identity"]["scores"]["identity_core"]["dct"]["accuracy"],
-        91.9: jobs["marathi_b40_automatic"]["scores"]["place"]["product"]["accuracy"],
-        89.9: jobs["marathi_landmarks"]["scores"]["burst_5ms"]["rules"]["accuracy"],
-        14.9: jobs["marathi_counts"]["vot"]["dental"]["mean"],
-        88.5: jobs["frames"]["crossovers"]["low against high"]["high"],
-    }
-    for paper, ours in beside_the_paper.items():
-        assert f"<td>{paper}</td><td>{ours:.1f}" in page
-    assert "Fig. 7" in page and "--marathi" not in page
-    monkeypatch.setattr(pipelines, "run", None)
-    main([*english, "--marathi", str(marathi), "--marks", "vot"])
-    assert (tmp_path / "report.html").read_text("utf-8") == page
-    main(english)
-    assert "give yours with --marathi" in (tmp_path / "report.html").read_text("utf-8")
