@@ -21,6 +21,7 @@ from stopnet.errors import StopnetError, require
 # The paper's value names look like formulas but cannot run, and scripts need them unchanged.
 SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
 YAML_DEPTH = 20
+_NUMBER = re.compile(r"[-+](?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 def read_text(path: Path) -> str:
@@ -147,5 +148,6 @@ def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray
 
 
 def _inert(text: str) -> str:
-    runs = len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@") and text not in SIGNED_VALUES
-    return "'" + text if runs else text
+    runs = len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@")
+    is_safe = text in SIGNED_VALUES or _NUMBER.fullmatch(text)
+    return "'" + text if runs and not is_safe else text

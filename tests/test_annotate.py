@@ -104,7 +104,7 @@ def test_silence(tmp_path):
 
 def test_bad_files_are_named_and_the_rest_finished(tmp_path, clean, capsys):
     good = save(tmp_path / "in" / "good.wav")
-    for name, content in {"empty.wav": b"", "text.wav": b"hello", "cut.wav": good.read_bytes()[:30000]}.items():
+    for name, content in {"empty.wav": b"", "text.wav": b"hello", "cut.wav": good.read_bytes()[:30]}.items():
         (tmp_path / "in" / name).write_bytes(content)
     assert "4 of 5" in refusal("annotate", tmp_path / "in", tmp_path / "absent.wav", "-o", tmp_path / "out")
     notices = capsys.readouterr().err

@@ -14,7 +14,8 @@ from conftest import SENTENCE
 from stopnet import StopnetError
 from stopnet.corpus.aligned import Layout, read_aligned
 from stopnet.corpus.articulation import read_feature_table
-from stopnet.corpus.audio import Audio, read_audio
+from stopnet.corpus.audio import Audio, open_for_training, read_audio
+from stopnet.corpus.clock import Clock
 from stopnet.corpus.fit import check_overrun
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.source import Source
@@ -73,12 +74,12 @@ def test_channels_neither_cancel_nor_vanish(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["WAV", "FLAC", "NIST", "AIFF", "OGG"])
-def test_truncated_audio_is_refused(tmp_path, kind):
+def test_training_refuses_truncated_audio(tmp_path, kind):
     path = tmp_path / "cut.audio"
     soundfile.write(path, scipy.signal.resample_poly(read_audio(SENTENCE), 3, 1), 48000, format=kind)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(StopnetError, match=r"cut\.audio"):
-        read_audio(path)
+    with pytest.raises(StopnetError, match=r"cut\.audio: truncated"):
+        open_for_training(path, None)
 
 
 def test_reading_past_the_ends_gives_zeros():
@@ -145,7 +146,7 @@ def test_tier_and_length_errors_give_the_facts():
         with pytest.raises(StopnetError, match=f"Tiers found: 1 '{names[0]}', 2 '{names[1]}'"):
             aligned(names, tier=tier)
     with pytest.raises(StopnetError, match=r"3\.00 s.*1\.00 s"):
-        check_overrun(SENTENCE, aligned(["phones"], 3.0)[0].phones, 16000)
+        check_overrun(SENTENCE, aligned(["phones"], 3.0)[0].phones, Clock(16000))
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from stopnet.annotation.study.folder import Study
 from stopnet.annotation.study.grids import Edits, changed_tiers, read_all_edits
 from stopnet.annotation.study.records import AudioRecord, Entry, Result
 from stopnet.annotation.study.upgrade import adopt_grids
-from stopnet.corpus.audio import Audio
+from stopnet.corpus.audio import Audio, band_notice
 from stopnet.corpus.speakers import resolve_speakers
 from stopnet.corpus.textgrid import TextGrid, read_textgrid
 from stopnet.corpus.tiers import chosen_tiers
@@ -69,11 +69,11 @@ def decode(job: Job, study: Study | None, models: str) -> Decoded:
     """Read all that one job needs. `models` is the models' version."""
     path = job.recording.audio
     previous = study.read_result(job.entry) if study and job.entry else None
-    record = read_audio_record(path, previous.audio if previous else None) if study else None
     audio = job.samples or Audio.open(path)
-    audio.channel(job.options.channel)  # which refuses a channel that is not there
-    labels = job.read_labels()
-    notices = [*audio.notices, *check_fit(labels, audio.length)]
+    record = read_audio_record(path, previous.audio if previous else None) if study else None
+    labels = job.read_labels(audio.clock)
+    notices = [*audio.channel(job.options.channel).notices, *check_fit(labels, audio.clock)]
+    notices += filter(None, [band_notice(audio.name, audio.rate)])
     edits = Edits()
     key = ""
     if study and job.entry and record:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stopnet.corpus.aligned import Layout, read_aligned, read_marks, read_words
 from stopnet.corpus.alphabets import count_labels
+from stopnet.corpus.clock import Clock
 from stopnet.corpus.fit import check_overrun, check_span
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet
@@ -27,6 +28,7 @@ class Labels:
     grid: TextGrid | None = None
     path: Path | None = None
     notices: list[str] = field(default_factory=list)
+    clock_notices: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> Counter[str]:
@@ -43,10 +45,25 @@ def _as_grid(utterance: Utterance) -> TextGrid:
     return TextGrid(0.0, end, tuple(tiers))
 
 
-def read_labels(recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None) -> Labels:
-    """Phones from a TextGrid, or else from a `.phn`. `paths` are those by which the audio is known."""
+def read_labels(
+    recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, clock: Clock | None
+) -> Labels:
+    """Phones from a TextGrid, or else from a `.phn`. `paths` are those by which the audio is known.
+
+    Without the audio's `clock`, times are left as they are.
+    """
     path = recording.labels.get(".textgrid")
     grid = read_textgrid(path) if path else None
+    clock_notices: list[str] = []
+    if clock and path and grid:
+        grid, clock_notices = clock.adopt(path, grid)
+    return replace(_from_files(recording, paths, layout, phones, grid), clock_notices=clock_notices)
+
+
+def _from_files(
+    recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, grid: TextGrid | None
+) -> Labels:
+    path = recording.labels.get(".textgrid")
     aligned = read_aligned(paths, path, grid, layout, phones) if path and grid else {}
     if count_labels(aligned.values()):
         return Labels(aligned, grid, path)
@@ -62,14 +79,14 @@ def read_labels(recording: Recording, paths: Sequence[Path], layout: Layout, pho
     return Labels({"": utterance}, grid, path, [notice])
 
 
-def check_fit(labels: Labels, length: int) -> list[str]:
-    """Refuse labels that cannot belong to audio of `length` samples, and give notices of smaller misfits."""
+def check_fit(labels: Labels, clock: Clock) -> list[str]:
+    """Refuse labels that cannot belong to the audio, and give notices of smaller misfits."""
     if labels.path is None or labels.grid is None:
         return []
-    notice = check_span(labels.path, labels.grid.start, labels.grid.end, length)
+    notice = check_span(labels.path, labels.grid.start, labels.grid.end, clock)
     for utterance in labels.utterances.values():
-        check_overrun(labels.path, utterance.phones, length)
-    return [notice] if notice else []
+        check_overrun(labels.path, utterance.phones, clock)
+    return [*labels.clock_notices, *([notice] if notice else [])]
 
 
 def with_marks(labels: Labels, path: Path, grid: TextGrid, tier: str) -> Labels:

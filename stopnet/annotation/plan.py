@@ -17,6 +17,7 @@ from stopnet.annotation.study.upgrade import upgrade
 from stopnet.cache import fingerprint
 from stopnet.corpus.alphabets import LabelCounts, guess_alphabets
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.clock import Clock
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.errors import StopnetError
@@ -49,9 +50,9 @@ class Job:
         """The paths that give the speaker. They are those first found, so that another path to it changes nothing."""
         return [Path(self.entry.file), Path(self.entry.absolute)] if self.entry else [self.recording.audio]
 
-    def read_labels(self) -> Labels:
+    def read_labels(self, clock: Clock | None = None) -> Labels:
         chosen = self.phones if self.options.phones else None
-        return read_labels(self.recording, self.known_as, self.options.layout, chosen)
+        return read_labels(self.recording, self.known_as, self.options.layout, chosen, clock)
 
 
 def job_key(job: Job, counts: LabelCounts, audio: AudioRecord, models: str) -> str:

@@ -12,9 +12,10 @@ from stopnet.corpus.utterance import Utterance
 LabelCounts = Mapping[str, int]
 _DISSENT = 0.1  # the share of a folder's files that must prefer another alphabet before any is read in it
 _POOR = 0.05  # the share of unknown labels from which a guess is poor
+_ODD = 0.01  # the share of labels that may be foreign to MFA's English
 _SHOWN = 40  # labels that a message names
 # The letters of MFA's English dictionaries, and labels that tell them from a language whose palatal stops contrast.
-_MFA_LETTERS = set("abcdefghijklmnopstuvwzæðŋɐɑɒɔɖəɚɛɜɝɟɡɪɫɱɲɹɾʃʈʉʊʋʎʒʔθʰʲʷː\u0327\u0329\u032a")
+_MFA_LETTERS = set("abcdefghijklmnopstuvwzæðŋɐɑɒɔɖəɚɛɜɝɟɡɪɫɱɲɹɾʃʈʉʊʋʎʒʔθʰʲʷː\u0303\u0327\u0329\u032a")
 _MFA_SIGNS = {"aj", "aw", "ej", "ow", "ɔj", "əw", "ɚ", "ɝ", "ʉː", "ɹ"}
 # Letters that romanisations use otherwise: pinyin's q and c are affricates, and Arabic's T and D are stops.
 _ROMANISED = {"q": "stop", "c": "stop", "T": "fricative", "D": "fricative", "K": "fricative", "G": "fricative"}
@@ -52,9 +53,10 @@ def _ranked(counts: LabelCounts, alphabets: Iterable[PhoneSet]) -> list[PhoneSet
 def _is_mfa_english(counts: LabelCounts) -> bool:
     phones = load_phones("mfa_english")
     speech = {label: count for label, count in counts.items() if phones[label].kind not in ("silence", "other")}
-    foreign = sum(count for label, count in speech.items() if not set(phones.normal(label)) <= _MFA_LETTERS)
-    fits = foreign == 0 and not unknown_labels(phones, speech)
-    return fits and not _MFA_SIGNS.isdisjoint(speech)
+    odd = [label for label in speech if phones[label] == UNKNOWN or not set(phones.normal(label)) <= _MFA_LETTERS]
+    signs = _MFA_SIGNS.intersection(speech)
+    are_few = len(odd) < len(signs) or sum(speech[label] for label in odd) <= _ODD * sum(speech.values())
+    return bool(signs) and are_few
 
 
 def guess_alphabet(counts: LabelCounts) -> PhoneSet:

@@ -4,10 +4,7 @@ import contextlib
 import copy
 import functools
 import itertools
-import tempfile
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Protocol
@@ -16,11 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.corpus.containers import stated_seconds
-from stopnet.corpus.decoding import RATES, open_audio, resample_array
+from stopnet.corpus import glottograph, praat
+from stopnet.corpus.clock import Clock
+from stopnet.corpus.decoding import Decoder
+from stopnet.corpus.gaps import Damage
+from stopnet.corpus.resampling import RATES, resample_array
+from stopnet.corpus.samples import Samples
+from stopnet.corpus.track import check_duration, open_track
 from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
-from stopnet.errors import require
-from stopnet.progress import track
+from stopnet.errors import StopnetError, require
+from stopnet.progress import say, track
 
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".bwf"),
@@ -29,7 +31,7 @@ SUFFIXES = (
 )
 MOST_CHANNELS = 64
 Reader = Callable[[int, int], Tensor]  # from a start and an end to those samples
-_BYTES_IN_MEMORY = 4 * 600 * SAMPLE_RATE
+_MOST_COMPARED = 4000  # frames, spread over a recording, by which its channels are compared
 
 
 class Signal(Protocol):
@@ -39,64 +41,68 @@ class Signal(Protocol):
         """Samples `[start, end)` less their recording's DC offset, and zeros where there is no recording."""
 
 
-class _Samples:
-    """Every channel of a recording, with its statistics. Past ten minutes of mono, it waits in a temporary file."""
-
-    def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
-        self.spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self.spool.close)
-        self.reading = threading.Lock()
-        self.length = 0
-        sums = []
-        products = []
-        for block in blocks:
-            require(np.isfinite(block).all(), f"{name}: has samples that are not numbers.")
-            self.spool.write(block.tobytes())
-            self.length += len(block)
-            precise = block.astype(np.float64)
-            sums.append(precise.sum(0))
-            products.append(np.einsum("ti,tj->ij", precise, precise))
-        require(self.length, f"{name}: holds no audio.")
-        self.means = np.sum(sums, axis=0) / self.length
-        self.covariance = np.sum(products, axis=0) / self.length - np.outer(self.means, self.means)
-        self.channels = len(self.means)
-
-    def read(self, start: int, end: int) -> np.ndarray:
-        """`(end - start, channels)`, for a span inside the recording."""
-        block = np.empty((end - start, self.channels), np.float32)
-        with self.reading:
-            self.spool.seek(4 * self.channels * start)
-            self.spool.readinto(block.reshape(-1).data)
-        return block
-
-
 class Audio:
-    """A recording decoded once, for exact random access to one channel or to the mix of all.
+    """A recording decoded once, for exact random access to one channel or to the mix of its microphones.
 
-    `length` is in samples at 16 kHz, and `rate` is the recording's own rate. `notices` are for the user.
+    Attributes:
+        length: In samples at 16 kHz.
+        rate: The recording's own, in Hz.
+        lost: The start and the end of each stretch whose audio is missing, or is not to be trusted.
+        microphones: The channels that are no glottograph's, counted from 1.
+        clock: What its labels are held against.
+        fits_praat: Whether Praat opens its file with the same times.
 
     Example:
-        >>> audio = Audio.open(Path("interview.m4a"))
-        >>> first_second = audio.channel(2).centred(0, 16000)
+        >>> audio = Audio.from_array("tone", np.sin(np.arange(44100) / 9), 44100)
+        >>> audio.channel(1).centred(0, 16000).shape
+        torch.Size([16000])
     """
 
-    def __init__(self, name: str, blocks: Iterable[np.ndarray], rate: int) -> None:
+    def __init__(self, name: str, samples: Samples, rate: int, damage: Damage | None = None) -> None:
         self.name = name
         self.rate = rate
-        self.notices = list(filter(None, [band_notice(name, rate)]))
-        self._samples = _Samples(name, blocks)
-        self.length = self._samples.length
-        self.channels = self._samples.channels
+        self.damage = damage or Damage()
+        self.lost = sorted([*self.damage.doubtful_spans(), *samples.unreadable])
+        if silences := self.damage.silences():
+            check_duration(name, samples.length / SAMPLE_RATE + sum(gap.seconds for gap in self.damage.gaps))
+            samples = Samples(name, samples.with_silences(silences))
+        self._samples = samples
+        self.length = samples.length
+        self.channels = samples.channels
+        self.clock = Clock(self.length, self.damage.is_cut)
+        self.fits_praat = False
+        self.tracks = 1
+        self.chosen: int | None = None
+        self.microphones = self._find_microphones()
+        self._weights = self._mix_weights()
+
+    def _find_microphones(self) -> list[int]:
+        everything = range(1, self.channels + 1)
+        if self.channels == 1 or self.length < glottograph.FRAME:
+            return list(everything)
+        hop = max(glottograph.FRAME // 2, self.length // _MOST_COMPARED)
+        starts = range(0, self.length - glottograph.FRAME + 1, hop)
+        frames = np.stack([self._samples.read(start, start + glottograph.FRAME).T for start in starts], axis=1)
+        others = glottograph.find_glottographs(frames)
+        return [number for number in everything if number - 1 not in others] or list(everything)
+
+    def _mix_weights(self) -> np.ndarray:
+        """Equal for every microphone. One that would cancel the loudest is turned over."""
+        used = np.isin(np.arange(1, self.channels + 1), self.microphones)
         covariance = self._samples.covariance
-        opposed = covariance[covariance.diagonal().argmax()] < 0  # such a channel would cancel the loudest one
-        self._weights = np.where(opposed, -1, 1).astype(np.float32) / self.channels
+        opposed = covariance[(covariance.diagonal() * used).argmax()] < 0
+        return (np.where(opposed, -1, 1) * used / used.sum()).astype(np.float32)
 
     @classmethod
     def open(cls, path: Path, channel: int | None = None) -> "Audio":
-        with open_audio(path) as file:
-            audio = cls(str(path), file.blocks(), file.rate)
-            if file.tracks > 1:
-                audio.notices.append(f"{path}: has {file.tracks} audio tracks, and only the first is read.")
+        with open_track(path) as source:
+            source.check_length()
+            decoder = Decoder(source)
+            samples = Samples(str(path), decoder.blocks())
+            audio = cls(str(path), samples, source.rate, decoder.damage())
+            audio.clock = Clock(audio.length, audio.damage.is_cut, decoder.praat_clock(audio.damage.gaps))
+            audio.fits_praat = praat.opens_alike(source) and not audio.damage
+            audio.tracks = len(source.container.streams.audio)
         return audio.channel(channel)
 
     @classmethod
@@ -114,7 +120,7 @@ class Audio:
         if columns.shape[0] < columns.shape[1]:
             columns = columns.T
         require(columns.shape[1] <= MOST_CHANNELS, f"{name}: has more than {MOST_CHANNELS} channels.")
-        return cls(name, resample_array(columns, int(rate)), int(rate))
+        return cls(name, Samples(name, resample_array(columns, int(rate))), int(rate))
 
     def channel(self, number: int | None) -> "Audio":
         """The same recording as heard on one channel, counted from 1. None changes nothing."""
@@ -122,8 +128,26 @@ class Audio:
             return self
         require(1 <= number <= self.channels, f"{self.name}: has {self.channels} channel(s), so no channel {number}.")
         single = copy.copy(self)
+        single.chosen = number
         single._weights = np.eye(self.channels, dtype=np.float32)[number - 1]
         return single
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know about this audio, apart from its rate."""
+        notices = [f"{self.name}: {self.damage.describe(self.lost)}"] if self.lost else []
+        duration = f"{self.length / SAMPLE_RATE:.2f} s"
+        if self.damage.is_cut:
+            notices.append(f"{self.name}: truncated: the file ends at {duration}, before its audio does.")
+        if self.damage.has_stale_header:
+            notices.append(f"{self.name}: its header is stale, as after a recorder's crash. All {duration} are read.")
+        if self.tracks > 1:
+            notices.append(f"{self.name}: has {self.tracks} audio tracks, and only the first is read.")
+        for number in range(1, self.channels + 1):
+            if number not in self.microphones and self.chosen in (None, number):
+                outcome = "but you chose it" if self.chosen else "so it is left out"
+                notices.append(f"{self.name}: channel {number} is like a glottograph (EGG), {outcome}.")
+        return notices
 
     def read(self, start: int, end: int, offset: float = 0.0) -> Tensor:
         """Samples `[start, end)` less `offset`, and zeros beyond either end of the recording."""
@@ -149,6 +173,7 @@ class Audio:
 
 
 _opener: ContextVar[Callable[[Path, int | None], Audio]] = ContextVar("opener")
+_say_once = functools.cache(say)
 
 
 def band_notice(name: Path | str, rate: int) -> str | None:
@@ -157,13 +182,15 @@ def band_notice(name: Path | str, rate: int) -> str | None:
     return f"{name}: sampled at {rate} Hz, so it lacks the burst's band from {rate // 2} to 8000 Hz."
 
 
-def probe(path: Path) -> tuple[int, int]:
-    """A recording's length in samples at 16 kHz, and its own rate. It is decoded only if it states no length."""
-    with open_audio(path) as file:
-        has_video = len(file.container.streams) > 1  # which may outlast the audio
-        seconds = None if has_video else stated_seconds(file.container)
-        length = sum(map(len, file.blocks())) if seconds is None else round(seconds * SAMPLE_RATE)
-        return length, file.rate
+def probe(path: Path) -> tuple[Clock, int]:
+    """A recording's clock and its own rate. It is decoded only if its header cannot tell them."""
+    with open_track(path) as source:
+        source.check_length()
+        seconds = source.stated_seconds
+        if seconds and source.is_alone and source.format != "mp3" and not source.may_outlast_its_header:
+            return Clock(round(seconds * SAMPLE_RATE)), source.rate
+    audio = Audio.open(path)
+    return audio.clock, audio.rate
 
 
 def read_audio(path: Path, channel: int | None = None) -> Tensor:
@@ -182,11 +209,24 @@ def keeping_decoded() -> Iterator[None]:
         _opener.reset(token)
 
 
+def open_for_training(path: Path, channel: int | None) -> Audio:
+    """Training reads a recording many times, and gives each of its notices once.
+
+    It has no way to doubt a token, so it refuses a recording that has lost any audio.
+    """
+    audio = _opener.get(Audio.open)(path, channel)
+    if audio.damage.is_cut or any(start < end for start, end in audio.lost):
+        raise StopnetError(f"{audio.notices[0]} To train or score, leave this recording out.")
+    for notice in audio.notices:
+        _say_once(notice)
+    return audio
+
+
 def by_recording(utterances: Sequence[Utterance], description: str) -> Iterator[tuple[Audio, slice]]:
     """Decode a recording once for each run of `utterances` that share it, and say where that run lies."""
     sources = [(utterance.path, utterance.channel) for utterance in utterances]
     runs = [(source, len(list(run))) for source, run in itertools.groupby(sources)]
     start = 0
     for (path, channel), count in track(runs, description):
-        yield _opener.get(Audio.open)(path, channel), slice(start, start + count)
+        yield open_for_training(path, channel), slice(start, start + count)
         start += count

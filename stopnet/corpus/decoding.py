@@ -1,76 +1,44 @@
-"""Decoding audio with FFmpeg, through PyAV, into blocks of samples at 16 kHz."""
+"""Decoding a track into samples, less its codec's delay, and noting what it has lost."""
 
+import contextlib
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
 
 import av
 import numpy as np
-from av.container import InputContainer
 
-from stopnet.corpus import containers
+from stopnet.corpus import praat
+from stopnet.corpus.containers import ogg_page_number, xing_header
+from stopnet.corpus.gaps import Damage, Gap, Junk, Stamps, gaps_in_junk, gaps_in_stamps, on_its_ogg_page
+from stopnet.corpus.resampling import resample
+from stopnet.corpus.track import Track
 from stopnet.corpus.utterance import SAMPLE_RATE
-from stopnet.errors import StopnetError, require
+from stopnet.errors import require
 
-RATES = range(4000, 768001)
-BLOCK = 20 * SAMPLE_RATE
-
-# FFmpeg also reads playlists and URLs. It gets an open file, no protocol, and only formats that hold their own audio.
-_FORMATS = "wav,w64,flac,nistsphere,aiff,au,caf,voc,ircam,iff,pvf,avr,sds,wve,wv,ogg,mp3,aac,mov,matroska,asf,amr"
-_OPEN_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-_FILTER_OPTIONS = {"filter_size": "64", "kaiser_beta": "9", "cutoff": "1"}  # flat to about 7.3 kHz
+_UNSTAMPED = ("mp3", "aac")  # formats that are only a row of frames
+_SLACK = 0.1  # seconds by which a compressed file's stated duration may be rounded up
+_PCM_SLACK = 0.002
+_LAME_DELAY = 576  # samples
+_MP3_DECODER_DELAY = 529
 _AMR_DELAYS = {"amrnb": 40 / 8000, "amrwb": 95 / 16000}  # seconds
 _AMR_PAUSE_BYTES = 7  # a packet this small stands for 20 ms without speech
 
 
-def resample(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
-    """Frames of any rate and depth, as float32 blocks `(samples, channels)` at 16 kHz."""
-    resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=BLOCK, options=_FILTER_OPTIONS, threads=1)
-    for frame in itertools.chain(frames, [None]):
-        for block in resampler.resample(frame):
-            yield block.to_ndarray().reshape(block.samples, -1)
+class Decoder:
+    """Reads a track once. After its `blocks`, it can tell the track's `damage` and its `praat_clock`."""
 
-
-def resample_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
-    """As `resample`, for float32 `samples` `(samples, channels)` at `rate` Hz."""
-
-    def frames() -> Iterator[av.AudioFrame]:
-        for start in range(0, len(samples), BLOCK):
-            interleaved = np.ascontiguousarray(samples[start : start + BLOCK]).reshape(1, -1)
-            frame = av.AudioFrame.from_ndarray(interleaved, "flt", f"{samples.shape[1]} channels")
-            frame.sample_rate = rate
-            yield frame
-
-    return resample(frames())
-
-
-class AudioFile:
-    """The first audio track of an open file. Use `open_audio` to get one."""
-
-    def __init__(self, path: Path, file: BinaryIO, container: InputContainer) -> None:
-        require(container.streams.audio, f"{path}: holds no audio.")
-        self.path = path
-        self.file = file
-        self.container = container
-        self.tracks = len(container.streams.audio)
-        self.stream = container.streams.audio[0]
-        self.codec = self.stream.codec_context
-        require(self.codec is not None, f"{path}: not readable as audio (its codec is unknown).")
-        require(self.rate in RATES, f"{path}: {self.rate} Hz is outside 4 to 768 kHz.")
-        self._removed_samples = self.codec.delay  # what the container has FFmpeg skip; opening the codec resets it
-        self._delay = 0.0
-
-    def _opus_field(self, start: int, end: int) -> int:
-        return int.from_bytes((self.codec.extradata or b"")[start:end], "little")
-
-    @property
-    def rate(self) -> int:
-        """The rate of the recording. Opus always decodes at 48 kHz, and notes the original rate in its header."""
-        if self.codec.name == "opus" and self._opus_field(12, 16) in RATES:
-            return self._opus_field(12, 16)
-        return self.codec.sample_rate
+    def __init__(self, track: Track) -> None:
+        self.track = track
+        self.codec = track.codec
+        self._delay = 0.0  # seconds
+        self._decoded = 0.0  # seconds
+        self._ends_in_failure = False
+        self._stamps = Stamps()
+        self._junk: list[Junk] = []
+        self._frame_sizes = array("l")
 
     def _remaining_delay(self, packet: av.Packet, frame: av.AudioFrame) -> float:
         """Seconds by which the first decoded `frame`, from `packet`, would make the audio late. Negative is early.
@@ -78,70 +46,106 @@ class AudioFile:
         Most files state their encoder's delay, and FFmpeg removes it. These are the known cases in which it does not.
         """
         name = self.codec.name
-        if name == "opus":
-            return (self._opus_field(10, 12) - self._removed_samples) / frame.sample_rate
+        if name == "opus" and self.track.skipped is not None:  # the container's figure replaces the codec's own
+            return (self.track.pre_skip - self.track.skipped) / frame.sample_rate
+        if name.startswith("mp3") and self.track.skipped == _LAME_DELAY:  # FFmpeg 9 may leave the decoder's share out
+            return _MP3_DECODER_DELAY / frame.sample_rate
         if name == "aac" and b"Lavc" in bytes(packet)[:32]:  # FFmpeg's encoder signs the frame that primes it
             return frame.samples / frame.sample_rate
-        if name in ("wmav1", "wmav2") and self.container.metadata.get("encoder", "").startswith("Lavf"):
+        if name in ("wmav1", "wmav2") and self.track.container.metadata.get("encoder", "").startswith("Lavf"):
             return -frame.samples / frame.sample_rate
         return _AMR_DELAYS.get(name, 0.0)
 
     def _decode(self, packet: av.Packet) -> list[av.AudioFrame]:
-        if self.codec.name in _AMR_DELAYS and 0 < packet.size < _AMR_PAUSE_BYTES:  # FFmpeg cannot decode these
+        if self.codec.name in _AMR_DELAYS and packet.size < _AMR_PAUSE_BYTES:  # FFmpeg 8 cannot decode these
             rate = self.codec.sample_rate
             pause = av.AudioFrame.from_ndarray(np.zeros((1, rate // 50), np.float32), self.codec.format.name, "mono")
             pause.sample_rate = rate
             return [pause]
         return self.codec.decode(packet)
 
+    def _counted(self, frame: av.AudioFrame) -> av.AudioFrame:
+        self._decoded += frame.samples / frame.sample_rate
+        frame.pts = None  # or the resampler would follow the stamps
+        return frame
+
     def _frames(self) -> Iterator[av.AudioFrame]:
-        """Every frame in order, and then an error if the file should have held more."""
-        extent = containers.Extent()
-        shape = None
-        for packet in self.container.demux():
-            extent.add(packet)
-            if packet.stream.index != self.stream.index:
-                continue
+        """Every frame that can be decoded, in order."""
+        is_stamped = self.track.format not in _UNSTAMPED
+        time_base = float(self.track.stream.time_base or 0)
+        next_byte = None
+        for packet, position in self.track.packets():
             try:
                 frames = self._decode(packet)
-            except av.InvalidDataError:
-                is_tag = bytes(packet).startswith((b"ID3", b"TAG"))  # as between MP3s that were joined
-                extent.ends_unreadable = shape is not None and not is_tag  # junk before the audio is harmless
+            except av.FFmpegError:
+                self._ends_in_failure = True
                 continue
+            if not is_stamped:
+                if next_byte is not None and position > next_byte:
+                    self._junk.append(Junk(self._decoded, position - next_byte, has_frame=self._ends_in_failure))
+                next_byte = position + packet.size
+                count = max(len(frames), 1)  # a frame of the codec's delay gives no audio
+                self._frame_sizes.extend([packet.size // count] * count)
+            self._ends_in_failure = False
             for frame in frames:
-                if shape is None:
-                    shape = (frame.sample_rate, frame.layout.nb_channels)
+                if not self._decoded:
                     self._delay = self._remaining_delay(packet, frame)
-                if extent.ends_unreadable and packet.size:
-                    raise StopnetError(f"{self.path}: damaged: its audio breaks at {extent.decoded:.2f} s.")
-                if shape != (frame.sample_rate, frame.layout.nb_channels):
-                    raise StopnetError(f"{self.path}: its rate or channels change at {extent.decoded:.2f} s.")
-                extent.decoded += frame.samples / frame.sample_rate
-                frame.pts = None
-                yield frame
-        require(shape, f"{self.path}: holds no audio.")
-        containers.check_whole(self.path, self.file, self.container, extent)
+                if is_stamped and frame.pts is not None:
+                    self._stamps.add(self._decoded, frame.pts * time_base, position)
+                yield self._counted(frame)
+        with contextlib.suppress(av.FFmpegError):
+            yield from map(self._counted, self.codec.decode(None))
+        require(self._decoded, f"{self.track.path}: holds no audio.")
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The whole track as float32 blocks `(samples, channels)` at 16 kHz, with its codec's delay removed."""
+        """All that can be decoded, as float32 blocks `(samples, channels)` at 16 kHz."""
         blocks = resample(self._frames())
         for first in itertools.islice(blocks, 1):
             delay = round(self._delay * SAMPLE_RATE)
             yield first[delay:] if delay >= 0 else np.pad(first, [(-delay, 0), (0, 0)])
         yield from blocks
 
+    def _shortfall(self, gaps: list[Gap]) -> float:
+        """The seconds by which the audio and its `gaps` fall short of the stated duration. Without one, 0."""
+        track = self.track
+        counts_from_zero = track.format == "matroska" and self._stamps.time
+        start = max(self._stamps.time[0], 0) if counts_from_zero else 0
+        reached = max(start + self._decoded + sum(gap.seconds for gap in gaps), track.others_end)
+        return (track.stated_seconds or reached) - reached
 
-@contextmanager
-def open_audio(path: Path) -> Iterator[AudioFile]:
-    """Open a local file. FFmpeg's errors, there or while it is read, become errors that name the file."""
-    with path.open("rb") as file:
-        require(file.peek(1), f"{path}: holds no audio.")
-        # A WAV takes time for each byte that is probed, and then for each packet that is read.
-        packet_bytes = min(max(path.stat().st_size // 256, 4096), 65536)
-        options = _OPEN_OPTIONS | {"max_probe_packets": "1", "max_size": str(packet_bytes)}
-        try:
-            with av.open(file, "r", container_options=options, metadata_errors="replace") as container:
-                yield AudioFile(path, file, container)
-        except av.FFmpegError as error:
-            containers.check_index(path, file)
-            raise StopnetError(f"{path}: not readable as audio ({error.strerror}).") from None
+    def _gaps_in_junk(self) -> list[Gap]:
+        frame = self.codec.frame_size / self.codec.sample_rate
+        xing = xing_header(self.track.file, self.track.first_byte)
+        missing = xing.frames - len(self._frame_sizes) if xing and xing.frames else None
+        is_usable = missing is not None and missing >= -len(self._junk) and not self._ends_in_failure
+        return gaps_in_junk(self._junk, np.asarray(self._frame_sizes), frame, missing if is_usable else None)
+
+    def _gaps_in_ogg(self) -> list[Gap]:
+        """A loss before the last page shows only in the file's duration, which counts an Opus's delay."""
+        gaps = gaps_in_stamps(self._stamps)
+        shortfall = self._shortfall(gaps) - self.track.pre_skip / self.codec.sample_rate
+        if shortfall > _SLACK and self._stamps.time and not self.track.is_cut:
+            gaps.append(Gap(self._decoded, shortfall))
+        page_number = functools.partial(ogg_page_number, self.track.file)
+        return [on_its_ogg_page(gap, self._stamps, page_number) for gap in gaps]
+
+    def damage(self) -> Damage:
+        track = self.track
+        if self._junk:
+            gaps = self._gaps_in_junk()
+        else:
+            gaps = self._gaps_in_ogg() if track.format == "ogg" else gaps_in_stamps(self._stamps)
+        falls_short = self._shortfall(gaps) > (_PCM_SLACK if track.is_pcm else _SLACK)
+        breaks_off = self._ends_in_failure and track.stated_seconds is None and not track.is_pcm
+        return Damage(
+            gaps=tuple(replace(gap, at=max(gap.at - self._delay, 0.0)) for gap in gaps),
+            is_cut=track.is_cut or falls_short or breaks_off,
+            has_stale_header=track.has_stale_header,
+        )
+
+    def praat_clock(self, gaps: tuple[Gap, ...]) -> praat.PraatClock | None:
+        """Praat's times, if the file is an MP3."""
+        if self.track.format != "mp3":
+            return None
+        removed = (self.track.skipped or 0) + round(self._delay * self.codec.sample_rate)
+        return praat.mp3_clock(self.track, self._frame_sizes, removed, gaps)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stopnet.corpus.alphabets import count_known, guess_alphabet
+from stopnet.corpus.clock import Clock
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.textgrid import Tier
 from stopnet.corpus.tiers import is_phone_tier, is_word_tier
@@ -18,16 +19,16 @@ _SHORT_SHARE = 0.2
 _WORD_LETTERS = 2.5
 
 
-def check_overrun(path: Path, intervals: Iterable[Interval], length: int) -> None:
-    """Refuse labels that run well past their audio of `length` samples."""
+def check_overrun(path: Path, intervals: Iterable[Interval], clock: Clock) -> None:
+    """Refuse labels that run well past their audio, unless that is known to be cut short."""
     end = max((interval.end for interval in intervals if interval.label), default=0) / SAMPLE_RATE
-    duration = length / SAMPLE_RATE
-    require(end <= duration + OVERRUN, f"{path}: the labels run to {end:.2f} s, but the audio lasts {duration:.2f} s.")
+    fits = clock.is_cut or end <= clock.duration + OVERRUN
+    require(fits, f"{path}: the labels run to {end:.2f} s, but the audio lasts {clock.duration:.2f} s.")
 
 
-def check_span(path: Path, start: float, end: float, length: int) -> str | None:
+def check_span(path: Path, start: float, end: float, clock: Clock) -> str | None:
     """Refuse a label file from `start` to `end` seconds that is not of this audio. A small misfit gives a notice."""
-    duration = length / SAMPLE_RATE
+    duration = clock.duration
     facts = f"{path}: runs from {start:.2f} to {end:.2f} s, but the audio lasts {duration:.2f} s"
     require(
         start <= _LATE or end <= duration + start / 2,

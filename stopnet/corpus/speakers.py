@@ -16,8 +16,8 @@ _AUDIBLE = 10.0  # dB by which that speech must exceed the channel's background
 
 
 def _levels(audio: Audio) -> Tensor:
-    """`(frames, channels)` in dB."""
-    channels = [audio.channel(number) for number in range(1, audio.channels + 1)]
+    """`(frames, microphones)` in dB."""
+    channels = [audio.channel(number) for number in audio.microphones]
     power = torch.stack([torch.from_numpy(channel.frame_powers(_FRAME)) for channel in channels], dim=1)
     return 10 * (power + 1e-7 * power.max() + 1e-20).log10()
 
@@ -37,10 +37,11 @@ def find_channels(audio: Audio, utterances: list[Utterance], phones: PhoneSet) -
     A channel's lead over the others during a speaker's vowels is compared with its lead during the other speakers'.
     So neither the microphones' gains nor overlapping speech decides it.
     """
-    if len(utterances) < 2 or audio.channels < 2:
+    microphones = len(audio.microphones)
+    if len(utterances) < 2 or microphones < 2:
         return [None] * len(utterances)
     levels = _levels(audio)
-    leads = (levels - levels.mean(1, keepdim=True)) * audio.channels / (audio.channels - 1)
+    leads = (levels - levels.mean(1, keepdim=True)) * microphones / (microphones - 1)
     background = levels.kthvalue(len(levels) // 20 + 1, dim=0).values
     vowels = torch.stack([_vowel_frames(utterance, phones, len(levels)) for utterance in utterances])
     talkers = vowels.sum(0)
@@ -51,7 +52,7 @@ def find_channels(audio: Audio, utterances: list[Utterance], phones: PhoneSet) -
         gains = (leads[alone].mean(0) - leads[others].mean(0)).nan_to_num()
         audible = levels[speaking].mean(0) > background + _AUDIBLE
         gain, best = gains.where(audible, 0.0).max(0)
-        channels.append(int(best) + 1 if gain > _LOUDER else None)
+        channels.append(audio.microphones[int(best)] if gain > _LOUDER else None)
     return channels
 
 

@@ -1,14 +1,21 @@
 """Praat's TextGrid files. Times here are the file's own, in seconds."""
 
+import io
 import math
 import re
-from dataclasses import dataclass
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stopnet.errors import StopnetError, require
 from stopnet.files import read_text, write_text
 
-# Praat reads both text layouts as one stream of quoted strings and free-standing numbers, and skips everything else.
+Entry = tuple[float, float, str]
+_BINARY = b"ooBinaryFile"
+_CHRONOLOGICAL = "Praat chronological TextGrid text file"
+_IS_UTF16 = 0xFFFF  # in place of a binary text's length
+# Praat reads its text layouts as one stream of quoted strings and free-standing numbers, and skips everything else.
 _TOKEN = re.compile(
     r'"((?:[^"]+|"")*+)"|![^\r\n]*|\[[^\]\r\n]*\]|(?<![^\s=])([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![^\s!])'
 )
@@ -21,7 +28,7 @@ class Tier:
     name: str
     start: float
     end: float
-    entries: tuple[tuple[float, float, str], ...]
+    entries: tuple[Entry, ...]
     points: bool = False
 
 
@@ -34,55 +41,142 @@ class TextGrid:
     tiers: tuple[Tier, ...]
 
 
-def read_textgrid(path: Path) -> TextGrid:
-    """Read the long or the short text layout."""
-    with path.open("rb") as file:
-        require(file.read(12) != b"ooBinaryFile", f"{path}: a binary TextGrid. In Praat, use 'Save as text file'.")
-    source = re.sub(r"\r\n?", "\n", read_text(path))
-    tokens = (match for match in _TOKEN.finditer(source) if match.lastindex)
+class _Text:
+    """The values of a TextGrid in one of the text layouts, in order."""
 
-    def take(group: int, kind: str) -> str:
-        match = next(tokens, None)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.source = re.sub(r"\r\n?", "\n", read_text(path))
+        self.tokens = (match for match in _TOKEN.finditer(self.source) if match.lastindex)
+        self.next = next(self.tokens, None)
+
+    def _take(self, group: int, kind: str) -> str:
+        match = self.next
         if match is None:
-            raise StopnetError(f"{path}: a broken TextGrid: it ends where {kind} is expected.")
+            raise StopnetError(f"{self.path}: a broken TextGrid: it ends where {kind} is expected.")
         if match.lastindex != group or (group == 2 and not math.isfinite(float(match[2]))):
-            line = source.count("\n", 0, match.start()) + 1
-            raise StopnetError(f"{path}, line {line}: a broken TextGrid: expected {kind}, found {match[0][:40]}.")
+            line = self.source.count("\n", 0, match.start()) + 1
+            raise StopnetError(f"{self.path}, line {line}: a broken TextGrid: expected {kind}, found {match[0][:40]}.")
+        self.next = next(self.tokens, None)
         return match[group]
 
-    def text() -> str:
-        return take(1, "text in quotes").replace('""', '"')
+    def text(self) -> str:
+        return self._take(1, "text in quotes").replace('""', '"')
 
-    def number() -> float:
-        return float(take(2, "a number"))
+    def number(self) -> float:
+        return float(self._take(2, "a number"))
 
-    def point() -> tuple[float, float, str]:
-        time = number()
-        return time, time, text()
+    def count(self) -> int:
+        return int(self.number())
 
-    def tier() -> Tier:
-        kind = text()
-        name = text()
-        start = number()
-        end = number()
-        count = int(number())
-        require(kind in ("IntervalTier", "TextTier"), f"{path}: a broken TextGrid: no tier has the class {kind!r}.")
-        if kind == "TextTier":
-            return Tier(name, start, end, tuple(point() for _ in range(count)), points=True)
-        intervals = tuple((number(), number(), text()) for _ in range(count))
-        return Tier(name, start, end, intervals or ((start, end, ""),))  # as Praat mends a tier with no intervals
+    def class_name(self) -> str:
+        return self.text()
 
-    require(source.lstrip().startswith("File type") and text().startswith("ooTextFile"), f"{path}: not a TextGrid.")
-    require(text() == "TextGrid", f"{path}: a Praat file, but not a TextGrid.")
-    start = number()
-    end = number()
-    count = 0 if re.search(r"<absent>\s*$", source) else int(number())
-    grid = TextGrid(start, end, tuple(tier() for _ in range(count)))
-    require(next(tokens, None) is None, f"{path}: a broken TextGrid: it holds more than its sizes declare.")
-    return grid
+    def has_tiers(self) -> bool:
+        return self.next is not None or not self.source.rstrip().endswith("<absent>")
+
+    def is_at_end(self) -> bool:
+        return self.next is None
 
 
-def interval_tier(name: str, start: float, end: float, entries: list[tuple[float, float, str]]) -> Tier:
+class _Binary:
+    """The values of a binary TextGrid, in order. Numbers are big-endian, and text follows its length."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.file = io.BytesIO(path.read_bytes().removeprefix(_BINARY))
+
+    def _take(self, size: int) -> bytes:
+        content = self.file.read(size)
+        require(len(content) == size, f"{self.path}: a broken TextGrid: it ends too soon.")
+        return content
+
+    def text(self) -> str:
+        length = int.from_bytes(self._take(2))
+        if length != _IS_UTF16:
+            return self._take(length).decode("latin-1")
+        units = []
+        for _ in range(int.from_bytes(self._take(2))):
+            units.append(self._take(2))
+            if 0xD8 <= units[-1][0] <= 0xDB:  # the first half of a character
+                units.append(self._take(2))
+        return b"".join(units).decode("utf-16-be", "replace")
+
+    def number(self) -> float:
+        (number,) = struct.unpack(">d", self._take(8))
+        require(math.isfinite(number), f"{self.path}: a broken TextGrid: one of its times is not a number.")
+        return number
+
+    def count(self) -> int:
+        return int.from_bytes(self._take(4))
+
+    def class_name(self) -> str:
+        return self._take(self._take(1)[0]).decode("latin-1")
+
+    def has_tiers(self) -> bool:
+        return self._take(1) != b"\0"
+
+    def is_at_end(self) -> bool:
+        return not self.file.read(1)
+
+
+def _empty_tier(values: _Text | _Binary) -> Tier:
+    kind = values.class_name()
+    require(kind in ("IntervalTier", "TextTier"), f"{values.path}: a broken TextGrid: no tier has the class {kind!r}.")
+    return Tier(name=values.text(), start=values.number(), end=values.number(), entries=(), points=kind == "TextTier")
+
+
+def _entry(values: _Text | _Binary, tier: Tier) -> Entry:
+    start = values.number()
+    end = start if tier.points else values.number()
+    return start, end, values.text()
+
+
+def _filled(tier: Tier, entries: Iterable[Entry]) -> Tier:
+    """An interval tier without entries gets an empty one, as it does in Praat."""
+    return replace(tier, entries=tuple(entries) or (() if tier.points else ((tier.start, tier.end, ""),)))
+
+
+def _tier_by_tier(values: _Text | _Binary) -> TextGrid:
+    require(values.class_name() == "TextGrid", f"{values.path}: a Praat file, but not a TextGrid.")
+    start = values.number()
+    end = values.number()
+    tiers = []
+    for _ in range(values.count() if values.has_tiers() else 0):
+        tier = _empty_tier(values)
+        tiers.append(_filled(tier, [_entry(values, tier) for _ in range(values.count())]))
+    require(values.is_at_end(), f"{values.path}: a broken TextGrid: it holds more than its sizes declare.")
+    return TextGrid(start, end, tuple(tiers))
+
+
+def _in_order_of_time(values: _Text) -> TextGrid:
+    """The chronological layout lists its tiers, and then every entry after the number of its tier."""
+    start = values.number()
+    end = values.number()
+    tiers = [_empty_tier(values) for _ in range(values.count())]
+    entries: list[list[Entry]] = [[] for _ in tiers]
+    while not values.is_at_end():
+        number = values.count()
+        require(1 <= number <= len(tiers), f"{values.path}: a broken TextGrid: it has no tier {number}.")
+        entries[number - 1].append(_entry(values, tiers[number - 1]))
+    return TextGrid(start, end, tuple(map(_filled, tiers, entries)))
+
+
+def read_textgrid(path: Path) -> TextGrid:
+    """Read the long, the short, the chronological or the binary layout."""
+    with path.open("rb") as file:
+        if file.read(len(_BINARY)) == _BINARY:
+            return _tier_by_tier(_Binary(path))
+    values = _Text(path)
+    if values.source.lstrip().startswith(f'"{_CHRONOLOGICAL}"'):
+        values.text()
+        return _in_order_of_time(values)
+    is_praats = values.source.lstrip().startswith("File type") and values.text().startswith("ooTextFile")
+    require(is_praats, f"{path}: not a TextGrid.")
+    return _tier_by_tier(values)
+
+
+def interval_tier(name: str, start: float, end: float, entries: list[Entry]) -> Tier:
     """A tier as Praat wants it: gaps become empty intervals, and an entry yields to the one before it."""
     filled = []
     time = start

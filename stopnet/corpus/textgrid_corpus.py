@@ -33,16 +33,17 @@ def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
 def _read(recording: Recording, layout: Layout, phones: PhoneSet | None, notices: list[str]) -> dict[str, Utterance]:
     """A recording's utterances by the owners of their tiers. What the user should know is added to `notices`."""
     path = recording.labels[".textgrid"]
-    grid = read_textgrid(path)
+    clock, rate = probe(recording.audio)
+    grid, clock_notices = clock.adopt(path, read_textgrid(path))
     utterances = read_aligned([recording.audio], path, grid, layout, phones)
     require(utterances, f"{path}: has no phone tier: name it. {list_tiers(grid)}")
     if not count_labels(utterances.values()):
         notices.append(f"{path}: its phone tier is empty, so it is left out.")
         return {}
-    length, rate = probe(recording.audio)
-    notices += filter(None, [band_notice(recording.audio, rate), check_span(path, grid.start, grid.end, length)])
+    notices += clock_notices
+    notices += filter(None, [band_notice(recording.audio, rate), check_span(path, grid.start, grid.end, clock)])
     for owner, utterance in utterances.items():
-        check_overrun(path, utterance.phones, length)
+        check_overrun(path, utterance.phones, clock)
         if layout.marks:
             marks = read_marks(path, grid, layout.marks, owner, utterance)
             require(marks is not None, f"{path}: no tiers are called {layout.marks!r}. {list_tiers(grid)}")

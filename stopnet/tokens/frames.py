@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stopnet.cache import cached
-from stopnet.corpus.audio import Audio
+from stopnet.corpus.audio import open_for_training
 from stopnet.corpus.noise import Noise
 from stopnet.corpus.utterance import Utterance
 from stopnet.devices import batch_samples, in_groups
@@ -35,7 +35,7 @@ def frame_features(
     utterances: list[Utterance], front_end: FrameFrontEnd, device: torch.device, noise: Noise | None = None
 ) -> FrameFeatures:
     """From a front end that is on `device`."""
-    audios = (Audio.open(utterance.path, utterance.channel) for utterance in track(utterances, "Frame features"))
+    audios = (open_for_training(each.path, each.channel) for each in track(utterances, "Frame features"))
     recordings = (noise.over(audio) if noise else audio for audio in audios)
     groups = in_groups(recordings, lambda recording: recording.length, _BATCHES_AT_ONCE * batch_samples(device))
     parts = [part for group in groups for part in scan_whole(front_end, group, device)]

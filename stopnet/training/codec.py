@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.corpus.decoding import resample
+from stopnet.corpus.resampling import resample
 from stopnet.corpus.utterance import SAMPLE_RATE
 
 
@@ -20,8 +20,8 @@ def through_opus(samples: Tensor, bit_rate: int) -> Tensor:
     encoded = io.BytesIO()
     with av.open(encoded, "w", "ogg") as container:
         stream = container.add_stream("libopus", SAMPLE_RATE, {"application": "voip", "compression_level": "1"})
-        stream.layout = "mono"
-        stream.bit_rate = bit_rate
+        stream.codec_context.layout = "mono"
+        stream.codec_context.bit_rate = bit_rate
         container.mux([*stream.encode(frame), *stream.encode(None)])
     with av.open(io.BytesIO(encoded.getvalue()), "r", "ogg") as container:
         decoded = np.concatenate([np.zeros((0, 1), np.float32), *resample(container.decode(audio=0))])[:, 0]

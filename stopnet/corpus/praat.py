@@ -1,0 +1,97 @@
+"""How Praat reads audio: which files it opens, and how its times for an MP3 differ from stopnet's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from stopnet.corpus.containers import bytes_at, xing_header
+from stopnet.corpus.gaps import Gap
+from stopnet.corpus.textgrid import TextGrid, Tier
+from stopnet.corpus.track import Track
+
+# By a file's first four bytes, the codecs that Praat 6.3 opens with the same times as stopnet.
+_OPENED = {
+    b"RIFF": "pcm_u8 pcm_s16le pcm_s24le pcm_s32le pcm_f32le pcm_f64le pcm_mulaw pcm_alaw",
+    b"FORM": "pcm_s8 pcm_s16be pcm_s24be pcm_s32be",
+    b".snd": "pcm_s8 pcm_s16be pcm_mulaw pcm_alaw",
+    b"NIST": "pcm_s16le pcm_s16be",
+    b"fLaC": "flac",
+    b"OggS": "vorbis opus",
+}
+_SKIPPED = 625  # samples at the start of every MP3, whatever its header says
+_FIRST_FRAMES = 16  # among which a cut MP3 has one that needs nothing from before the cut
+
+
+def opens_alike(track: Track) -> bool:
+    """Whether Praat opens this kind of file, and gives its sounds the times that stopnet does."""
+    return track.is_alone and track.codec.name in _OPENED.get(bytes_at(track.file, 0, 4), "").split()
+
+
+@dataclass(frozen=True)
+class PraatClock:
+    """Praat's times for an MP3, in seconds.
+
+    Args:
+        lateness: By how much it puts a sound later than stopnet does, before any gap.
+        durations: Those that it may give the file. It drops the last frame unless other bytes follow.
+        gaps: Lost audio, which Praat closes up.
+    """
+
+    lateness: float
+    durations: tuple[float, ...]
+    gaps: tuple[Gap, ...]
+
+    def convert(self, grid: TextGrid, duration: float) -> TextGrid:
+        """A grid that was made in Praat, on stopnet's times for audio of this `duration`."""
+
+        def time(praat_time: float) -> float:
+            if praat_time in (grid.start, grid.end):
+                return 0.0 if praat_time == grid.start else duration
+            decoded = praat_time - self.lateness
+            lost = sum(gap.seconds for gap in self.gaps if gap.at <= decoded)
+            return min(max(decoded + lost, 0.0), duration)
+
+        def tier(old: Tier) -> Tier:
+            entries = [(time(start), time(end), text) for start, end, text in old.entries]
+            kept = tuple(entry for entry in entries if old.points or entry[0] < entry[1])
+            return replace(old, start=time(old.start), end=time(old.end), entries=kept)
+
+        return TextGrid(0.0, duration, tuple(map(tier, grid.tiers)))
+
+
+def _frames_that_need_earlier_ones(file: BinaryIO, position: int, sizes: Sequence[int], held: int) -> int:
+    """An MP3 frame may keep some of its data in those before it. Praat drops first frames whose data was cut away.
+
+    The frames have these `sizes` from the byte `position`, and `held` bytes of data come before them.
+    """
+    for count, size in enumerate(sizes[:_FIRST_FRAMES]):
+        header = bytes_at(file, position, 8).ljust(8, b"\0")
+        is_mpeg1 = bool(header[1] & 0x08)
+        is_mono = header[3] >> 6 == 3
+        header_size = 4 if header[1] & 1 else 6  # with a checksum
+        reaches_back = int.from_bytes(header[header_size : header_size + 2]) >> (7 if is_mpeg1 else 8)
+        if reaches_back <= held:
+            return count
+        side_information = (17 if is_mono else 32) if is_mpeg1 else (9 if is_mono else 17)
+        held += size - header_size - side_information
+        position += size
+    return 0
+
+
+def mp3_clock(track: Track, sizes: Sequence[int], removed: int, gaps: tuple[Gap, ...]) -> PraatClock:
+    """Praat plays a Xing header as a frame of audio, and ignores the delay that it states.
+
+    `sizes` has the bytes in each frame that was decoded from the `track`, and `removed` the samples of its delay.
+    """
+    xing = xing_header(track.file, track.first_byte)
+    held = xing.size if xing else 0
+    extra_frames = bool(xing) - _frames_that_need_earlier_ones(track.file, track.first_byte, sizes, held)
+    frame = track.codec.frame_size
+    rate = track.codec.sample_rate
+    frames = len(sizes) + bool(xing)
+    slack = 2 * len(gaps)  # the two decoders may count the frames beside a gap differently
+    return PraatClock(
+        lateness=(extra_frames * frame + removed - _SKIPPED) / rate,
+        durations=tuple((count * frame - _SKIPPED) / rate for count in range(frames - 1 - slack, frames + 1 + slack)),
+        gaps=gaps,
+    )

@@ -1,0 +1,74 @@
+"""A recording's samples at 16 kHz, kept for random access."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from stopnet.corpus.resampling import BLOCK
+from stopnet.corpus.track import check_duration
+from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.errors import require
+
+_BYTES_IN_MEMORY = 4 * 600 * SAMPLE_RATE
+
+
+class Samples:
+    """Every channel of a recording, with its statistics. Past ten minutes of mono, it waits in a temporary file.
+
+    Samples that are not numbers become silence, and `unreadable` has the start and the end of each such stretch.
+    """
+
+    def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
+        self.spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self.spool.close)
+        self.reading = threading.Lock()
+        self.length = 0
+        self.unreadable: list[tuple[int, int]] = []
+        sums = []
+        products = []
+        for block in map(self._readable, blocks):
+            self.spool.write(block.tobytes())
+            self.length += len(block)
+            check_duration(name, self.length / SAMPLE_RATE)
+            precise = block.astype(np.float64)
+            sums.append(precise.sum(0))
+            products.append(np.einsum("ti,tj->ij", precise, precise))
+        require(self.length, f"{name}: holds no audio.")
+        unreadable = sum(end - start for start, end in self.unreadable)
+        require(unreadable < self.length, f"{name}: its samples are not numbers.")
+        self.means = np.sum(sums, axis=0) / self.length
+        self.covariance = np.sum(products, axis=0) / self.length - np.outer(self.means, self.means)
+        self.channels = len(self.means)
+
+    def _readable(self, block: np.ndarray) -> np.ndarray:
+        finite = np.isfinite(block)
+        if finite.all():
+            return block
+        edges = np.flatnonzero(np.diff(finite.all(1), prepend=True, append=True)) + self.length
+        self.unreadable += [(start, end) for start, end in edges.reshape(-1, 2).tolist()]
+        return np.where(finite, block, np.float32(0))
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        """`(end - start, channels)`, for a span inside the recording."""
+        block = np.empty((end - start, self.channels), np.float32)
+        with self.reading:
+            self.spool.seek(4 * self.channels * start)
+            self.spool.readinto(block.reshape(-1).data)
+        return block
+
+    def with_silences(self, silences: Sequence[tuple[int, int]]) -> Iterator[np.ndarray]:
+        """The samples in blocks, moved apart by `silences`. Each is a start and an end in the result, in order."""
+        written = 0
+        taken = 0
+        total = self.length + sum(end - start for start, end in silences)
+        for start, end in [*silences, (total, total)]:
+            last = min(taken + start - written, self.length)
+            for first in range(taken, last, BLOCK):
+                yield self.read(first, min(first + BLOCK, last))
+            for first in range(start, end, BLOCK):
+                yield np.tile(self.means.astype(np.float32), (min(BLOCK, end - first), 1))
+            taken = last
+            written = end
