@@ -21,6 +21,7 @@ system: null           # renames the head's default system
 baselines: false       # also score guesses made without audio
 shuffle_labels: false  # a control: every system should fall to chance
 save_model: true
+validate: false        # also score validation speakers, as every sweep does
 
 corpus:
   _target_: stopnet.corpus.source.Source
@@ -31,6 +32,7 @@ corpus:
   tier: null             # a name, or a position from 1
   word_tier: null
   marks: null
+  mark_label: null
   speaker_pattern: null
   channel: null
   hint: ""

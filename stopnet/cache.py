@@ -90,9 +90,10 @@ def _evict(newest: Path) -> None:
     excess = sum(size for _, size, _ in entries) - size_limit()
     for _, size, path in sorted(entries):
         if excess > 0 and path != newest:
-            path.unlink(missing_ok=True)
-            path.with_suffix(".lock").unlink(missing_ok=True)
-            excess -= size
+            with contextlib.suppress(PermissionError):  # Windows cannot delete what another job is reading
+                path.unlink(missing_ok=True)
+                path.with_suffix(".lock").unlink(missing_ok=True)
+                excess -= size
 
 
 def cached(key: object, compute: Callable[[], dict[str, Tensor]], wait: bool = True) -> dict[str, Tensor]:

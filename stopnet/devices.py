@@ -2,26 +2,80 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
 
 from stopnet.errors import require
+from stopnet.progress import say_once
 
 T = TypeVar("T")
+_LEAST_MEMORY = 1 << 29  # bytes
+
+
+def has_kernels(device: torch.device) -> bool:
+    """Whether this build of torch can compute on a GPU, by CUDA's rules of compatibility.
+
+    Compiled code (`sm_80`) runs on its own generation from its version up, and PTX (`compute_80`) on all later ones.
+    """
+    builds = [re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name) for name in torch.cuda.get_arch_list()]
+    capability = torch.cuda.get_device_capability(device)
+    fits = [
+        (int(build[2]), int(build[3])) <= capability and (build[1] == "compute" or int(build[2]) == capability[0])
+        for build in builds
+        if build
+    ]
+    return any(fits) or not fits  # a build for another maker's GPUs lists none of these
+
+
+def _objection(device: torch.device) -> str | None:
+    """Why a GPU cannot be used, if it cannot."""
+    if not has_kernels(device):
+        return f"this build of torch has no kernels for the {torch.cuda.get_device_name(device)}"
+    try:
+        is_full = usable_memory(device) < _LEAST_MEMORY
+    except RuntimeError as error:
+        return f"the GPU does not answer ({str(error).splitlines()[0]})"
+    return "the GPU has almost no free memory" if is_full else None
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """`cpu`, `cuda`, or `cuda:N` for one GPU of several. `auto` takes a GPU if there is one."""
+    """`cpu`, `cuda`, or `cuda:N` for one GPU of several. `auto` takes a GPU if there is one that can be used."""
     name = str(name)
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        objection = _objection(torch.device("cuda"))
+        if objection:
+            say_once(f"Using the CPU, since {objection}.")
+        return torch.device("cpu" if objection else "cuda")
     require(re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", name), f"The device {name!r} is not auto, cpu, cuda or cuda:N.")
     device = torch.device(name)
     if device.type == "cuda":
         found = torch.cuda.device_count() if torch.cuda.is_available() else 0
         require((device.index or 0) < found, f"The device {name} was asked for, but {found} CUDA GPU(s) were found.")
+        objection = _objection(device)
+        require(objection is None, f"The device {name} was asked for, but {objection}.")
     return device
+
+
+def usable_memory(device: torch.device) -> int:
+    """The bytes of a GPU that no other program holds.
+
+    They are rounded down to a power of two, so that batches keep their shape, and results their last bits, while other
+    programs' use wavers.
+    """
+    free, _ = torch.cuda.mem_get_info(device)
+    usable = free + torch.cuda.memory_reserved(device)
+    return 2 ** (usable.bit_length() - 1) if usable else 0
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """By default cuDNN convolves in TF32, whose 10-bit fractions would make measures depend on the card."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.backends.cudnn.flags(torch.backends.cudnn.enabled, deterministic=True, allow_tf32=False)
 
 
 def cpu_has(device: torch.device, *capabilities: str) -> bool:
@@ -32,8 +86,8 @@ def cpu_has(device: torch.device, *capabilities: str) -> bool:
 
 
 def batch_samples(device: torch.device) -> int:
-    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's memory that suits any front end."""
-    return torch.cuda.get_device_properties(device).total_memory // 4096 if device.type == "cuda" else 1 << 19
+    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's free memory that suits any front end."""
+    return max(usable_memory(device), _LEAST_MEMORY) // 4096 if device.type == "cuda" else 1 << 19
 
 
 def batch_stops(device: torch.device) -> int:

@@ -22,3 +22,16 @@ class Terminated(KeyboardInterrupt):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise StopnetError(message)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a CPU, torch says so only in the text of a `RuntimeError`."""
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED", "bad_alloc")
+    is_torchs = isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    return is_torchs or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
+def describe_out_of_memory(error: BaseException) -> str:
+    if "CUDA" in str(error) or type(error).__name__ == "OutOfMemoryError":
+        return "the GPU ran out of memory. Free some, or use the CPU: --device cpu, or trainer.accelerator=cpu."
+    return "there is not enough memory. Close other programs, or work on less audio at a time."

@@ -17,6 +17,7 @@ import numpy as np
 import yaml
 
 from stopnet.errors import StopnetError, require
+from stopnet.progress import say
 
 # The paper's value names look like formulas but cannot run, and scripts need them unchanged.
 SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
@@ -74,15 +75,30 @@ def check_pattern(pattern: str, name: str) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` if the block ends without an error."""
+def _scratch_for(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
-        scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends without an error."""
+    with _scratch_for(path) as scratch:
+        yield scratch
+        scratch.replace(path)
+
+
+def replace_unless_open(new: Path, path: Path) -> None:
+    """Move `new` to `path`. Windows refuses that while a spreadsheet has `path` open, so `new` then goes beside it."""
+    try:
+        new.replace(path)
+    except PermissionError:
+        beside = new.replace(path.with_suffix(f".new{path.suffix}"))
+        say(f"{path} is open in another program, so it is out of date. The new one is {beside}.")
 
 
 def encode(text: str) -> bytes:
@@ -107,9 +123,11 @@ def checksum(path: Path) -> str:
 
 @contextmanager
 def _table(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(map(_inert, header))
-        yield file
+    with _scratch_for(path) as scratch:
+        with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerow(map(_inert, header))
+            yield file
+        replace_unless_open(scratch, path)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

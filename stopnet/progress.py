@@ -1,5 +1,6 @@
 """Progress and notices, on standard error."""
 
+import functools
 import time
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
@@ -11,7 +12,7 @@ T = TypeVar("T")
 LOG_SECONDS = 10
 EXAMPLES = 10
 
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 _bars = Progress(
     *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
 )
@@ -19,6 +20,11 @@ _bars = Progress(
 
 def say(message: str) -> None:
     console.print(message)
+
+
+@functools.cache
+def say_once(message: str) -> None:
+    say(message)
 
 
 def say_some(heading: str, items: Sequence[object], rest: str = "") -> None:

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import torch
 
+from stopnet.devices import full_precision
+
 Batch = TypeVar("Batch")
 Value = TypeVar("Value")
 
@@ -18,7 +20,10 @@ def for_each_batch(work: Callable[[Batch], Value], batches: Iterable[Batch], dev
     """
     work = torch.no_grad()(work)
     if device.type != "cpu":
-        yield from map(work, batches)
+        for batch in batches:
+            with full_precision(device):
+                value = work(batch)
+            yield value
         return
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))

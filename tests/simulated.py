@@ -111,14 +111,18 @@ class Placement(TorchFunctionMode):
 
 
 @contextlib.contextmanager
-def simulated_gpu(memory=1 << 31):
+def simulated_gpu(memory=1 << 31, capability=(8, 6), count=1):
+    """`memory` is the bytes that are free, of a far larger card."""
     answers = {
         "is_available": True,
-        "device_count": 1,
+        "device_count": count,
         "current_device": 0,
         "get_device_name": "a simulated GPU",
-        "get_device_capability": (7, 0),
-        "get_device_properties": SimpleNamespace(total_memory=memory),
+        "get_device_capability": capability,
+        "get_arch_list": ["sm_75", "sm_80", "sm_90", "compute_90"],
+        "mem_get_info": (memory, 1 << 40),
+        "memory_reserved": 0,
+        "get_device_properties": SimpleNamespace(total_memory=1 << 40),
         "is_current_stream_capturing": False,
         "set_device": None,
         "get_rng_state_all": [],

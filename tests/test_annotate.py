@@ -11,7 +11,7 @@ from conftest import QUICK_GMM, refusal, train
 from studies import GRID, SPEECH, UTTERANCE, save, table, with_phones
 
 import stopnet
-from stopnet.annotation import acoustics
+from stopnet.annotation import acoustics, pitch
 from stopnet.commands import main
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import load_phones
@@ -195,9 +195,7 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     burst = np.sin(2 * np.pi * 3000 * time) * ((time > 0.49) & (time < 0.52))
     audio = Audio.open(save(tmp_path / "a.wav", voice * level, grid=None))
     at = torch.tensor([8000.0]).double()
-    assert (
-        float(acoustics.f0(audio, at + 160)) == pytest.approx(123, abs=0.5) and acoustics.f0(audio, at - 7000).isnan()
-    )
+    assert float(pitch.f0(audio, at + 160)) == pytest.approx(123, abs=0.5) and pitch.f0(audio, at - 7000).isnan()
     noise = np.random.default_rng(0).normal(size=16000)
     step = Audio.from_array("step", noise * np.where(time < 0.5, 0.001, 0.1), 16000)
     assert acoustics.sharpen_bursts(step, torch.cat([at - 64, at + 16, at + 800])).tolist() == [8000, 8000, 8800]

@@ -96,7 +96,7 @@ def test_encoder_errors_say_what_to_do(tiny_encoder, monkeypatch):
     with pytest.raises(StopnetError, match="not the one"):
         features.EncoderClip(tiny_encoder, 1, checksum="0")
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(StopnetError, match=r"stopnet\[encoder\]"):
+    with pytest.raises(StopnetError, match=r"pip install \"transformers"):
         features.EncoderClip()
 
 

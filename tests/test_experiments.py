@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from conftest import QUICK_GMM, ROOT, refusal, train
 
 import stopnet
 from stopnet.commands import main
+from stopnet.commands import train as train_command
 from stopnet.commands.configuration import CONF, compose
 from stopnet.corpus.identity import Speaker
 from stopnet.corpus.timit import SAMPLE
@@ -180,6 +182,27 @@ def test_frames_of_a_textgrid_corpus(tmp_path, aligned_corpus):
     )
 
 
+@pytest.mark.parametrize("development", ["tune", "score"])
+def test_a_sweeps_score_never_depends_on_the_test_speakers(tmp_path, timit_tree, monkeypatch, development):
+    """Swapping the test speakers' /p/ and /k/ ruins the accuracy, and must leave what a sweeper is given."""
+    returned = []
+    job = train_command.job
+    monkeypatch.setattr(train_command, "job", lambda config: returned.append(job(config)))
+    root = shutil.copytree(timit_tree, tmp_path / "timit")
+    options = ["corpus=timit", f"corpus.root={root}", f"protocol.development={development}", "save_model=false"]
+    summaries = []
+    for name in ("right", "wrong"):
+        main(["train", "-m", *options, *QUICK_GMM, "head.schedule.epochs=0", f"hydra.sweep.dir={tmp_path / name}"])
+        summaries += [row for row in rows(tmp_path / name / "summary.csv") if row["task"] == "place"][-1:]
+        for path in (path for path in root.rglob("*.PHN") if path.parent.name in ("MDAB0", "MZZZ0")):
+            swapped = re.sub(
+                r" ([pk])(?=(cl)?$)", lambda m: " p" if m[1] == "k" else " k", path.read_text(), flags=re.M
+            )
+            path.write_text(swapped)
+    assert float(summaries[0]["accuracy"]) > float(summaries[1]["accuracy"]) + 10
+    assert returned[0] == returned[1] == pytest.approx(float(summaries[0]["validation_accuracy"]), abs=0.01)
+
+
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
 def test_sweeps(tmp_path, launcher):
     command = [sys.executable, ROOT / "train.py", "-m", f"hydra/launcher={launcher}", *QUICK, "save_model=false"]
@@ -192,6 +215,7 @@ def test_sweeps(tmp_path, launcher):
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     summary = [row for row in rows(tmp_path / "sweep" / "summary.csv") if row["system"] == "bvp"]
     assert [row["features.basis"] for row in summary] == ["monomial", "orthonormal"]
+    assert all(0 < int(row["validation_count"]) < int(row["count"]) for row in summary)
     assert (
         float(summary[0]["accuracy"]) < float(summary[1]["accuracy"])
         and (tmp_path / "sweep" / "1" / "report.html").exists()

@@ -7,19 +7,21 @@ from unittest import mock
 
 import pytest
 import torch
-from conftest import QUICK_GMM, SENTENCE, train
+from conftest import QUICK_GMM, SENTENCE, refusal, train
 from simulated import simulated_gpu
 
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.audio import read_audio
 from stopnet.corpus.source import Source
+from stopnet.devices import batch_samples, choose_device
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features import MFCC, SurfaceFeatures
 from stopnet.tokens.frames import frame_features
 from stopnet.tokens.selection import Selection
+from stopnet.training import fit
 from stopnet.training.module import TrainingModule
 from stopnet.training.runtime import Runtime
 
@@ -139,4 +141,48 @@ def test_annotate_has_no_traffic_for_each_recording_or_stop():
     def work(copies, device):
         return functools.partial(stopnet.Annotator(device=device), *[samples] * copies, sample_rate=16000)
 
-    assert traffic(functools.partial(work, 1), 2) == traffic(functools.partial(work, 6), 2) < (40, 40)
+    uploads, waits = traffic(functools.partial(work, 1), 2)
+    assert traffic(functools.partial(work, 6), 2) == (uploads, waits)
+    assert uploads < 40 and waits < 40
+
+
+@pytest.mark.parametrize(
+    ("card", "device"),
+    [
+        ({"capability": (6, 1)}, "cpu"),
+        ({"capability": (7, 0)}, "cpu"),
+        ({"capability": (8, 9)}, "cuda"),
+        ({"capability": (12, 0)}, "cuda"),
+        ({"memory": 1 << 20}, "cpu"),
+    ],
+)
+def test_auto_takes_only_a_gpu_that_can_be_used(card, device):
+    with simulated_gpu(**card):
+        assert choose_device("auto").type == Runtime().device.type == device
+        if device == "cpu":
+            with pytest.raises(stopnet.StopnetError, match=r"no kernels|no free memory"):
+                choose_device("cuda")
+
+
+def test_a_second_gpu_is_the_one_that_is_sized_and_trained_on():
+    with simulated_gpu(count=2), mock.patch.object(torch.cuda, "mem_get_info") as memory:
+        memory.side_effect = lambda device: ((1 + 8 * device.index) << 30, 1 << 40)
+        assert batch_samples(choose_device("cuda:1")) == 8 * batch_samples(choose_device("cuda:0"))
+        with mock.patch.object(fit, "Trainer") as trainer:
+            fit._trainer(Runtime("cuda:1").within("fold"), "", False, {})
+        assert trainer.call_args.kwargs["devices"] == [1]
+
+
+def test_networks_measure_without_tf32():
+    allowed = set()
+    watcher = torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: allowed.add(torch.backends.cudnn.allow_tf32)
+    )
+    with simulated_gpu(), watcher:
+        stopnet.annotate(STOPS)
+    assert allowed == {False} and torch.backends.cudnn.allow_tf32
+
+
+def test_running_out_of_memory_in_training_gives_a_message(tmp_path):
+    with mock.patch.object(Source, "read", side_effect=torch.OutOfMemoryError("CUDA out of memory.")):
+        assert "the GPU ran out of memory" in refusal("train", f"hydra.run.dir={tmp_path}")

@@ -258,7 +258,11 @@ def test_labels_are_read_as_a_base_with_modifiers(name):
 
 @pytest.mark.parametrize(
     ("labels", "name"),
-    [("cʰ ɪ t aj m spn", "mfa_english"), ("c i x o ɟ e r aj", "ipa"), ("p tcl t ae", "timit"), ("p t ae", "arpabet")],
+    [
+        *[("cʰ ɪ t aj m spn", "mfa_english"), ("c i x o ɟ e r aj", "ipa"), ("p tcl t ae", "timit")],
+        *[("cʰ ɛ ɾ̃ ɹ", "mfa_english"), ("cʰ aj l ɒ x", "mfa_english"), ("p t ae " * 9 + "tcl", "arpabet")],
+        ("p t ae", "arpabet"),
+    ],
 )
 def test_the_alphabet_is_guessed(labels, name):
     assert guess_alphabet(Counter(labels.split())).name == name

@@ -17,6 +17,7 @@ from studies import GRID, SPEECH, marked_corpus, save, save_sentence, table
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.textgrid import interval_tier
+from stopnet.files import write_csv
 
 RESULTS = Path("results")
 # Runs in the browser, and leaves its verdict in the page's title.
@@ -144,9 +145,25 @@ def test_the_report_loads_in_a_browser(page):
     flags = [
         *("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update"),
         *("disable-sync", "disable-quic", f"user-data-dir={Path('profile').absolute()}", "enable-logging=stderr"),
-        *("virtual-time-budget=5000", "dump-dom", *(["no-sandbox"] if os.geteuid() == 0 else [])),
+        *(
+            "virtual-time-budget=5000",
+            "dump-dom",
+            *(["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+        ),
     ]
     command = ["chromium", *(f"--{flag}" for flag in flags), Path("probed.html").absolute().as_uri()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True)
     assert f"<title>{page.count('<audio')} pictures, 0 broken sounds</title>" in done.stdout
     assert "CONSOLE" not in done.stderr
+
+
+def test_numbers_stay_numbers_and_other_text_stays_inert():
+    numbers = ["-3.5", "+2", "-1e-3", "-3,5", "-.5"]
+    formulas = ["-3+4", "=1", "-A1", "@x", "-3.5;=1"]
+    write_csv(Path("a.csv"), ["value"], [[text] for text in [*numbers, *formulas]])
+    assert [row["value"] for row in table(Path(), "a.csv")] == [*numbers, *(f"'{text}" for text in formulas)]
+
+
+def test_a_files_name_is_printed_as_it_is(annotator, capsys):
+    annotator(save(Path("vowel [red] :a: long.wav"), 0 * SPEECH, grid=None))
+    assert "vowel [red] :a: long.wav" in capsys.readouterr().err

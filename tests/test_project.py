@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -22,10 +23,12 @@ from studies import marked_corpus
 from stopnet import commands, features
 from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
+from stopnet.extras import EXTRAS, install_hint
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *("errors", "files", "progress", "devices", "threads", "cache", "corpus", "features", "networks", "heads", "model"),
+    *("errors", "extras", "progress", "files", "devices", "threads", "cache", "corpus", "features", "networks"),
+    *("heads", "model"),
     *("landmarks", "tokens", "evaluation", "report", "annotation", "training", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -129,3 +132,10 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
         exec(block, names)
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / link).exists(), f"{page.name} links to {link}"
+
+
+def test_a_hint_installs_an_extras_own_packages():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    for extra in EXTRAS:
+        assert shlex.split(install_hint(extra).partition(" -m pip install ")[2]) == declared[extra]
+    assert not any(re.search(r"install\s+.?stopnet", page.read_text("utf-8")) for page in PAGES)

@@ -17,6 +17,7 @@ from stopnet.commands import main
 from stopnet.evaluation.metrics import predict
 from stopnet.heads import MLP, Parallel
 from stopnet.training.augment import Augmentation
+from stopnet.training.callbacks import EarlyStopping
 from stopnet.training.data import CropData, RowData
 from stopnet.training.fit import fit
 from stopnet.training.history import read_history
@@ -73,6 +74,17 @@ def test_early_stopping_returns_the_best_weights_and_stays_stopped(tmp_path, epo
             == 0
         )
         assert torch.equal(head.layers[0].weight, before) and epochs == [0, 1]
+
+
+def test_without_best_weights_training_stops_only_when_validation_does_not_improve(epochs):
+    examples = blobs(spread=2.0)
+    runtime = Runtime("cpu", callbacks={"stopping": EarlyStopping})
+    tasks = classification_tasks(examples.labels)
+    schedule = Schedule(6, 50, 0.005, patience=2)
+    assert fit(MLP(6, 0, 3), tasks, RowData(examples, examples, 50, 0), schedule, runtime, "") == 6
+    fast = replace(schedule, rate=0.5)
+    assert fit(MLP(6, 0, 3), tasks, RowData(examples, contrary(examples), 50, 0), fast, runtime, "") == 2
+    assert epochs == [*range(6), 0, 1]
 
 
 def test_each_head_keeps_its_own_best_weights():

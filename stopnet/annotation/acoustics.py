@@ -11,11 +11,8 @@ from stopnet.landmarks.table import windows
 MOMENT_BAND = (250, 7200)  # Hz
 HIGH_BAND = (4300, 6000)  # Hz, which a telephone lacks
 MIDDLE_BAND = (1700, 3400)
-SHORTEST_PERIOD = SAMPLE_RATE // 500
-LONGEST_PERIOD = SAMPLE_RATE // 60
 PAUSE_DEPTH = 20.0  # dB
 CLEAR_RISE = 6.0  # dB
-PERIODIC = 0.5  # the normalised correlation from which a sound has an f0
 
 
 def _centred_windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
@@ -25,12 +22,6 @@ def _centred_windows(audio: Signal, times: Tensor, before: int, after: int) -> T
 
 def _power(spectrum: Tensor) -> Tensor:
     return spectrum.real.square() + spectrum.imag.square()
-
-
-def _moving_sums(powers: Tensor, width: int) -> Tensor:
-    """`(batch, steps)` to the sum of each `width` steps in a row."""
-    totals = nn.functional.pad(powers.cumsum(1), (1, 0))
-    return (totals[:, width:] - totals[:, :-width]).clamp(min=0)
 
 
 def _within(hertz: Tensor, band: tuple[int, int]) -> Tensor:
@@ -70,14 +61,6 @@ def is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
     return quiet < loud / 10 ** (PAUSE_DEPTH / 10)
 
 
-def _band_pass(clips: Tensor, low: float, high: float) -> Tensor:
-    size = 2 * clips.shape[1]
-    hertz = torch.fft.rfftfreq(size, 1 / SAMPLE_RATE, device=clips.device).clamp(min=1)
-    gain = 1 / (1 + (low / hertz) ** 8) / (1 + (hertz / high) ** 8)
-    spectrum = torch.fft.rfft(clips - clips.mean(1, keepdim=True), size)
-    return torch.fft.irfft(spectrum * gain)[:, : clips.shape[1]]
-
-
 def sharpen_bursts(audio: Signal, bursts: Tensor) -> Tensor:
     """Each burst at the sharpest rise of energy from 2 ms before it to 5 ms after, if that rise is clear.
 
@@ -93,28 +76,3 @@ def sharpen_bursts(audio: Signal, bursts: Tensor) -> Tensor:
     rises = 10 * (after / before).log10()
     weights = nn.functional.pad(rises, (0, 1), value=CLEAR_RISE).softmax(1)[:, :-1]  # the rest is for no shift
     return bursts + (weights * shifts).sum(1).round() * MS
-
-
-def _period(clips: Tensor) -> tuple[Tensor, Tensor]:
-    """The period in samples, favouring short ones against octave errors, and the best normalised correlation."""
-    width = clips.shape[1] - LONGEST_PERIOD - 1
-    spectra = torch.fft.rfft(clips) * torch.fft.rfft(clips[:, :width], clips.shape[1]).conj()
-    products = torch.fft.irfft(spectra, clips.shape[1])[:, : LONGEST_PERIOD + 2]
-    energy = _moving_sums(clips.square(), width)
-    match = products / (energy * energy[:, :1]).sqrt().clamp(min=1e-20)
-    before, here, after = (match[:, SHORTEST_PERIOD + step : LONGEST_PERIOD + step + 1] for step in (-1, 0, 1))
-    peaks = here.masked_fill((here <= before) | (here < after), -1)
-    lags = torch.arange(SHORTEST_PERIOD, LONGEST_PERIOD + 1, device=clips.device)
-    best = (peaks - 0.07 * lags.log2()).argmax(1, keepdim=True)
-    vertex = (0.5 * (before - after) / (before - 2 * here + after)).gather(1, best)
-    return (SHORTEST_PERIOD + best + vertex)[:, 0], peaks.amax(1)
-
-
-def f0(audio: Signal, onsets: Tensor) -> Tensor:
-    """In Hz, from 60 to 500, over the 40 ms after each onset. NaN where that is not periodic."""
-    spectrum = torch.fft.rfft(_centred_windows(audio, onsets, 10, 50), 2048)
-    envelope = _moving_sums(nn.functional.pad(_power(spectrum), (25, 25)), 51) / 51
-    gains = torch.exp(-0.3 * (envelope + 1e-18).log())  # flatten the spectrum, or the first formant would win
-    flattened = torch.fft.irfft(spectrum * gains)[:, : 60 * MS]
-    period, strength = _period(_band_pass(flattened, 50, 500)[:, 10 * MS : 50 * MS])
-    return (SAMPLE_RATE / period).where((strength > PERIODIC) & ~onsets.isnan(), torch.nan)

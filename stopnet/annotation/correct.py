@@ -6,7 +6,7 @@ from stopnet.annotation.corrections import SAME_BURST, Original, Slot, nearby, o
 from stopnet.annotation.infer import Timeline
 from stopnet.annotation.timed import Speech, TimedStop, in_order, unlabelled_stop
 from stopnet.annotation.timing import time_marked, with_signs
-from stopnet.corpus.marks import mark_from_interval
+from stopnet.corpus.mark_labels import mark_from_interval
 from stopnet.corpus.stops import MARK_REACH, Stop
 from stopnet.corpus.utterance import Interval, Mark
 from stopnet.landmarks.detector import DetectorOutput

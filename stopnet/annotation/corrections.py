@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from stopnet.corpus.marks import LONGEST_VOT, note_of, sign_of
+from stopnet.corpus.mark_labels import LONGEST_VOT, note_of, sign_of
 from stopnet.corpus.stops import MARK_REACH
 from stopnet.corpus.utterance import MS, Interval
 

@@ -40,7 +40,7 @@ class Decoded:
 
 def _read_edits(study: Study, entry: Entry, job: Job, previous: Result, audio: AudioRecord) -> Edits:
     """The corrections, unless the audio has been replaced by one in which they would mark other sounds."""
-    edits = read_all_edits(study, previous.grids, previous.corrections, job.options.marks)
+    edits = read_all_edits(study, previous.grids, previous.corrections, next(iter(job.options.layout.marks), None))
     if audio.checksum == previous.audio.checksum or same_times(audio.envelope, previous.audio.envelope):
         return edits
     notice = (
@@ -52,7 +52,7 @@ def _read_edits(study: Study, entry: Entry, job: Job, previous: Result, audio: A
 
 def _grid_with_marks(study: Study | None, job: Job, labels: Labels, edits: Edits) -> tuple[Path, TextGrid] | None:
     """The TextGrid with the user's own tier of marks: their labels, or an output in which they added or edited it."""
-    choice = job.options.marks or ""
+    choice = job.options.layout.marks[0]
     candidates = []
     if labels.grid and ".textgrid" in job.recording.labels and chosen_tiers(labels.grid, choice):
         candidates.append((job.recording.labels[".textgrid"], labels.grid))
@@ -85,9 +85,11 @@ def decode(job: Job, study: Study | None, models: str) -> Decoded:
             edits = Edits(adopt_grids(study, job.entry, labels.grid, audio.length))
     if job.options.marks:
         if source := _grid_with_marks(study, job, labels, edits):
-            labels = with_marks(labels, *source, job.options.marks)
+            labels = with_marks(labels, *source, job.options.layout, job.phones if job.options.phones else None)
         if any(utterance.marks is None for utterance in labels.utterances.values()):
-            notices.append(f"{path}: has no tier {job.options.marks!r} of your own, so it is measured automatically.")
+            notices.append(
+                f"{path}: has no tier {job.options.layout.marks[0]!r} of your own, so it is measured automatically."
+            )
     utterances, left_out = resolve_speakers(audio, labels.utterances, job.phones)
     notices += [*labels.notices, *left_out]
     return Decoded(job, audio, replace(labels, utterances=utterances), edits, notices, previous, record, key)

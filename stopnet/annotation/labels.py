@@ -89,11 +89,13 @@ def check_fit(labels: Labels, clock: Clock) -> list[str]:
     return [*labels.clock_notices, *([notice] if notice else [])]
 
 
-def with_marks(labels: Labels, path: Path, grid: TextGrid, tier: str) -> Labels:
-    """The labels with the user's marks from `grid`, for each speaker who has that `tier` there."""
-    utterances = {
-        owner: replace(utterance, marks=read_marks(path, grid, tier, owner, utterance))
-        for owner, utterance in labels.utterances.items()
-    }
+def with_marks(labels: Labels, path: Path, grid: TextGrid, layout: Layout, phones: PhoneSet | None) -> Labels:
+    """The labels with the user's marks from `grid`, for each speaker who has the `layout`'s tier there."""
+    utterances = {}
+    notices = []
+    for owner, utterance in labels.utterances.items():
+        marks, mark_notices = read_marks(path, grid, layout, owner, utterance, phones)
+        utterances[owner] = replace(utterance, marks=marks)
+        notices += mark_notices
     marked = all(utterance.marks is not None for utterance in utterances.values())
-    return replace(labels, utterances=utterances, notices=[] if marked else labels.notices)
+    return replace(labels, utterances=utterances, notices=notices if marked else [*labels.notices, *notices])

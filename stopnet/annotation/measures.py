@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from stopnet.annotation import acoustics, context
+from stopnet.annotation import context, pitch
 from stopnet.annotation.batch import StopBatch
 from stopnet.annotation.timed import TimedStop
 from stopnet.corpus.phones import PhoneSet
@@ -123,7 +123,7 @@ def vowel_duration(stops: StopBatch) -> list[float | None]:
 
 
 def f0(stops: StopBatch) -> Tensor:
-    return acoustics.f0(stops.timeline, stops.voicing_after.to(stops.models.device))
+    return pitch.f0(stops.timeline, stops.voicing_after.to(stops.models.device))
 
 
 def _moment(order: int) -> Callable[[StopBatch], Column]:

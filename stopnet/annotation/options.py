@@ -1,17 +1,17 @@
 """What a user can choose about how a recording is annotated."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stopnet.corpus.aligned import Layout
+from stopnet.corpus.aligned import Layout, as_names
 from stopnet.corpus.phones import bundled_name
 from stopnet.errors import StopnetError, require
 
-_TEXT_OPTIONS = ("tier", "word_tier", "marks", "phones", "speaker_pattern")
+_TEXT_OPTIONS = ("tier", "word_tier", "phones", "speaker_pattern")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Options:
 
     tier: str | None = None
     word_tier: str | None = None
-    marks: str | None = None
+    marks: Any = field(default_factory=list)
+    mark_label: Any = field(default_factory=list)
     phones: str | None = None
     speaker_pattern: str | None = None
     channel: int | None = None
@@ -39,7 +40,14 @@ class Options:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.tier, self.word_tier, self.marks, self.speaker_pattern, self.channel)
+        return Layout(
+            self.tier,
+            self.word_tier,
+            as_names(self.marks),
+            self.speaker_pattern,
+            self.channel,
+            as_names(self.mark_label),
+        )
 
     def updated(self, changes: dict[str, Any]) -> "Options":
         """With a user's `changes`, checked. A phone set's file gets a path that holds from any folder."""
@@ -47,6 +55,7 @@ class Options:
         for name in changes:
             require(name in names, f"There is no option {name!r}. The options are {', '.join(names)}.")
         texts: dict[str, Any] = {name: str(changes[name]) for name in _TEXT_OPTIONS if changes.get(name) is not None}
+        texts |= {name: list(as_names(changes[name])) for name in ("marks", "mark_label") if name in changes}
         scalars = {name: value.item() for name, value in changes.items() if isinstance(value, np.generic)}
         options = replace(self, **changes | scalars | texts)
         require(isinstance(options.channel, int | None), f"The channel must be a number, not {options.channel!r}.")

@@ -10,7 +10,7 @@ from torch import Tensor
 from stopnet.annotation import acoustics, doubts
 from stopnet.annotation.infer import Timeline
 from stopnet.annotation.timed import Speech, TimedStop, edges_on_timeline, in_order, unlabelled_stop
-from stopnet.corpus.marks import with_sign
+from stopnet.corpus.signs import with_sign
 from stopnet.corpus.stops import Landmarks, Stop, assign_marks, before_sonorant
 from stopnet.corpus.utterance import MS, Mark
 from stopnet.devices import batch_stops

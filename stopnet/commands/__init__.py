@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import io
 import signal
 import sys
 import threading
@@ -9,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from stopnet import __version__
-from stopnet.errors import StopnetError, Terminated
+from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,12 @@ def _label_options(
         "--tier", metavar="TIER", help="the phone tier's name or position, if it is not found by itself"
     )
     parser.add_argument("--word-tier", metavar="TIER", help="the word tier's name or position")
-    parser.add_argument("--marks", metavar="TIER", help=marks)
+    parser.add_argument(
+        "--marks", metavar="TIER", action="append", help=f"{marks}; twice for point tiers of bursts and of voicing"
+    )
+    parser.add_argument(
+        "--mark-label", metavar="LABEL", action="append", help="the label of the intervals there that are VOTs"
+    )
     parser.add_argument(
         "--phones",
         metavar="SET|FILE",
@@ -106,6 +112,8 @@ def _terminate(*_: object) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     """Each command's module is imported when it runs, so that none waits for another's libraries."""
     argv = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe has no IPA
     in_main_thread = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:
@@ -120,6 +128,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(
             f"Error: {error.filename2 or error.filename}: {error.strerror}." if error.filename else f"Error: {error}"
         )
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        sys.exit(f"Error: {describe_out_of_memory(error)}")
     except KeyboardInterrupt as interrupt:
         print("Stopped. What was finished is kept.", file=sys.stderr)
         sys.exit(128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT))

@@ -19,8 +19,7 @@ from stopnet.training.runtime import Runtime
 def run(arguments: Namespace) -> None:
     output = arguments.output
     require(output.is_dir() or not output.exists(), f"{output}: is a file, and the output is a folder.")
-    device = choose_device(arguments.device)
-    runtime = Runtime(device.type, seed=arguments.seed)
+    runtime = Runtime(str(choose_device(arguments.device)), seed=arguments.seed)
     models = load_models(arguments.model, runtime.device)
     if (output / FILE_NAME).exists():
         earlier = load_model(output)

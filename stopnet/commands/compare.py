@@ -13,7 +13,7 @@ from stopnet.model.storage import FILE_NAME
 from stopnet.progress import say
 from stopnet.report.page import print_table
 
-_LABEL_OPTIONS = ("tier", "word_tier", "marks", "phones", "speaker_pattern", "channel")
+_LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
 
 
 def read_marks(arguments: Namespace) -> Marked:

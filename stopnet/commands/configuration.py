@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from stopnet.errors import StopnetError, require
 from stopnet.experiments.settings import Settings
+from stopnet.extras import install_hint
 from stopnet.files import YAML_DEPTH
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime
@@ -27,7 +28,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 _BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival", "features")
 _RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
 _TEXT_KEY = re.compile(
-    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|speaker_pattern)|frames\.table|landmarks\.detector"
+    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|mark_label|speaker_pattern)|frames\.table|landmarks\.detector"
     r"|bundle\.(extra|data|output)|features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
 )
 
@@ -40,7 +41,9 @@ def as_hydra_override(override: str, sweeping: bool = False) -> str:
     key, equals, value = override.partition("=")
     if re.fullmatch(r"\+\w+(\.\w+)+|trainer\.\w+", key):
         key = "++" + key.lstrip("+")
-    if not _TEXT_KEY.fullmatch(key) or value in ("", "null") or value[0] in "'\"" or (sweeping and "," in value):
+    is_list = key.endswith(("marks", "mark_label")) and re.fullmatch(r"\[.*\]", value)
+    is_as_meant = value in ("", "null") or value[0] in "'\"" or is_list or (sweeping and "," in value)
+    if not _TEXT_KEY.fullmatch(key) or is_as_meant:
         return key + equals + value
     escaped = re.sub(r"(\\*)('|\Z)", lambda match: 2 * match[1] + ("\\'" if match[2] else ""), value)
     return f"{key}='{escaped}'"
@@ -57,6 +60,8 @@ def plain_errors() -> Iterator[None]:
         text = re.split(r"Config search path|See https|\n\s*(?:full_key|object_type)", str(error))[0].strip()
         cause = str(error.__cause__ or "").partition("\n")[0]
         message = " ".join(text.split()) + (f": {cause}" if cause and cause not in text else "")
+        if re.search("hydra/launcher/(joblib|submitit)", message):
+            message = f"That launcher is an extra. {install_hint('sweeps')}"
         raise StopnetError(message) from None
     except yaml.YAMLError as error:
         raise StopnetError(f"A configuration file is not valid YAML: {' '.join(str(error).split())}") from None
@@ -153,7 +158,7 @@ def read_settings(config: DictConfig, directory: Path | None = None) -> Settings
     require(_depth(values) <= YAML_DEPTH, TOO_DEEP)
     unknown = set(values) - {*Settings.__dataclass_fields__, *_RUNTIME}
     require(not unknown, f"Unknown setting: {', '.join(map(str, unknown))}.")
-    for switch in ("baselines", "shuffle_labels", "save_model"):
+    for switch in ("baselines", "shuffle_labels", "save_model", "validate"):
         require(isinstance(values[switch], bool), f"{switch} must be true or false.")
     require(re.fullmatch(r"[A-Za-z_]\w*", str(values["system"])), "system must be a plain name.")
     if values["protocol"]["name"] == "auto":

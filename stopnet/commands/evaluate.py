@@ -27,7 +27,8 @@ def _source(arguments: Namespace, model: Model) -> Source:
     if arguments.corpus == "sample" and not root.is_dir():
         return Source()
     name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
-    layout = {key: getattr(arguments, key) for key in ("tier", "word_tier", "marks", "speaker_pattern", "channel")}
+    names = ("tier", "word_tier", "marks", "mark_label", "speaker_pattern", "channel")
+    layout = {name: getattr(arguments, name) for name in names}
     return Source(name, str(root), arguments.labels, phones=arguments.phones or _language(model), **layout)
 
 

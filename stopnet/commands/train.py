@@ -1,14 +1,17 @@
 """`stopnet train`: one experiment, or a Hydra sweep of them."""
 
 import os
+import statistics
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from stopnet.commands.configuration import CONF, as_hydra_override, plain_errors, read_settings
@@ -34,26 +37,29 @@ class Sweep(Callback):
         self.directories.append(Path(config.hydra.sweep.dir))
 
 
-def _mean_accuracy(outcome: Outcome) -> float:
-    """Of the default system, over the tasks."""
-    default = outcome.details.get("default", "")
-    scores = [systems.get(default) or next(iter(systems.values())) for systems in outcome.scores.values()]
-    return sum(score["accuracy"] for score in scores) / max(len(scores), 1)
+def _validation_accuracy(outcome: Outcome) -> float | None:
+    """Of the default system, as a mean over the tasks that are reported."""
+    by_task = outcome.details.get("validation", {})
+    default = outcome.details.get("default")
+    scores = [systems[default]["accuracy"] for task, systems in by_task.items() if systems and task in outcome.scores]
+    return statistics.fmean(scores) if scores else None
 
 
-def job(config: DictConfig) -> float:
-    """Returns the default system's mean accuracy, for sweepers that optimise."""
+def job(config: DictConfig) -> float | None:
+    """Returns an accuracy on validation speakers for sweepers that optimise, and never one on the test speakers."""
     sys.argv = _typed_arguments or sys.argv
     hydra_config = HydraConfig.get()
     directory = Path(hydra_config.runtime.output_dir)
     settings = read_settings(config, directory)
+    if hydra_config.mode == RunMode.MULTIRUN:
+        settings = replace(settings, validate=True)
     outcome = pipelines.run(settings)
     if settings.runtime.is_main_process:
         overrides = list(hydra_config.overrides.task)
         about = {"experiment": settings.name, "seed": settings.runtime.seed, "overrides": overrides}
         outcome.write(directory, settings.title, settings.runtime.device, about)
         print(f"Results are in {directory}")
-    return _mean_accuracy(outcome)
+    return _validation_accuracy(outcome)
 
 
 def _check_flags(arguments: list[str]) -> None:

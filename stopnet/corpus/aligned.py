@@ -7,13 +7,21 @@ from pathlib import Path
 
 from stopnet.corpus.alphabets import count_labels, guess_alphabet
 from stopnet.corpus.fit import check_not_words
-from stopnet.corpus.marks import marks_from_intervals, marks_from_points
+from stopnet.corpus.interval_marks import marks_from_intervals
 from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.point_marks import marks_from_points
+from stopnet.corpus.stops import find_stops
 from stopnet.corpus.textgrid import TextGrid
-from stopnet.corpus.tiers import mark_tier, phone_tiers, read_intervals, word_tier
+from stopnet.corpus.tiers import list_tiers, mark_tier, phone_tiers, read_intervals, word_tier
 from stopnet.corpus.utterance import Interval, Mark, Utterance
 from stopnet.errors import StopnetError, require
 from stopnet.files import check_pattern
+
+
+def as_names(names: object) -> tuple[str, ...]:
+    """An option that may be given once, several times, or not at all."""
+    several = names if isinstance(names, list | tuple) else [] if names is None else [names]
+    return tuple(dict.fromkeys(map(str, several)))
 
 
 @dataclass(frozen=True)
@@ -23,19 +31,23 @@ class Layout:
     Args:
         tier: The phone tier.
         word_tier: The word tier.
-        marks: A tier of the user's own VOT marks.
+        marks: A tier of the user's own VOT marks, or a point tier of bursts and one of voicing onsets.
+        mark_labels: The labels of the intervals there that are VOTs, where not all are.
         speaker_pattern: A regular expression that finds the speaker in the audio's path.
         channel: One channel, counted from 1.
     """
 
     tier: str | None = None
     word_tier: str | None = None
-    marks: str | None = None
+    marks: tuple[str, ...] = ()
     speaker_pattern: str | None = None
     channel: int | None = None
+    mark_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require(self.channel is None or self.channel >= 1, "Channels count from 1.")
+        require(len(self.marks) <= 2, "Marks are in one tier, or in a tier of bursts and a tier of voicing onsets.")
+        require(self.marks or not self.mark_labels, "A label of marks needs a tier of marks.")
         check_pattern(self.speaker_pattern or "", f"The speaker pattern {(self.speaker_pattern or '')[:60]!r}")
 
     def speaker(self, paths: Sequence[Path], owner: str = "") -> str:
@@ -57,17 +69,25 @@ def read_words(path: Path, grid: TextGrid, layout: Layout, owner: str) -> tuple[
     return read_intervals(path, tier) if tier else ()
 
 
-def read_marks(path: Path, grid: TextGrid, choice: str, owner: str, utterance: Utterance) -> tuple[Mark, ...] | None:
-    """The marks for one speaker's `utterance`, or None if the grid has no such tier for them."""
-    tier = mark_tier(path, grid, choice, owner)
-    if tier is None:
-        return None
-    entries = read_intervals(path, tier)
-    if not tier.points:
-        return tuple(marks_from_intervals(entries))
-    phones = guess_alphabet(count_labels([utterance]))
-    stops = [phone for phone in utterance.phones if phones[phone.label].kind == "stop"]
-    return tuple(marks_from_points(entries, stops))
+def read_marks(
+    path: Path, grid: TextGrid, layout: Layout, owner: str, utterance: Utterance, phones: PhoneSet | None
+) -> tuple[tuple[Mark, ...] | None, list[str]]:
+    """The marks for one speaker's `utterance`, or None if the grid has no such tier for them, and notices.
+
+    `phones` is the user's phone set, if they gave one.
+    """
+    tiers = [mark_tier(path, grid, choice, owner) for choice in layout.marks]
+    found = [tier for tier in tiers if tier]
+    if not found:
+        return None, []
+    names = " and ".join(map(repr, layout.marks))
+    require(len(found) == len(tiers), f"{path}: has only one of the tiers {names}. {list_tiers(grid)}")
+    if not all(tier.points for tier in found):
+        require(len(found) == 1, f"{path}: two tiers of marks must both be point tiers, and {names} are not.")
+        return tuple(marks_from_intervals(path, found[0], layout.mark_labels, phones)), []
+    stops = find_stops(utterance, phones or guess_alphabet(count_labels([utterance])))
+    marks, notices = marks_from_points(path, found, stops, phones)
+    return tuple(marks), notices
 
 
 def read_aligned(

@@ -13,6 +13,7 @@ LabelCounts = Mapping[str, int]
 _DISSENT = 0.1  # the share of a folder's files that must prefer another alphabet before any is read in it
 _POOR = 0.05  # the share of unknown labels from which a guess is poor
 _ODD = 0.01  # the share of labels that may be foreign to MFA's English
+_MANY = 20  # labels
 _SHOWN = 40  # labels that a message names
 # The letters of MFA's English dictionaries, and labels that tell them from a language whose palatal stops contrast.
 _MFA_LETTERS = set("abcdefghijklmnopstuvwzæðŋɐɑɒɔɖəɚɛɜɝɟɡɪɫɱɲɹɾʃʈʉʊʋʎʒʔθʰʲʷː\u0303\u0327\u0329\u032a")
@@ -46,17 +47,21 @@ def unknown_labels(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
 
 
 def _ranked(counts: LabelCounts, alphabets: Iterable[PhoneSet]) -> list[PhoneSet]:
-    """By how many labels each knows. Ties keep their order, so TIMIT beats ARPAbet only by its closure labels."""
-    return sorted(alphabets, key=lambda phones: -count_known(phones, counts))
+    """By how many labels each knows. Ties keep their order, so TIMIT beats ARPAbet only by its closure labels.
+
+    Among many labels, a lead of one is a tie.
+    """
+    known = [(count_known(phones, counts), phones) for phones in alphabets]
+    enough = max(count for count, _ in known) - (sum(counts.values()) >= _MANY)
+    return [phones for _, phones in sorted(known, key=lambda pair: -min(pair[0], enough))]
 
 
 def _is_mfa_english(counts: LabelCounts) -> bool:
     phones = load_phones("mfa_english")
     speech = {label: count for label, count in counts.items() if phones[label].kind not in ("silence", "other")}
     odd = [label for label in speech if phones[label] == UNKNOWN or not set(phones.normal(label)) <= _MFA_LETTERS]
-    signs = _MFA_SIGNS.intersection(speech)
-    are_few = len(odd) < len(signs) or sum(speech[label] for label in odd) <= _ODD * sum(speech.values())
-    return bool(signs) and are_few
+    are_few = sum(speech[label] for label in odd) <= max(_ODD * sum(speech.values()), 1)
+    return are_few and not _MFA_SIGNS.isdisjoint(speech)
 
 
 def guess_alphabet(counts: LabelCounts) -> PhoneSet:

@@ -22,7 +22,7 @@ from stopnet.corpus.samples import Samples
 from stopnet.corpus.track import check_duration, open_track
 from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 from stopnet.errors import StopnetError, require
-from stopnet.progress import say, track
+from stopnet.progress import say_once, track
 
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".bwf"),
@@ -173,7 +173,6 @@ class Audio:
 
 
 _opener: ContextVar[Callable[[Path, int | None], Audio]] = ContextVar("opener")
-_say_once = functools.cache(say)
 
 
 def band_notice(name: Path | str, rate: int) -> str | None:
@@ -218,7 +217,7 @@ def open_for_training(path: Path, channel: int | None) -> Audio:
     if audio.damage.is_cut or any(start < end for start, end in audio.lost):
         raise StopnetError(f"{audio.notices[0]} To train or score, leave this recording out.")
     for notice in audio.notices:
-        _say_once(notice)
+        say_once(notice)
     return audio
 
 

@@ -82,7 +82,8 @@ class Decoder:
                 continue
             if not is_stamped:
                 if next_byte is not None and position > next_byte:
-                    self._junk.append(Junk(self._decoded, position - next_byte, has_frame=self._ends_in_failure))
+                    junk = Junk(self._decoded, len(self._frame_sizes), next_byte, position, self._ends_in_failure)
+                    self._junk.append(junk)
                 next_byte = position + packet.size
                 count = max(len(frames), 1)  # a frame of the codec's delay gives no audio
                 self._frame_sizes.extend([packet.size // count] * count)
@@ -148,4 +149,4 @@ class Decoder:
         if self.track.format != "mp3":
             return None
         removed = (self.track.skipped or 0) + round(self._delay * self.codec.sample_rate)
-        return praat.mp3_clock(self.track, self._frame_sizes, removed, gaps)
+        return praat.mp3_clock(self.track, self._frame_sizes, removed, list(zip(self._junk, gaps, strict=True)))

@@ -91,10 +91,20 @@ class Stamps:
 
 
 class Junk(NamedTuple):
-    """`size` bytes that gave no audio, after `at` seconds of it. They may begin as a frame does: `has_frame`."""
+    """Bytes between two frames that gave no audio.
+
+    Args:
+        at: The seconds of audio before them.
+        frames_before: The frames before them.
+        start: Their first byte.
+        end: The first byte of the next frame.
+        has_frame: Whether some of them begin as a frame does.
+    """
 
     at: float
-    size: int
+    frames_before: int
+    start: int
+    end: int
     has_frame: bool
 
 
@@ -138,7 +148,7 @@ def gaps_in_junk(junk: Sequence[Junk], frame_sizes: np.ndarray, frame: float, mi
         frame: The seconds in each.
         missing: How many frames the file lacks of the number that it states, if it states one.
     """
-    sizes = np.array([each.size for each in junk])
+    sizes = np.array([each.end - each.start for each in junk])
     counts = (sizes / frame_sizes.mean()).round()
     overwritten = (np.abs(sizes - counts * frame_sizes.mean()) <= _SIZE_SLACK) & (np.ptp(frame_sizes) <= 1)
     counts *= overwritten | np.array([each.has_frame for each in junk], dtype=bool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from stopnet.corpus.containers import bytes_at, xing_header
-from stopnet.corpus.gaps import Gap
+from stopnet.corpus.gaps import Gap, Junk
 from stopnet.corpus.textgrid import TextGrid, Tier
 from stopnet.corpus.track import Track
 
@@ -34,7 +34,7 @@ class PraatClock:
     Args:
         lateness: By how much it puts a sound later than stopnet does, before any gap.
         durations: Those that it may give the file. It drops the last frame unless other bytes follow.
-        gaps: Lost audio, which Praat closes up.
+        gaps: Audio that is lost or that Praat drops, which it closes up.
     """
 
     lateness: float
@@ -60,7 +60,7 @@ class PraatClock:
 
 
 def _frames_that_need_earlier_ones(file: BinaryIO, position: int, sizes: Sequence[int], held: int) -> int:
-    """An MP3 frame may keep some of its data in those before it. Praat drops first frames whose data was cut away.
+    """An MP3 frame may keep some of its data in those before it. Praat drops those after a cut or a break.
 
     The frames have these `sizes` from the byte `position`, and `held` bytes of data come before them.
     """
@@ -78,10 +78,11 @@ def _frames_that_need_earlier_ones(file: BinaryIO, position: int, sizes: Sequenc
     return 0
 
 
-def mp3_clock(track: Track, sizes: Sequence[int], removed: int, gaps: tuple[Gap, ...]) -> PraatClock:
+def mp3_clock(track: Track, sizes: Sequence[int], removed: int, breaks: Sequence[tuple[Junk, Gap]]) -> PraatClock:
     """Praat plays a Xing header as a frame of audio, and ignores the delay that it states.
 
     `sizes` has the bytes in each frame that was decoded from the `track`, and `removed` the samples of its delay.
+    `breaks` has each run of junk, with the audio that it cost.
     """
     xing = xing_header(track.file, track.first_byte)
     held = xing.size if xing else 0
@@ -89,9 +90,14 @@ def mp3_clock(track: Track, sizes: Sequence[int], removed: int, gaps: tuple[Gap,
     frame = track.codec.frame_size
     rate = track.codec.sample_rate
     frames = len(sizes) + bool(xing)
+    gaps = []
+    for junk, gap in breaks:
+        following = sizes[junk.frames_before : junk.frames_before + _FIRST_FRAMES]
+        dropped = _frames_that_need_earlier_ones(track.file, junk.end, following, held=0)
+        gaps.append(Gap(gap.at, gap.seconds + dropped * frame / rate))
     slack = 2 * len(gaps)  # the two decoders may count the frames beside a gap differently
     return PraatClock(
         lateness=(extra_frames * frame + removed - _SKIPPED) / rate,
         durations=tuple((count * frame - _SKIPPED) / rate for count in range(frames - 1 - slack, frames + 1 + slack)),
-        gaps=gaps,
+        gaps=tuple(gaps),
     )

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from stopnet.corpus.aligned import Layout
+from stopnet.corpus.aligned import Layout, as_names
 from stopnet.corpus.alphabets import count_labels, describe_reading, unknown_labels
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.corpus.phones import PhoneSet, load_phones
@@ -71,6 +72,8 @@ class Source:
         labels: A folder of TextGrids, if they are not beside the audio.
         include_sa: Whether to keep the two sentences that all TIMIT speakers read.
         phones: A phone set's name or file. By default it is guessed.
+        marks: One tier, or a list of two.
+        mark_label: One label, or a list.
         hint: Tells a user who gave no `root` what to supply.
 
     The other arguments are those of `Layout`.
@@ -87,12 +90,20 @@ class Source:
     hint: str = ""
     tier: str | None = None
     word_tier: str | None = None
-    marks: str | None = None
+    marks: Any = None
+    mark_label: Any = None
     speaker_pattern: str | None = None
     channel: int | None = None
 
     def read(self) -> Corpus:
-        layout = Layout(self.tier, self.word_tier, self.marks, self.speaker_pattern, self.channel)
+        layout = Layout(
+            tier=self.tier,
+            word_tier=self.word_tier,
+            marks=as_names(self.marks),
+            mark_labels=as_names(self.mark_label),
+            speaker_pattern=self.speaker_pattern,
+            channel=self.channel,
+        )
         require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
         require(self.name == "textgrid" or not self.labels, "corpus.labels needs corpus=textgrid.")
         if self.name == "sample":

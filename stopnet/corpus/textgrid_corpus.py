@@ -9,9 +9,9 @@ from stopnet.corpus.alphabets import count_labels, guess_alphabet
 from stopnet.corpus.audio import SUFFIXES, Audio, band_notice, probe
 from stopnet.corpus.discovery import stem
 from stopnet.corpus.fit import check_overrun, check_span
-from stopnet.corpus.marks import with_sign
 from stopnet.corpus.pairing import Recording, find_recordings
 from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.signs import with_sign
 from stopnet.corpus.speakers import resolve_speakers
 from stopnet.corpus.textgrid import read_textgrid
 from stopnet.corpus.tiers import list_tiers
@@ -45,9 +45,13 @@ def _read(recording: Recording, layout: Layout, phones: PhoneSet | None, notices
     for owner, utterance in utterances.items():
         check_overrun(path, utterance.phones, clock)
         if layout.marks:
-            marks = read_marks(path, grid, layout.marks, owner, utterance)
-            require(marks is not None, f"{path}: no tiers are called {layout.marks!r}. {list_tiers(grid)}")
-            utterances[owner] = replace(utterance, marks=marks)
+            marks, mark_notices = read_marks(path, grid, layout, owner, utterance, phones)
+            require(marks is not None, f"{path}: no tiers are called {layout.marks[0]!r}. {list_tiers(grid)}")
+            whole = tuple(mark for mark in marks or () if mark.has_burst)
+            if whole != marks:
+                mark_notices.append(f"{path}: training needs marked bursts, so lone voicing onsets are left out.")
+            notices += mark_notices
+            utterances[owner] = replace(utterance, marks=whole)
     return utterances
 
 

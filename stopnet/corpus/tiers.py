@@ -52,10 +52,11 @@ def is_word_tier(tier: Tier) -> bool:
 
 
 def phone_tiers(path: Path, grid: TextGrid, choice: str | None) -> list[OwnedTier]:
-    """Each speaker's phone tier. Without a `choice`, there may be none."""
+    """Each speaker's phone tier, of intervals or else of points. Without a `choice`, there may be none."""
     usual = _matching(grid, _PHONES)
-    tiers = [found for found in (chosen_tiers(grid, choice) if choice else usual) if not found.tier.points]
-    require(tiers or not choice, f"{path}: has no interval tier called {choice!r}. {list_tiers(grid)}")
+    tiers = chosen_tiers(grid, choice) if choice else usual
+    tiers = [found for found in tiers if not found.tier.points] or tiers
+    require(tiers or not choice, f"{path}: has no interval tier or point tier called {choice!r}. {list_tiers(grid)}")
     require(
         len({owner for owner, _ in tiers}) == len(tiers),
         f"{path}: more than one tier could be the phones. Choose one by its name or its position. {list_tiers(grid)}",

@@ -16,12 +16,21 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Mark:
-    """A user's own VOT. Until it is `signed`, its earlier edge only stands in as the burst."""
+    """A user's own VOT.
+
+    Args:
+        note: The rest of its label.
+        signed: Until it is, its earlier edge only stands in as the burst.
+        phone: The stop that its label names, if it names one.
+        has_burst: False if the user marked only the voicing. The end of the stop's label then stands in as the burst.
+    """
 
     burst: int
     voicing_onset: int | None = None
     note: str = ""
     signed: bool = True
+    phone: str = ""
+    has_burst: bool = True
 
     @property
     def span(self) -> tuple[int, int]:

@@ -88,8 +88,12 @@ class Outcome:
                 if (directory / name).exists():
                     (directory / name).replace(directory / "earlier" / name)
             say(f"This run saves no model, so an earlier run's was moved to {directory / 'earlier'}.")
-        for name in (METRICS, *_TABLES):
-            (directory / name).unlink(missing_ok=True)
+        (directory / METRICS).unlink(missing_ok=True)
+        for name in _TABLES:
+            try:
+                (directory / name).unlink(missing_ok=True)
+            except PermissionError:
+                say(f"{directory / name} is an earlier run's. It is open in another program, so it stays.")
 
     def write(self, directory: Path, title: str, device: torch.device, about: dict[str, Any]) -> None:
         """`metrics.json` goes first and comes last, so a folder that has one is complete."""

@@ -54,6 +54,7 @@ class Settings:
         features: The description of one of stopnet's front ends, or a user's own module.
         rival: A second head, which is fitted on the same folds for comparison.
         system: Renames the head's default system.
+        validate: Whether to score validation speakers too, even where that takes another fit in each fold.
     """
 
     name: str
@@ -73,6 +74,7 @@ class Settings:
     baselines: bool = False
     shuffle_labels: bool = False
     save_model: bool = True
+    validate: bool = False
 
     def front_end(self) -> nn.Module:
         """In eval mode, on the runtime's device."""

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from stopnet.files import write_csv
 from stopnet.report.page import Section, print_table
@@ -10,6 +11,10 @@ from stopnet.report.page import Section, print_table
 def _settings(overrides: list[str]) -> dict[str, str]:
     pairs = [override.partition("=") for override in overrides]
     return {key.lstrip("+"): value for key, _, value in pairs}
+
+
+def _cells(score: dict[str, Any] | None) -> list[float | None]:
+    return [round(score["accuracy"], 2), score["count"]] if score else [None, None]
 
 
 def summarise(directory: Path, since: float) -> None:
@@ -24,8 +29,21 @@ def summarise(directory: Path, since: float) -> None:
     for name, job in jobs.items():
         about = [name, *(settings[name].get(key) for key in varied), job["corpus"]]
         for task, systems in job["scores"].items():
-            rows += [[*about, task, system, round(s["accuracy"], 2), s["count"]] for system, s in systems.items()]
+            for system, score in systems.items():
+                validation = job.get("validation", {}).get(task, {}).get(system)
+                rows.append([*about, task, system, *_cells(score), *_cells(validation)])
     if rows:
-        header = ["job", *varied, "corpus", "task", "system", "accuracy", "count"]
+        header = [
+            "job",
+            *varied,
+            "corpus",
+            "task",
+            "system",
+            "accuracy",
+            "count",
+            "validation_accuracy",
+            "validation_count",
+        ]
         write_csv(directory / "summary.csv", header, rows)
         print_table(Section(f"Sweep summary: {directory / 'summary.csv'}", "", header, rows))
+        print("Choose a job by its validation_accuracy, and report that job's accuracy.")

@@ -1,5 +1,6 @@
 """Fitting on some speakers and scoring others: the loop that tokens and frames share."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,14 +9,18 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.identity import Speaker
-from stopnet.evaluation.metrics import fit_temperature
+from stopnet.errors import require
+from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
 from stopnet.model.registry import is_registered
 from stopnet.progress import say, track
+from stopnet.report.scores import Scores
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit, Recipe
+
+VALIDATION_FOLDS = 5
 
 
 def _renamed(fit: Fit, default: str) -> Fit:
@@ -81,6 +86,46 @@ def cross_validate(
     names = [fold.name for fold in folds for _ in range(int(fold.test.sum()))]
     scores = {system: torch.cat([part[system] for part in by_fold])[order] for system in fit.heads}
     return HeldOutScores(tested, [names[index] for index in order.tolist()], scores, notes, fit)
+
+
+def _validated(settings: Settings, train: Examples, fold: Fold, tested_fit: Fit) -> tuple[Fit, Tensor]:
+    """A fit for one fold, and a mask of the rows that validate it. Without its own, a fifth of its training rows do."""
+    if fold.validation.any():
+        return tested_fit, fold.validation
+    masks = train[fold.train].inner_masks(VALIDATION_FOLDS, settings.runtime.seed, by_words=True)
+    require(masks, "Validation needs at least two training speakers.")
+    inner, held_out = (fold.train.masked_scatter(fold.train, mask.cpu()) for mask in masks[0])
+    return fit_heads(settings, train[inner], train[:0], f"fold {fold.name} validation"), held_out
+
+
+def validation_scores(
+    settings: Settings,
+    train: Examples,
+    test: Examples,
+    folds: list[Fold],
+    tested_fit: Fit,
+    scored: Tensor | None = None,
+) -> Scores:
+    """Accuracy by task and system on speakers whom each fold neither tests nor fits, for choosing between settings.
+
+    It is empty where that would take more fits, unless `settings.validate`. Only the `scored` rows count.
+    """
+    if not settings.validate and not all(fold.validation.any() for fold in folds):
+        return {}
+    truths = []
+    predictions = defaultdict(list)
+    for fold in track(folds, "Validating"):
+        fit, held_out = _validated(settings, train, fold, tested_fit)
+        rows = test[held_out if scored is None else held_out & scored]
+        truths.append(rows.truth.cpu())
+        for system, scores in score_heads(fit, rows).items() if len(rows) else ():
+            predictions[system].append(predict(scores, rows.classes))
+    truth = torch.cat(truths)
+    right = {system: torch.cat(parts) == truth for system, parts in predictions.items()}
+    return {
+        task: {system: accuracy(hits[truth[:, column] >= 0, column]) for system, hits in right.items()}
+        for column, task in enumerate(test.labels)
+    }
 
 
 def temperatures(scores: dict[str, Tensor], rows: Examples) -> dict[str, list[float]]:

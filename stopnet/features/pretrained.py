@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.errors import StopnetError, require
+from stopnet.extras import install_hint
 from stopnet.features.logmel import frame_counts, frame_mask
 
 WINDOW = 400  # samples in a frame
@@ -23,7 +24,7 @@ def _fetch(name: str) -> Any:
     try:
         import transformers
     except ImportError:
-        raise StopnetError("The pretrained encoder needs an extra: pip install 'stopnet[encoder]'.") from None
+        raise StopnetError(f"The pretrained encoder is an extra. {install_hint('encoder')}") from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import batch_samples, batch_stops
+from stopnet.devices import batch_samples, batch_stops, full_precision
 from stopnet.features.grouped import grouped_surfaces
 from stopnet.features.surfaces import SurfaceFeatures
 
@@ -55,10 +55,11 @@ def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, d
     batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
     waveforms, lengths = segments.to(device)
     order = torch.cat([rows for rows, _ in batches]).to(device)
-    parts = [
-        front_end(waveforms[:, :longest].index_select(0, rows), lengths[rows])
-        for rows, (_, longest) in zip(order.split([len(rows) for rows, _ in batches]), batches, strict=True)
-    ]
+    with full_precision(device):
+        parts = [
+            front_end(waveforms[:, :longest].index_select(0, rows), lengths[rows])
+            for rows, (_, longest) in zip(order.split([len(rows) for rows, _ in batches]), batches, strict=True)
+        ]
     return torch.cat(parts)[order.argsort()]
 
 
@@ -73,5 +74,6 @@ def extract_repeatably(
     filled = torch.arange(padded_count).clamp(max=count - 1)  # the last segment fills the last batch
     waveforms, lengths = Segments(segments.waveforms[filled], segments.lengths[filled]).to(device)
     batches = zip(waveforms.split(rows), lengths.split(rows), strict=True)
-    features = torch.cat([front_end(*batch) for batch in batches])
+    with full_precision(device):
+        features = torch.cat([front_end(*batch) for batch in batches])
     return features[:count]

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
+from stopnet.extras import install_hint
 from stopnet.features.encoder import Encoder
 from stopnet.files import atomic
 from stopnet.model.model import Model
@@ -58,7 +59,7 @@ def _pt2(module: nn.Module, path: Path, metadata: str) -> Runner:
 
 
 def _onnx(module: nn.Module, path: Path, metadata: str) -> Runner:
-    require(find_spec("onnxscript") and find_spec("onnxruntime"), "ONNX needs an extra: pip install 'stopnet[onnx]'.")
+    require(find_spec("onnxscript") and find_spec("onnxruntime"), f"ONNX is an extra. {install_hint('onnx')}")
     import onnxruntime
 
     size = sum(tensor.nbytes for tensor in module.state_dict().values())

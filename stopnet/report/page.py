@@ -55,7 +55,7 @@ def print_table(section: Section) -> None:
     table = Table(*section.header, box=rich.box.SIMPLE_HEAD)
     for row in section.rows:
         table.add_row(*map(cell, row))
-    console = Console(markup=False, highlight=False)
+    console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
     console.print(section.title, soft_wrap=True)
     console.print(table)

@@ -27,6 +27,7 @@ from torch import nn
 
 from stopnet.cache import code_version, fingerprint
 from stopnet.errors import StopnetError, Terminated
+from stopnet.extras import install_hint
 from stopnet.files import atomic
 from stopnet.progress import say
 from stopnet.training.callbacks import BestWeights, EarlyStopping, Progress
@@ -76,14 +77,14 @@ def _trainer(runtime: Runtime, folder: str, resumable: bool, defaults: dict[str,
         loggers = [factory(save_dir=str(runtime.directory), name=f"logs/{folder}") for factory in factories]
     except ModuleNotFoundError as error:
         raise StopnetError(
-            f"logger: {str(error).splitlines()[0]} For TensorBoard: pip install 'stopnet[tensorboard]'."
+            f"logger: {str(error).splitlines()[0]} TensorBoard is an extra. {install_hint('tensorboard')}"
         ) from None
     plugins: list[Any] = [_AtomicCheckpoints()]
     if not runtime.runs_in_every_process:
         plugins.append(LightningEnvironment())  # a Slurm job of a sweep is not a DDP rank
     options: dict[str, Any] = {
         "accelerator": runtime.device.type,
-        "devices": runtime.devices,
+        "devices": runtime.devices if runtime.device.index is None else [runtime.device.index],
         "plugins": plugins,
         "callbacks": callbacks,
         "logger": loggers or False,

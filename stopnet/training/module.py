@@ -79,8 +79,7 @@ class TrainingModule(lightning.LightningModule):
         torch.manual_seed(self.seed * SEEDS_A_RUN + self.current_epoch + (self.global_rank << 48))
 
     def on_train_epoch_end(self) -> None:
-        if not self.trainer.enable_validation:
-            self.best_epoch.fill_(self.current_epoch + 1)
+        self.best_epoch.fill_(self.current_epoch + 1)
 
     def configure_optimizers(self) -> Any:
         """The rate follows the whole schedule, also where the trainer runs only its first epochs."""

@@ -1,6 +1,8 @@
 """Where and how training runs: the `trainer`, `callbacks`, `logger` and `datamodule` groups of the configuration."""
 
+import functools
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,7 +53,7 @@ class Runtime:
     """Where and how to train.
 
     Args:
-        accelerator: `auto`, `cpu` or `cuda`.
+        accelerator: `auto`, `cpu`, `cuda` or `cuda:N`.
         devices: On each node.
         directory: The run's folder, for checkpoints and logs. Without one, there are none.
         trainer: More arguments for Lightning's `Trainer`.
@@ -77,19 +79,21 @@ class Runtime:
     logs: dict[str, Path] = field(default_factory=dict, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        require(self.accelerator in ("auto", "cpu", "cuda", "gpu"), "trainer.accelerator must be auto, cpu or cuda.")
+        is_known = re.fullmatch(r"auto|cpu|gpu|cuda(:\d+)?", str(self.accelerator))
+        require(is_known, "trainer.accelerator must be auto, cpu, cuda or cuda:N.")
         require(type(self.devices) is int and self.devices >= 1, "trainer.devices must be a number, at least 1.")
         require(type(self.seed) is int and 0 <= self.seed < 2**31, "seed must be a number from 0 to 2147483647.")
-        if self.device.type == "cuda":
-            found = torch.cuda.device_count()
+        if self.accelerator != "cpu" and (self.accelerator != "auto" or self.device.type == "cuda"):
+            found = torch.cuda.device_count() if torch.cuda.is_available() else 0
             advice = "Lower trainer.devices." if found else "Use trainer.accelerator=cpu."
             require(found >= self.devices, f"{self.devices} CUDA GPU(s) asked for, but {found} found. {advice}")
+        require(self.device.index is None or self.devices == 1, "cuda:N is one GPU, so trainer.devices must be 1.")
+        # The choice is made once, so that no part of a run goes to another device.
+        object.__setattr__(self, "accelerator", str(self.device))
 
-    @property
+    @functools.cached_property
     def device(self) -> torch.device:
-        if self.accelerator == "auto":
-            return choose_device("auto")
-        return torch.device("cpu" if self.accelerator == "cpu" else "cuda")
+        return choose_device("cuda" if self.accelerator == "gpu" else self.accelerator)
 
     @property
     def strategy(self) -> str:

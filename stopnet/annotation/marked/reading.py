@@ -16,7 +16,7 @@ from stopnet.annotation.study.grids import is_edited_since
 from stopnet.annotation.study.register import located
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.identity import Speaker, identify_speakers
-from stopnet.corpus.marks import mark_from_interval
+from stopnet.corpus.mark_labels import mark_from_interval
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.utterance import Mark, Utterance
@@ -113,7 +113,7 @@ def read_marked(paths: Sequence[Path], options: Options) -> Marked:
             unmarked.append(job.recording.audio)
 
     places = ", ".join(map(str, paths))
-    wanted = f"marks in a tier {options.marks!r}" if options.marks else "corrections"
+    wanted = f"marks in a tier {options.marks[0]!r}" if options.marks else "corrections"
     require(speeches, f"No {wanted} were found in {places}, among {len(jobs):,} recording(s).")
     say_some("Recordings without marks", unmarked)
     say_some("Label files left unused", found.unused)

@@ -11,7 +11,7 @@ from pathlib import Path
 from stopnet.annotation.corrections import Slot, read_edits, unlabelled_marks, update_corrections
 from stopnet.annotation.study.folder import Study
 from stopnet.annotation.study.records import Entry, GridRecord
-from stopnet.corpus.marks import is_mark
+from stopnet.corpus.interval_marks import is_mark
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.corpus.tiers import read_intervals
 from stopnet.corpus.utterance import SAMPLE_RATE, Interval

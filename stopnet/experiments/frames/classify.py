@@ -14,7 +14,7 @@ from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.frames.tables import frame_predictions, frame_sections
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.experiments.validation import HeldOutScores, cross_validate, final_model, shuffled
+from stopnet.experiments.validation import HeldOutScores, cross_validate, final_model, shuffled, validation_scores
 from stopnet.features.protocols import FrameFrontEnd
 from stopnet.progress import say
 from stopnet.report.page import Section
@@ -66,6 +66,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     sections = frame_sections(results, f"Articulatory features in {corpus.title}, {settings.protocol.summary}")
     details: dict[str, Any] = {
         "default": held_out.fit.default,
+        "validation": validation_scores(settings, examples, examples, folds, held_out.fit),
         "mean_accuracy": results.means,
         "significance": results.significance,
         "folds": held_out.notes,

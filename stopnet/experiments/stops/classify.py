@@ -17,7 +17,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples
 from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
-from stopnet.experiments.validation import cross_validate, final_model, shuffled
+from stopnet.experiments.validation import cross_validate, final_model, shuffled, validation_scores
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.progress import say
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
@@ -139,6 +139,7 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     ]
     details = {
         "default": held_out.fit.default,
+        "validation": validation_scores(settings, train, test, folds, held_out.fit, tokens.scored),
         "significance": significance,
         "left_out": tokens.left_out,
         "folds": held_out.notes,

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stopnet.devices import usable_memory
 from stopnet.progress import track
 from stopnet.training.solvers.tiles import Kernel
 
@@ -91,8 +92,8 @@ class _Solver:
         self.multiplier = torch.zeros_like(self.costs)
         self.block = _block_rows(len(points))
         self.tile = min(TILE, BLOCK * math.ceil(len(points) / BLOCK / 4))
-        if points.is_cuda:  # a strip takes about an eighth of the GPU's memory at most
-            room = torch.cuda.get_device_properties(points.device).total_memory // (32 * len(points))
+        if points.is_cuda:  # a strip takes about an eighth of the GPU's free memory at most
+            room = usable_memory(points.device) // (32 * len(points))
             self.block = BLOCK * min(max(room // BLOCK, 1), 4)
             self.tile = 24 * TILE
         self.scale = kernel.scale(points)
