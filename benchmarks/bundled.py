@@ -14,7 +14,6 @@ import torch
 from degradations import DEGRADATIONS
 
 import stopnet
-from stopnet.annotation.models import Models, load_models
 from stopnet.corpus.audio import Audio, keeping_decoded
 from stopnet.corpus.source import Corpus, Source
 from stopnet.corpus.stops import assign_marks
@@ -22,6 +21,7 @@ from stopnet.corpus.textgrid import read_textgrid
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.bundle.scoring import StopScores, annotate_corpus, is_token
+from stopnet.measuring.models import Models, load_models
 from stopnet.report.page import print_table
 from stopnet.report.scores import Scores, accuracy_table
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from stopnet.errors import SkippedFiles, StopnetError
 
 if TYPE_CHECKING:
-    from stopnet.annotation.annotator import Annotator, Input, Location
     from stopnet.model.model import Model
+    from stopnet.study.annotator import Annotator, Input, Location
 
 __version__ = "0.2.0"
 __all__ = ["Annotator", "SkippedFiles", "StopnetError", "annotate", "load"]
@@ -18,7 +18,7 @@ def __getattr__(name: str) -> Any:
     """`Annotator` is imported when it is first used, so that importing stopnet does not wait for torch."""
     if name != "Annotator":
         raise AttributeError(f"module 'stopnet' has no attribute {name!r}")
-    from stopnet.annotation.annotator import Annotator
+    from stopnet.study.annotator import Annotator
 
     return Annotator
 
@@ -37,6 +37,6 @@ def annotate(
 
     This is `Annotator(models, device).annotate(*inputs, **options)`. Without an `output` folder, nothing is written.
     """
-    from stopnet.annotation.annotator import Annotator
+    from stopnet.study.annotator import Annotator
 
     return Annotator(models, device).annotate(*inputs, **options)

@@ -1,7 +1,7 @@
 """Choosing between the CPU and a GPU, and sizing batches to suit it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
@@ -93,6 +93,16 @@ def batch_samples(device: torch.device) -> int:
 def batch_stops(device: torch.device) -> int:
     """Stops in a batch, where each brings a quarter of a second of audio."""
     return max(batch_samples(device) // 4096, 1)
+
+
+def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """The indices of items in batches of similar length, longest first. Padded, each holds about `budget` samples."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        rows = max(budget // lengths[order[start]], 1)
+        yield order[start : start + rows]
+        start += rows
 
 
 def in_groups(items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:

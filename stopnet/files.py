@@ -6,12 +6,13 @@ import functools
 import hashlib
 import io
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import yaml
@@ -22,6 +23,7 @@ from stopnet.progress import say
 # The paper's value names look like formulas but cannot run, and scripts need them unchanged.
 SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
 YAML_DEPTH = 20
+_FORMULA_STARTS = ("=", "+", "-", "@")
 _NUMBER = re.compile(r"[-+](?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
@@ -34,7 +36,12 @@ def read_text(path: Path) -> str:
         raise StopnetError(f"{path}: not UTF-8 or UTF-16 text. Save it again as UTF-8.") from None
 
 
-def read_table(path: Path, names: Sequence[str]) -> list[list[str]]:
+class Table(NamedTuple):
+    lines: list[list[str]]
+    delimiter: str
+
+
+def read_table(path: Path, names: Sequence[str]) -> Table:
     """A spreadsheet's lines that hold anything, from the first with a column of one of these lower-case `names`.
 
     A title may come before that header, which also shows whether commas, semicolons or tabs part the cells.
@@ -48,8 +55,8 @@ def read_table(path: Path, names: Sequence[str]) -> list[list[str]]:
         except csv.Error as error:
             raise StopnetError(f"{path}: not a table: {error}.") from None
         headers = [index for index, line in enumerate(lines) if any(cell.lower() in names for cell in line)]
-        tables += [lines[index:] for index in headers[:1]]
-    return max(tables, key=lambda lines: len(lines[0]), default=[])
+        tables += [Table(lines[index:], delimiter) for index in headers[:1]]
+    return max(tables, key=lambda table: len(table.lines[0]), default=Table([], ","))
 
 
 def read_yaml(path: Path) -> Any:
@@ -92,13 +99,21 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
 
 
-def replace_unless_open(new: Path, path: Path) -> None:
-    """Move `new` to `path`. Windows refuses that while a spreadsheet has `path` open, so `new` then goes beside it."""
-    try:
-        new.replace(path)
-    except PermissionError:
-        beside = new.replace(path.with_suffix(f".new{path.suffix}"))
-        say(f"{path} is open in another program, so it is out of date. The new one is {beside}.")
+def beside_open(path: Path) -> Path:
+    """Where a new table goes while the old one is open."""
+    return path.with_suffix(f".new{path.suffix}")
+
+
+def replace_unless_open(new: Path, path: Path, keep: bool = False) -> None:
+    """Move `new` to `path`. Windows refuses that while a spreadsheet has `path` open, so `new` then goes beside it.
+
+    With `keep`, it does in any case.
+    """
+    with suppress(PermissionError):
+        if not keep:
+            new.replace(path)
+            return
+    say(f"{path} is open in another program, so it is out of date. The new one is {new.replace(beside_open(path))}.")
 
 
 def encode(text: str) -> bytes:
@@ -106,9 +121,17 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", errors="backslashreplace")
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(encode(text))
+def write_bytes(path: Path, content: bytes, durable: bool = False) -> None:
+    """A `durable` file survives a power cut too, which takes some time."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def write_text(path: Path, text: str, durable: bool = False) -> None:
+    write_bytes(path, encode(text), durable)
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -125,7 +148,7 @@ def checksum(path: Path) -> str:
 def _table(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
     with _scratch_for(path) as scratch:
         with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(map(_inert, header))
+            csv.writer(file, lineterminator="\n").writerow(map(as_inert, header))
             yield file
         replace_unless_open(scratch, path)
 
@@ -134,7 +157,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     with _table(path, header) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerows([_inert(cell) if type(cell) is str else cell for cell in row] for row in rows)
+        writer.writerows(map(as_inert, row) for row in rows)
 
 
 @functools.cache
@@ -165,7 +188,11 @@ def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray
             file.write(_format_numbers(np.ascontiguousarray(block)))
 
 
-def _inert(text: str) -> str:
-    runs = len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@")
-    is_safe = text in SIGNED_VALUES or _NUMBER.fullmatch(text)
-    return "'" + text if runs and not is_safe else text
+def as_inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    runs = type(cell) is str and len(cell) > 1 and cell.lstrip()[:1] in _FORMULA_STARTS
+    return "'" + cell if runs and cell not in SIGNED_VALUES and not _NUMBER.fullmatch(cell) else cell
+
+
+def from_inert(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].lstrip()[:1] in _FORMULA_STARTS else text

@@ -175,7 +175,7 @@ def marathi(tmp_path_factory, aligned_corpus):
 
 @pytest.fixture(scope="session")
 def annotator():
-    return stopnet.Annotator(frames=False)
+    return stopnet.Annotator("landmarks", frames=False)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Steps that the tests of a results folder share. They work in the current folder."""
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -49,3 +50,36 @@ def failing_after(monkeypatch, module, name, calls, error):
         return original(*arguments)
 
     monkeypatch.setattr(module, name, sometimes)
+
+
+def ledger():
+    with (RESULTS / "corrections.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def waiting():
+    return table(RESULTS, "waiting_corrections.csv") if (RESULTS / "waiting_corrections.csv").exists() else []
+
+
+def grid_of(audio):
+    outputs = next(row["outputs"] for row in table(RESULTS, "recordings.csv") if Path(row["file"]) == audio)
+    return RESULTS / f"{outputs}.TextGrid"
+
+
+def as_if_open(monkeypatch, *names):
+    """As on Windows, where a file that a spreadsheet has open can be read, and no more."""
+
+    def refusing(method, is_refused):
+        def refuse(path, *arguments, **options):
+            if is_refused(path, *arguments):
+                raise PermissionError(13, "Permission denied", str(path))
+            return method(path, *arguments, **options)
+
+        return refuse
+
+    def is_open(path):
+        return Path(path).name in names and ".stopnet" not in Path(path).parts
+
+    for name in ("replace", "rename", "unlink"):
+        monkeypatch.setattr(Path, name, refusing(getattr(Path, name), lambda *paths: any(map(is_open, paths))))
+    monkeypatch.setattr(Path, "open", refusing(Path.open, lambda path, mode="r", *_: is_open(path) and "+" in mode))

@@ -11,13 +11,14 @@ from conftest import QUICK_GMM, refusal, train
 from studies import GRID, SPEECH, UTTERANCE, save, table, with_phones
 
 import stopnet
-from stopnet.annotation import acoustics, pitch
 from stopnet.commands import main
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.stops import find_stops
 from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
 from stopnet.features import chunks
+from stopnet.landmarks import bursts
+from stopnet.measuring import pitch
 
 FIRST = "file,speaker,word,phone,start,end,burst,voicing_onset,vot_ms,closure_ms,place,confidence,status"
 
@@ -54,7 +55,7 @@ def test_outputs(tmp_path, clean):
     assert (
         grid.tiers[:2] == GRID.tiers
         and [tier.name for tier in grid.tiers[2:5]] == ["VOT", "stop place", "manner"]
-        and len(grid.tiers) == 11
+        and len(grid.tiers) == 12
     )
     frames = np.genfromtxt(tmp_path / "out" / "b" / "take 1.frames.csv", delimiter=",", names=True)
     assert len(frames) == 1 + (len(SPEECH) - 400) // 160 and frames["height"].std() > 0.5
@@ -198,8 +199,6 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     assert float(pitch.f0(audio, at + 160)) == pytest.approx(123, abs=0.5) and pitch.f0(audio, at - 7000).isnan()
     noise = np.random.default_rng(0).normal(size=16000)
     step = Audio.from_array("step", noise * np.where(time < 0.5, 0.001, 0.1), 16000)
-    assert acoustics.sharpen_bursts(step, torch.cat([at - 64, at + 16, at + 800])).tolist() == [8000, 8000, 8800]
-    centre, deviation, *_ = acoustics.spectral_moments(
-        Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at
-    )[0]
+    assert bursts.sharpen_bursts(step, torch.cat([at - 64, at + 16, at + 800]), 6.0).tolist() == [8000, 8000, 8800]
+    centre, deviation, *_ = bursts.spectral_moments(Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at)[0]
     assert centre == pytest.approx(3000, abs=10) and deviation < 100

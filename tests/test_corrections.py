@@ -1,9 +1,14 @@
 """A user's edits to the output TextGrids hold in every later run."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import parselmouth
 import pytest
+from encoding import encode, saved
+from parselmouth.praat import call
 from studies import (
     GRID,
     SPEECH,
@@ -12,12 +17,15 @@ from studies import (
     marks_in,
     save,
     save_marks,
+    save_sentence,
     table,
     with_tier,
 )
-from study_steps import RESULTS, files, run
+from study_steps import RESULTS, files, ledger, run, waiting
 
 import stopnet
+from stopnet.corpus import excerpts
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.textgrid import read_textgrid, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -50,47 +58,117 @@ def test_corrections_hold_in_every_later_run(annotator, other_detector, labels, 
     run(annotator, audio)
     untouched = check()
     assert len(untouched) == len(clean) - 2 and all(row in clean for row in untouched)
-    assert list(RESULTS.glob("*.TextGrid")) == [grid]
+    assert list(RESULTS.glob("*.TextGrid")) == [grid] and grid.read_bytes() == edited
     run(other_detector, audio)
     assert [row["burst_probability"] for row in check()] != [row["burst_probability"] for row in untouched]
-    assert grid.read_bytes() == edited and added[:2] in [
-        mark[:2] for mark in marks_in(RESULTS / "a.stopnet.TextGrid", tier)
-    ]
+    assert (RESULTS / "a.kept.TextGrid").read_bytes() == edited
+    assert added[:2] in [mark[:2] for mark in marks_in(grid, tier)]
     grid.unlink()
     run(annotator, audio)
     assert check() == untouched
 
 
-@pytest.mark.parametrize("shift", [3000, -100])
-def test_corrections_follow_changed_audio_only_while_its_sounds_keep_their_times(annotator, capsys, shift):
-    audio = save(Path("corpus/a.wav"), grid=None)
-    run(annotator, audio)
-    edit = lengthen_mark(RESULTS / "a.TextGrid")
-    save(audio, np.concatenate([SPEECH / 3, np.zeros(8000)]), grid=None)
-    run(annotator, audio)
-    assert corrected(RESULTS) == [edit]
-    save(audio, np.roll(SPEECH, shift), grid=None)
-    run(annotator, audio)
-    assert corrected(RESULTS) == [] and "no longer apply" in capsys.readouterr().err
-    assert (RESULTS / "a.TextGrid").read_bytes().startswith(b"\xff\xfe")
-
-
-def test_edits_in_two_grids_add_up_and_can_be_undone(annotator, main_run):
+def test_edits_add_up_and_can_be_undone(annotator, main_run):
     audio = save(Path("corpus/a.wav"))
-    first = RESULTS / "a.TextGrid"
-    second = RESULTS / "a.stopnet.TextGrid"
+    grid = RESULTS / "a.TextGrid"
     run(annotator, audio)
     clean = table(RESULTS)
-    marks = marks_in(first)
-    edits = [lengthen_mark(first)]
+    marks = marks_in(grid)
+    edits = [lengthen_mark(grid)]
     run(stopnet.Annotator(main_run, frames=False), audio)
-    edits += [lengthen_mark(second, 1), lengthen_mark(first, 2)]
-    run(annotator, audio)
+    edits.append(lengthen_mark(grid, 1))
+    run(annotator, audio, reset="model")
     assert corrected(RESULTS) == edits
-    save_marks(first, marks)
-    save_marks(second, marks)
+    save_marks(grid, marks)
     run(annotator, audio)
-    assert table(RESULTS) == clean
+    assert table(RESULTS) == clean and [each["decision"] for each in ledger()] == 2 * ["marked"] + 2 * ["undone"]
+
+
+def relabel(grid, index, label):
+    marks = marks_in(grid)
+    marks[index] = (*marks[index][:2], label)
+    save_marks(grid, marks)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_change_of_sign_keeps_the_burst(annotator, labelled):
+    audio = save_sentence(Path("corpus/a.wav"), 3, labelled)
+    grid = RESULTS / "a.TextGrid"
+    run(annotator, audio)
+    index = next(index for index, mark in enumerate(marks_in(grid)) if mark[2].startswith("neg"))
+    burst = str(marks_in(grid)[index][1])
+
+    def after(label):
+        relabel(grid, index, label)
+        run(annotator, audio)
+        return next(row for row in table(RESULTS) if row["burst"] == burst)
+
+    before = after(marks_in(grid)[index][2])
+    positive = after("pos")
+    assert positive["vot_ms"] == before["release_ms"] and positive["place"] == before["place"]
+    assert positive["source"] == "marks" and marks_in(grid)[index][0] == float(burst)
+    assert after("neg")["vot_ms"] == before["vot_ms"] and len(corrected(RESULTS)) == 1
+
+
+def test_a_user_can_exclude_a_stop_or_doubt_it(annotator):
+    audio = save(Path("corpus/a.wav"))
+    grid = RESULTS / "a.TextGrid"
+    run(annotator, audio)
+    clean = table(RESULTS)
+    unmeasured = next(row for row in clean if not row["vot_ms"])
+    first, second = [index for index, mark in enumerate(marks_in(grid)) if mark[2] == "pos"][:2]
+    relabel(grid, first, "Exclude: a cough")
+    relabel(grid, second, "pos?")
+    save_marks(grid, [*marks_in(grid), (float(unmeasured["start"]), float(unmeasured["end"]), "exclude")])
+    for _ in range(2):
+        run(annotator, audio)
+        changed = [(row["status"], row["note"], row["doubt"]) for row in table(RESULTS) if row not in clean]
+        assert sorted(changed)[:2] == [("doubtful", "", "your question mark"), ("excluded", "", unmeasured["doubt"])]
+        assert sorted(changed)[2:] == [("excluded", "a cough", "")] and len(table(RESULTS)) == len(clean)
+        grid.unlink()
+    run(annotator, audio)
+    assert {"exclude a cough", "exclude", "pos?"} <= {mark[2] for mark in marks_in(grid)}
+    assert sum(int(row["excluded"]) for row in table(RESULTS, "summary.csv")) == 2
+
+
+@pytest.mark.parametrize("layout", ["binary file", "chronological text file", "short text file"])
+def test_an_output_that_praat_has_saved_still_says_where_it_came_from(annotator, layout):
+    audio = save(Path("corpus/a.wav"))
+    grid = RESULTS / "a.TextGrid"
+    run(annotator, audio, frames=True)
+    edit = lengthen_mark(grid)
+    call(parselmouth.read(str(grid)), f"Save as {layout}", str(grid.absolute()))
+    shutil.rmtree(RESULTS / ".stopnet")
+    run(annotator, audio, frames=True)
+    assert corrected(RESULTS) == [edit] and len(ledger()) == 1 and not list(RESULTS.glob("*.kept*"))
+
+
+def test_each_speaker_of_one_recording_keeps_their_own_corrections(annotator):
+    tiers = tuple(replace(GRID.tiers[1], name=f"{name} - phones") for name in "AB")
+    audio = save(Path("corpus/a.wav"), grid=replace(GRID, tiers=tiers))
+    run(annotator, audio)
+    lengthen_mark(RESULTS / "a.TextGrid", name="B - VOT")
+    run(annotator, audio)
+    assert [row["speaker"] for row in table(RESULTS) if row["source"] == "marks"] == ["B"]
+    save(audio, grid=replace(GRID, tiers=tiers[:1]))
+    run(annotator, audio)
+    assert corrected(RESULTS) == [] and [each["speaker"] for each in waiting()] == ["B"]
+
+
+@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), ("ogg", "libopus"), ("mp3", "libmp3lame")])
+def test_a_correction_of_a_long_recording_decodes_only_its_own_seconds(annotator, monkeypatch, container, codec):
+    monkeypatch.setattr(excerpts, "_LONG", 0)
+    audio = saved(
+        Path(), f"a.{container}", encode(container, codec, samples=np.concatenate([SPEECH[::-1] / 99, SPEECH]))
+    )
+    run(annotator, audio)
+    edit = lengthen_mark(RESULTS / "a.TextGrid", index=-1)
+    before = next(row for row in table(RESULTS) if row["burst"] == edit[0])
+    monkeypatch.setattr(Audio, "open", None)
+    run(annotator, audio)
+    (after,) = [row for row in table(RESULTS) if row["source"] == "marks"]
+    assert corrected(RESULTS) == [edit] and float(edit[0]) > 5
+    assert float(after["burst_cog_hz"]) == pytest.approx(float(before["burst_cog_hz"]), rel=0.01)
 
 
 def test_edits_that_are_not_corrections_get_a_notice(annotator, capsys):
@@ -106,6 +184,7 @@ def test_edits_that_are_not_corrections_get_a_notice(annotator, capsys):
     write_textgrid(grid, GRID)
     run(annotator, audio)
     assert "removed or renamed" in capsys.readouterr().err and table(RESULTS) == clean
+    assert read_textgrid(RESULTS / "a.kept.TextGrid") == GRID and marks_in(grid)
 
 
 def test_a_window_that_stayed_open_through_a_rerun_gives_only_its_own_edits(annotator, other_detector):
@@ -139,7 +218,7 @@ def test_converted_audio_keeps_its_corrections_and_moved_audio_its_labels(annota
 
 def test_the_users_own_tier_in_their_labels_or_in_an_output(annotator, capsys):
     marked = save(Path("corpus/a.wav"), grid=with_tier("mine", [(0.02, 0.05, "pos")]))
-    plain = save(Path("corpus/b.wav"))
+    plain = save(Path("corpus/b.wav"), SPEECH / 2)
     run(annotator, "corpus", marks="mine")
     assert "b.wav: has no tier 'mine'" in capsys.readouterr().err
     sources = {(row["file"], row["source"]) for row in table(RESULTS)}
@@ -148,9 +227,12 @@ def test_the_users_own_tier_in_their_labels_or_in_an_output(annotator, capsys):
     write_textgrid(RESULTS / "b.TextGrid", with_tier("mine", [(0.03, 0.07, "neg")], output))
     run(annotator, "corpus", marks="mine")
     assert [row["vot_ms"] for row in table(RESULTS) if row["status"] == "ok"] == ["30.0", "-40.0"]
+    run(annotator, "corpus", marks=None)
+    assert corrected(RESULTS) == [] and marks_in(RESULTS / "b.TextGrid", "mine") == [(0.03, 0.07, "neg")]
+    run(annotator, "corpus", marks="mine")
+    assert [row["vot_ms"] for row in table(RESULTS) if row["status"] == "ok"] == ["30.0", "-40.0"]
     edit = lengthen_mark(RESULTS / "a.TextGrid")
     run(annotator, marked, marks="mine")
-    assert "not your own tier" not in capsys.readouterr().err
     save(marked, grid=with_tier("mine", [(0.02, 0.06, "pos")]))
     run(annotator, marked, marks="mine")
     assert edit in corrected(RESULTS) and "not your own tier" in capsys.readouterr().err

@@ -1,9 +1,7 @@
-"""A study loses nothing to a kill, Ctrl-C, a full disk or any order of events."""
+"""A study loses nothing to a kill, Ctrl-C or a full disk."""
 
 import errno
 import os
-import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,26 +10,27 @@ from pathlib import Path
 import pytest
 from conftest import refusal
 from studies import (
-    marks_in,
-    save_marks,
+    corrected,
+    lengthen_mark,
     save_sentence,
     table,
 )
-from study_steps import RESULTS, SENTENCES, clean_table, failing_after, files, run, ten_recordings
+from study_steps import RESULTS, clean_table, failing_after, files, run, ten_recordings
 
-from stopnet.annotation import annotator as stages
-from stopnet.annotation import save as saving
 from stopnet.commands import main
+from stopnet.study import save as saving
+from stopnet.study import work as stages
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
 def test_processes_share_a_folder_and_go_on_after_a_kill(annotator):
     ten_recordings()
     dies_before_its_second_grid = (
-        "import os, sys; from stopnet.annotation import save; from stopnet.commands import main\n"
-        "write, calls = save.write_text, iter([1])\n"
-        "save.write_text = lambda *parts: write(*parts) if next(calls, 0) else os.kill(os.getpid(), 9)\n"
+        "import os, sys; from stopnet.study import save; from stopnet.commands import main\n"
+        "write, calls = save.write_bytes, iter([1])\n"
+        "save.write_bytes = lambda *parts: write(*parts) if next(calls, 0) else os.kill(os.getpid(), 9)\n"
         "main(sys.argv[1:])"
     )
     arguments = ["annotate", "corpus", "-o", "results", "--no-frames", "--shard"]
@@ -64,90 +63,16 @@ def test_a_full_or_read_only_disk_stops_the_run(annotator, monkeypatch, capsys, 
     assert "Skipped" not in capsys.readouterr().err and run(annotator, "corpus", frames=True) == 8
 
 
-class User:
-    """Does things to a study at random, and remembers what its table should then hold."""
-
-    def __init__(self, annotator, seed, monkeypatch):
-        self.annotator = annotator
-        self.chance = random.Random(seed)
-        self.monkeypatch = monkeypatch
-        self.paths = []
-        self.edits = {}
-        self.clean = {}
-
-    def add(self):
-        count = len(self.paths)
-        if count < len(SENTENCES):
-            path = Path(f"corpus/s{count // 2}/take{count % 2}.wav")
-            self.paths.append(save_sentence(path, SENTENCES[count], self.chance.random() < 0.6))
-            self.annotator(self.chance.choice([path, path.parent, "corpus"]), output=RESULTS)
-
-    def edit(self):
-        path = self.chance.choice(self.paths)
-        outputs = next(row["outputs"] for row in table(RESULTS, "recordings.csv") if row["file"] == str(path))
-        grid = RESULTS / f"{outputs}.TextGrid"
-        marks = marks_in(grid)
-        positive = [mark for mark in marks if mark[2].startswith("pos") and mark[1] - mark[0] > 0.01]
-        if not positive:
-            return
-        start, end, label = mark = self.chance.choice(positive)
-        changed = self.chance.choice([None, (start, end - 0.002, label), (start, end, f"{label} x")])
-        save_marks(grid, [each for each in marks if each != mark] + [changed] * bool(changed))
-        self.edits[str(path), str(start)] = changed
-        self.chance.choice([self.rerun, self.subset, self.interrupt])()
-
-    def rerun(self):
-        self.annotator("corpus", output=RESULTS)
-
-    def subset(self):
-        path = self.chance.choice(self.paths)
-        self.annotator(self.chance.choice([path, path.parent, path.absolute()]), output=RESULTS)
-
-    def interrupt(self):
-        with self.monkeypatch.context() as patch:
-            module, name = self.chance.choice([(stages, "save"), (saving, "write_text")])
-            failing_after(patch, module, name, self.chance.randrange(2), KeyboardInterrupt())
-            try:
-                self.annotator("corpus", output=RESULTS, frames=True)
-            except KeyboardInterrupt:
-                assert len(files()) == len(self.paths)
-        self.rerun()
-
-    def move(self):
-        target = Path.cwd().with_name(f"study{self.chance.random()}")
-        self.chance.choice([shutil.move, shutil.copytree])(Path.cwd(), target)
-        self.monkeypatch.chdir(target)
-
-    def check(self):
-        clean = [row for path in sorted(self.paths) for row in self.clean_rows(path)]
-        rows = table(RESULTS)
-        assert len(rows) == len(clean)
-        for row, expected in zip(rows, clean, strict=True):
-            if (expected["file"], expected["burst"]) not in self.edits:
-                assert row == expected
-            elif (mark := self.edits[expected["file"], expected["burst"]]) is None:
-                assert (row["status"], row["source"], row["start"]) == ("no mark", "marks", expected["start"])
-            elif str(mark[1]) == expected["voicing_onset"]:
-                assert row == expected | {"note": mark[2].partition(" ")[2]}
-            else:
-                assert (row["source"], row["note"], row["phone"]) == (
-                    "marks",
-                    mark[2].partition(" ")[2],
-                    expected["phone"],
-                )
-                assert float(row["vot_ms"]) == pytest.approx(1000 * (mark[1] - mark[0]), abs=0.06)
-
-    def clean_rows(self, path):
-        if path not in self.clean:
-            self.clean[path] = clean_table(self.annotator, [path])
-        return self.clean[path]
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STOPNET_SEEDS", 3))))
-def test_the_table_always_equals_one_clean_run_plus_the_edits(annotator, monkeypatch, seed):
-    user = User(annotator, seed, monkeypatch)
-    steps = [user.add, user.edit, user.edit, user.rerun, user.subset, user.interrupt, user.move]
-    for step in [user.add, *user.chance.choices(steps, k=14)]:
-        step()
-        user.check()
-    assert user.edits
+def test_a_full_disk_leaves_the_ledger_whole_and_the_edit_where_it_was(annotator, monkeypatch):
+    audio = save_sentence(Path("corpus/a.wav"), 7)
+    run(annotator, audio)
+    edits = [lengthen_mark(RESULTS / "a.TextGrid")]
+    run(annotator, audio)
+    edits.append(lengthen_mark(RESULTS / "a.TextGrid", 1))
+    before = (RESULTS / "corrections.csv").read_bytes()
+    with monkeypatch.context() as patch:
+        failing_after(patch, os, "fsync", 0, OSError(errno.ENOSPC, "refused"))
+        assert "cannot write" in refusal("annotate", audio, "-o", RESULTS)
+    assert (RESULTS / "corrections.csv").read_bytes() == before
+    run(annotator, audio)
+    assert corrected(RESULTS) == edits

@@ -14,9 +14,9 @@ from parselmouth.praat import call
 from studies import GRID, SPEECH, UTTERANCES
 
 from stopnet import StopnetError
-from stopnet.annotation.pitch import f0
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
+from stopnet.measuring.pitch import f0
 
 
 @pytest.mark.parametrize("layout", ["binary file", "chronological text file", "short text file"])

@@ -29,7 +29,18 @@ from stopnet.training.recipes.adaptation import AdaptationRecipe
 LAYERS = [
     *("errors", "extras", "progress", "files", "devices", "threads", "cache", "corpus", "features", "networks"),
     *("heads", "model"),
-    *("landmarks", "tokens", "evaluation", "report", "annotation", "training", "experiments", "commands"),
+    *(
+        "landmarks",
+        "tokens",
+        "evaluation",
+        "report",
+        "measuring",
+        "study",
+        "marks",
+        "training",
+        "experiments",
+        "commands",
+    ),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

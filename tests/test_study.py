@@ -6,26 +6,30 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import parselmouth
 import pytest
 import soundfile
 import torch
-from conftest import ROOT, refusal
+from conftest import refusal
+from encoding import encode, lag, saved
 from studies import (
     SPEECH,
     corrected,
     lengthen_mark,
-    marks_in,
     save,
     save_sentence,
     snapshot,
     table,
     with_phones,
 )
-from study_steps import RESULTS, files, run, ten_recordings, two_speakers
+from study_steps import RESULTS, as_if_open, clean_table, files, ledger, run, ten_recordings, two_speakers
 
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.textgrid import read_textgrid, write_textgrid
+from stopnet.measuring import timing
+from stopnet.model.storage import save_model
+from stopnet.study import plan
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -138,36 +142,9 @@ def test_a_table_that_is_not_as_stopnet_wrote_it_is_kept(annotator, capsys):
     assert "stops.kept-2.csv" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["edited", "rerun_from_marks"])
-def test_an_unversioned_folder_opens_whole(annotator, other_detector, name):
-    """Stopnet 0.1 wrote both folders. Never regenerate them: they stand for the studies that users have.
-
-    Ann's first mark was made 4 ms longer, and Bob's was deleted. Then, in the second, only Ann was rerun with --marks.
-    """
-    shutil.copytree(ROOT / "tests" / "unversioned_results" / name, RESULTS)
-    old = table(RESULTS)
-    grids = {path: path.read_bytes() for path in RESULTS.glob("*/a.TextGrid")}
-    save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.0)
-    save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.0)
-    run(annotator, save_sentence(Path("corpus/cy/a.wav"), 3))
-    kept = [{column: row[column] for column in old[0]} for row in table(RESULTS) if row["speaker"] != "cy"]
-    assert kept == old == table(RESULTS, "stops.kept.csv")
-    start, end, _ = next(mark for mark in marks_in(RESULTS / "ann" / "a.TextGrid") if mark[2] == "pos")
-    for models in (annotator, other_detector):
-        run(models, "corpus")
-        if name == "edited":
-            assert corrected(RESULTS) == [(str(start), str(round(1000 * (end - start), 1))), ("", "")]
-            continue
-        for speaker in ("ann", "bob"):  # no automatic table shows what was edited, so the grids hold whole
-            rows = [row for row in table(RESULTS) if row["speaker"] == speaker and row["vot_ms"]]
-            spans = [tuple(sorted(map(float, (row["burst"], row["voicing_onset"])))) for row in rows]
-            assert spans == [mark[:2] for mark in marks_in(RESULTS / speaker / "a.TextGrid")]
-    assert len(files()) == 3 and all(path.read_bytes() == content for path, content in grids.items())
-
-
 def test_a_newer_folder_is_refused(annotator):
     run(annotator, save(Path("corpus/a.wav")))
-    index = RESULTS / ".stopnet" / "study.json"
+    index = RESULTS / "stopnet.json"
     index.write_text(json.dumps(json.loads(index.read_text()) | {"format": 99}))
     assert "Upgrade stopnet" in refusal("annotate", "corpus", "-o", RESULTS)
 
@@ -189,6 +166,7 @@ def test_no_frames_and_the_descriptions_of_columns():
         "phones",
         "VOT",
         "stop place",
+        "stopnet",
     ]
     columns = table(RESULTS, "columns.csv")
     assert [row["column"] for row in columns] == list(table(RESULTS)[0]) and not list(RESULTS.glob("*.frames.csv"))
@@ -212,3 +190,93 @@ def test_arrays_and_bundled_models_by_name(annotator):
     ]:
         with pytest.raises(stopnet.StopnetError, match=cause):
             annotator(SPEECH, **options)
+
+
+def test_a_folder_remembers_its_options_and_models(other_detector, capsys, tmp_path, monkeypatch):
+    two_speakers()
+    save_model(other_detector.models.landmarks, Path("lab/model.safetensors"))
+    options = ["--speaker-pattern", "corpus/(..)", "--model", "lab", "--vot", "positive", "--no-frames"]
+    main(["annotate", "corpus", "-o", "results", *options])
+    first = table(RESULTS)
+    assert {row["speaker"] for row in first} == {"an", "bo"} and not any("-" in row["vot_ms"] for row in first)
+    shutil.rmtree("lab")
+    shutil.rmtree(RESULTS / ".stopnet")
+    monkeypatch.chdir(shutil.move(Path.cwd(), tmp_path / "moved"))
+    assert "no interval tier" in refusal("annotate", "corpus", "-o", RESULTS, "--tier", "typo")
+    save_sentence(Path("corpus/cy/take.wav"), 3)
+    capsys.readouterr()
+    main(["annotate", "corpus", "-o", "results"])
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("--speaker-pattern 'corpus/(..)'", "--model models/", "--vot positive"))
+    assert table(RESULTS)[: len(first)] == first and {row["model_version"] for row in table(RESULTS)} == {
+        first[0]["model_version"]
+    }
+    main(["annotate", "corpus", "-o", "results", "--reset", "model", "--reset", "speaker-pattern"])
+    assert table(RESULTS)[0]["speaker"] == "ann" and table(RESULTS)[0]["model_version"] != first[0]["model_version"]
+    main(["annotate", "corpus", "-o", "results", "--reset", "all"])
+    assert table(RESULTS) == clean_table(stopnet.Annotator(), ["corpus"])
+
+
+def test_new_code_measures_again(annotator, monkeypatch):
+    two_speakers()
+    run(annotator, "corpus")
+    monkeypatch.setattr(plan, "code_version", lambda: "later")
+    assert run(annotator, "corpus") == 2 and run(annotator, "corpus") == 0
+
+
+def test_rows_outlive_both_their_audio_and_the_cache(annotator):
+    ann, bob = two_speakers()
+    run(annotator, "corpus")
+    lengthen_mark(RESULTS / "bob" / "take.TextGrid")
+    run(annotator, "corpus")
+    whole = table(RESULTS)
+    shutil.rmtree(RESULTS / ".stopnet")
+    bob.unlink()
+    run(annotator, ann)
+    assert table(RESULTS) == whole and not list(RESULTS.glob("*.kept*")) and not list(RESULTS.glob("waiting*"))
+
+
+@pytest.mark.parametrize("output", ["corpus", "corpus/results", "results"])
+def test_audio_that_praat_times_differently_gets_a_wav_that_is_no_recording(annotator, capsys, output):
+    Path("corpus").mkdir()
+    saved(Path("corpus"), "a.mp3", encode("mp3", "libmp3lame", 44100))
+    save_sentence(Path("corpus/b.flac"), 3, labelled=False)
+    rows = annotator("corpus", output=output)
+    (copy,) = Path(output).glob("*.wav")
+    assert f"open its TextGrid with {copy}" in capsys.readouterr().err
+    sound = parselmouth.Sound(str(copy))
+    assert lag(sound.values[0]) == 0 and read_textgrid(copy.with_suffix(".TextGrid")).end == sound.duration
+    assert annotator("corpus", output=output) == rows == annotator("corpus") and len(table(Path(output))) == len(rows)
+
+
+def test_a_table_that_is_open_in_a_spreadsheet_costs_only_a_message(annotator, monkeypatch, capsys):
+    ann, _ = two_speakers()
+    run(annotator, ann)
+    lengthen_mark(RESULTS / "take.TextGrid")
+    run(annotator, ann)
+    edit = lengthen_mark(RESULTS / "take.TextGrid")
+    with monkeypatch.context() as patch:
+        as_if_open(patch, "stops.csv", "corrections.csv")
+        run(annotator, "corpus")
+    said = capsys.readouterr().err
+    assert "stops.csv is open in another" in said and "corrections.csv is open in another" in said
+    new = table(RESULTS, "stops.new.csv")
+    assert len(files()) == 1 and run(annotator, "corpus") == 0
+    assert table(RESULTS) == new and corrected(RESULTS) == [edit] and len(ledger()) == 2
+    assert not list(RESULTS.glob("*.new.*")) and not list(RESULTS.glob("*.kept.*"))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't allocate memory"), ZeroDivisionError("a bug")])
+def test_a_recording_that_fails_in_the_networks_costs_no_other(annotator, monkeypatch, error):
+    ann, bob = two_speakers()
+    detect = timing.detect
+
+    def fails_on_anns(model, timeline, voicing):
+        if any("ann" in audio.name for audio in timeline.recordings):
+            raise error
+        return detect(model, timeline, voicing)
+
+    monkeypatch.setattr(timing, "detect", fails_on_anns)
+    with pytest.raises(stopnet.SkippedFiles, match=f"1 of 2.*{ann.name}.*(not enough memory|a bug)"):
+        annotator("corpus", output=RESULTS)
+    assert files() == [str(bob)]

@@ -5,13 +5,20 @@ import pytest
 import scipy.signal
 import soundfile
 import torch
-from studies import SPEECH, UTTERANCES, marks_in, save, save_marks, table, with_phones
+from encoding import encode, saved
+from studies import GRID, SPEECH, UTTERANCES, marks_in, save, save_marks, table, with_phones
 
 import stopnet
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.stops import find_stops
+from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
+from stopnet.landmarks.constraints import Constraints
+from stopnet.landmarks.decoder import decode
 from stopnet.landmarks.detector import CHANNELS, PREVOICED, VOICE_BAR, VOICING_CHANNELS, DetectorOutput
-from stopnet.landmarks.voicing import read_voicing
+from stopnet.landmarks.settings import DecoderSettings
+from stopnet.landmarks.timeline import Timeline
+from stopnet.model.storage import save_model
 
 STOPS = [stop for utterance in UTTERANCES for stop in find_stops(utterance, load_phones("timit"))]
 
@@ -68,10 +75,52 @@ def test_a_bar_that_starts_beyond_the_search_has_no_start():
     logits[:, PREVOICED] = 8
     logits[900:980, VOICE_BAR] = 8
     logits[1200:2000, VOICE_BAR] = 8
-    bursts = 16 * torch.tensor([1000.0, 2000.0]).double()
-    voicing = read_voicing(DetectorOutput(logits), bursts, torch.full_like(bursts, torch.nan))
-    assert voicing.bar_start[0] == 16 * 900 and voicing.bar_start[1].isnan()
-    assert float(voicing.share[0]) == pytest.approx(0.8, abs=0.01)
+    output = DetectorOutput(logits, Timeline([Audio.from_array("silence", np.zeros(48000), 16000)]))
+    stops = decode(output, Constraints.at_bursts(16 * torch.tensor([1000.0, 2000.0]).double()), DecoderSettings())
+    assert stops.voicing_onset[0] == 16 * 900 and stops.voicing_onset[1].isnan()
+    assert float(stops.closure_voicing[0]) == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_detectors_file_holds_the_decoders_settings(annotator, tmp_path):
+    detector = stopnet.load("landmarks")
+    assert DecoderSettings.of(detector) == DecoderSettings()
+    detector.settings = {"convention": {"positive_only": True, "burst_offset": -3}}  # as 0.2's adapt left it
+    assert DecoderSettings.of(detector) == DecoderSettings(positive_only=True, burst_offset=-3)
+    detector.settings = DecoderSettings(listed_burst=0.9).saved()
+    save_model(detector, tmp_path / "model.safetensors")
+    rows = annotator(SPEECH, sample_rate=16000)
+    surest = stopnet.annotate(SPEECH, sample_rate=16000, models=tmp_path)
+    assert 0 < len(surest) < len(rows) and min(row["burst_probability"] for row in surest) > 0.85
+
+
+def test_a_closure_never_starts_inside_the_stop_before_it(annotator, tmp_path):
+    stop = max(
+        (row for row in annotator(save(tmp_path / "a.wav")) if row["closure_ms"]), key=lambda row: row["closure_ms"]
+    )
+    late = stop["burst"] - 0.01
+    assert stop["closure_ms"] > 55
+    labels = [
+        (stop["start"] - 0.05, stop["start"], "AA"),
+        (stop["start"], late, "K"),
+        (late, stop["end"], stop["phone"]),
+    ]
+    cluster = TextGrid(0, GRID.end, (interval_tier("phones", 0, GRID.end, labels),))
+    _, second = annotator(save(tmp_path / "a.wav", grid=cluster))
+    assert (second["burst"], second["closure_ms"]) == (stop["burst"], None)
+
+
+def test_stops_that_touch_lost_audio_are_doubtful_and_later_ones_keep_their_times(annotator, tmp_path):
+    clean = annotator(save(tmp_path / "clean.wav"))
+    struck = next(row for row in clean if row["status"] == "ok")
+    write_textgrid(tmp_path / "a.TextGrid", GRID)
+    call = saved(tmp_path, "a.webm", encode("webm", "libopus", lost=(struck["start"] - 0.1, struck["burst"] + 0.02)))
+    cut = saved(tmp_path, "a.wav", (tmp_path / "clean.wav").read_bytes()[:32000])
+    for path in (call, cut):
+        for before, after in zip(clean, annotator(path), strict=True):
+            is_lost = before is struck if path == call else before["end"] > 1
+            assert not is_lost or (after["status"] == "doubtful" and "damaged audio" in after["doubt"])
+            assert after["status"] != "ok" or after["burst"] == pytest.approx(before["burst"], abs=0.003)
+    assert sum(row["status"] == "ok" for row in annotator(call)) >= 2
 
 
 def test_the_columns_agree_and_no_two_rows_share_a_release(annotator):

@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import glob
 import io
 import signal
 import sys
@@ -61,10 +62,21 @@ def _parser() -> argparse.ArgumentParser:
     _model_options(annotate)
     _label_options(annotate)
     annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
-    annotate.add_argument("--features", action="store_true", help="add the surface coefficients to stops.csv")
-    annotate.add_argument("--plot", action="store_true", help="draw each recording")
     annotate.add_argument(
-        "--no-frames", dest="frames", action="store_false", help="skip the frame tables and the feature tiers"
+        "--vot", choices=["signed", "positive"], help="positive runs from the burst even if voicing leads it"
+    )
+    switches = {
+        "--features": "add the surface coefficients to stops.csv",
+        "--plot": "draw each recording",
+        "--frames": "write the frame tables and the feature tiers (the default)",
+    }
+    for switch, text in switches.items():
+        annotate.add_argument(switch, action=argparse.BooleanOptionalAction, help=text)
+    annotate.add_argument(
+        "--reset",
+        metavar="OPTION",
+        action="append",
+        help="go back to a default in place of what the folder remembers, as in --reset model or --reset all",
     )
     annotate.add_argument("--prune", action="store_true", help="drop recordings that no longer exist from the table")
     annotate.add_argument("--shard", metavar="K/N", help="take share K of N of the recordings, counted from 1")
@@ -105,6 +117,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _expanded(paths: list[Path]) -> list[Path]:
+    """Windows' shells leave a pattern such as `*.wav` to the program."""
+    matches = [[] if path.exists() else sorted(map(Path, glob.glob(str(path)))) for path in paths]  # noqa: PTH207
+    return [each for path, found in zip(paths, matches, strict=True) for each in found or [path]]
+
+
 def _terminate(*_: object) -> None:
     raise Terminated
 
@@ -121,6 +139,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             import_module("stopnet.commands.train").run(argv[1:])
         else:
             arguments = _parser().parse_args(argv)
+            if hasattr(arguments, "paths"):
+                arguments.paths = _expanded(arguments.paths)
             import_module(f"stopnet.commands.{arguments.command}").run(arguments)
     except StopnetError as error:
         sys.exit(f"Error: {error}")

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from stopnet.annotation.marked.compare import agreement_table
-from stopnet.annotation.models import load_models
 from stopnet.commands.compare import read_marks, refuse_if_skipped
 from stopnet.devices import choose_device
 from stopnet.errors import require
 from stopnet.experiments.adapt import adapt
 from stopnet.files import write_json
+from stopnet.marks.compare import agreement_table
+from stopnet.measuring.models import load_models
 from stopnet.model.storage import FILE_NAME, load_model, save_model
 from stopnet.progress import say
 from stopnet.report.page import print_table
@@ -23,7 +23,8 @@ def run(arguments: Namespace) -> None:
     models = load_models(arguments.model, runtime.device)
     if (output / FILE_NAME).exists():
         earlier = load_model(output)
-        replaceable = "convention" in earlier.settings and earlier.version != models.landmarks.version
+        was_adapted = "adapted" in earlier.settings or "convention" in earlier.settings
+        replaceable = was_adapted and earlier.version != models.landmarks.version
         require(replaceable, f"{output}: holds a model that would be lost. Choose another folder.")
     marked = read_marks(arguments)
     detector, summary = adapt(marked, models, AdaptationRecipe(), runtime)

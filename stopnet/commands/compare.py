@@ -2,22 +2,23 @@
 
 from argparse import Namespace
 
-from stopnet.annotation.marked.compare import agreement_table, compare
-from stopnet.annotation.marked.reading import Marked, read_marked
-from stopnet.annotation.models import load_models
-from stopnet.annotation.options import Options
-from stopnet.annotation.study.folder import is_results_folder
 from stopnet.devices import choose_device
 from stopnet.errors import require
+from stopnet.marks.compare import agreement_table, compare
+from stopnet.marks.reading import Marked, read_marked
+from stopnet.measuring.models import load_models
 from stopnet.model.storage import FILE_NAME
 from stopnet.progress import say
 from stopnet.report.page import print_table
+from stopnet.study.folder import is_results_folder
+from stopnet.study.options import Options, checked
 
 _LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
 
 
 def read_marks(arguments: Namespace) -> Marked:
-    return read_marked(arguments.paths, Options().updated({name: getattr(arguments, name) for name in _LABEL_OPTIONS}))
+    choices = checked({name: getattr(arguments, name) for name in _LABEL_OPTIONS})
+    return read_marked(arguments.paths, Options().updated(choices))
 
 
 def refuse_if_skipped(marked: Marked) -> None:

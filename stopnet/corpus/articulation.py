@@ -110,7 +110,7 @@ def read_feature_table(path: Path = TABLE) -> FeatureTable:
     The features are put in the paper's order, and any others after them by name.
     """
     require(path.is_file(), f"{path}: no such feature table.")
-    header, *body = read_table(path, ["phone"]) or [[]]
+    header, *body = read_table(path, ["phone"]).lines or [[]]
     names = [_usual_spelling(name) for name in header]
     named = list(filter(None, names))
     valid = len(named) > 1 and len(set(named)) == len(named) and body

@@ -51,6 +51,8 @@ class Audio:
         microphones: The channels that are no glottograph's, counted from 1.
         clock: What its labels are held against.
         fits_praat: Whether Praat opens its file with the same times.
+        keeps_time: Whether its file's timestamps agree with its samples.
+        weights: Of each channel in what is read.
 
     Example:
         >>> audio = Audio.from_array("tone", np.sin(np.arange(44100) / 9), 44100)
@@ -71,10 +73,11 @@ class Audio:
         self.channels = samples.channels
         self.clock = Clock(self.length, self.damage.is_cut)
         self.fits_praat = False
+        self.keeps_time = False
         self.tracks = 1
         self.chosen: int | None = None
         self.microphones = self._find_microphones()
-        self._weights = self._mix_weights()
+        self.weights = self._mix_weights()
 
     def _find_microphones(self) -> list[int]:
         everything = range(1, self.channels + 1)
@@ -102,6 +105,7 @@ class Audio:
             audio = cls(str(path), samples, source.rate, decoder.damage())
             audio.clock = Clock(audio.length, audio.damage.is_cut, decoder.praat_clock(audio.damage.gaps))
             audio.fits_praat = praat.opens_alike(source) and not audio.damage
+            audio.keeps_time = decoder.keeps_time() and not audio.damage and not audio.lost
             audio.tracks = len(source.container.streams.audio)
         return audio.channel(channel)
 
@@ -129,8 +133,13 @@ class Audio:
         require(1 <= number <= self.channels, f"{self.name}: has {self.channels} channel(s), so no channel {number}.")
         single = copy.copy(self)
         single.chosen = number
-        single._weights = np.eye(self.channels, dtype=np.float32)[number - 1]
+        single.weights = np.eye(self.channels, dtype=np.float32)[number - 1]
         return single
+
+    @property
+    def untrusted(self) -> list[tuple[int, int]]:
+        """The stretches that are `lost`, and the second after the end of a file that is cut short."""
+        return [*self.lost, *([(self.length, self.length + SAMPLE_RATE)] if self.damage.is_cut else [])]
 
     @property
     def notices(self) -> list[str]:
@@ -156,13 +165,13 @@ class Audio:
         last = min(end, self.length)
         if first < last:
             block = self._samples.read(first, last)
-            mixed = block[:, 0] if self.channels == 1 else np.einsum("tc,c->t", block, self._weights)
+            mixed = block[:, 0] if self.channels == 1 else np.einsum("tc,c->t", block, self.weights)
             np.subtract(mixed, np.float32(offset), out=samples[first - start : last - start])
         return torch.from_numpy(samples)
 
     def centred(self, start: int, end: int) -> Tensor:
         """As `read`, less the recording's DC offset."""
-        return self.read(start, end, float(self._samples.means @ self._weights))
+        return self.read(start, end, float(self._samples.means @ self.weights))
 
     def frame_powers(self, frame: int) -> np.ndarray:
         """The mean square of each `frame` samples. The last frame is completed with zeros."""

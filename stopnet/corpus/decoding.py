@@ -21,6 +21,10 @@ from stopnet.errors import require
 _UNSTAMPED = ("mp3", "aac")  # formats that are only a row of frames
 _SLACK = 0.1  # seconds by which a compressed file's stated duration may be rounded up
 _PCM_SLACK = 0.002
+_STEADY = 50  # frames whose median stamp is steady
+_DRIFT = 0.001  # seconds
+_PRE_ROLL = 1  # seconds that a codec is given to settle after a seek
+_LONGEST_SEEK = 12  # seconds by which a seek may land early
 _LAME_DELAY = 576  # samples
 _MP3_DECODER_DELAY = 529
 _AMR_DELAYS = {"amrnb": 40 / 8000, "amrwb": 95 / 16000}  # seconds
@@ -105,6 +109,50 @@ class Decoder:
             delay = round(self._delay * SAMPLE_RATE)
             yield first[delay:] if delay >= 0 else np.pad(first, [(-delay, 0), (0, 0)])
         yield from blocks
+
+    def keeps_time(self) -> bool:
+        """Whether the stamps lead the audio by as much at the end as at the start. In a live recording they drift."""
+        leads = np.subtract(self._stamps.time, self._stamps.decoded)
+        return not len(leads) or abs(float(np.median(leads[:_STEADY]) - np.median(leads[-_STEADY:]))) < _DRIFT
+
+    def _stamped_from_here(self, seconds: float) -> tuple[list[av.AudioFrame], float | None]:
+        """The next `seconds` of frames, and the time at which they start, as most of their stamps have it."""
+        time_base = float(self.track.stream.time_base or 0)
+        frames: list[av.AudioFrame] = []
+        starts = []
+        decoded = 0.0
+        for packet, _ in self.track.packets():
+            for frame in self._decode(packet):
+                self._delay = self._delay if self._decoded else self._remaining_delay(packet, frame)
+                starts += [] if frame.pts is None else [frame.pts * time_base - decoded]
+                decoded += frame.samples / frame.sample_rate
+                frames.append(self._counted(frame))
+            if decoded >= seconds:
+                break
+        return frames, float(np.median(starts)) if starts else None
+
+    @functools.cached_property
+    def _first_stamp(self) -> float:
+        """The stamp of the audio's first sample."""
+        _, start = self._stamped_from_here(_PRE_ROLL)
+        return (start or 0.0) + self._delay
+
+    def span(self, start: int, end: int) -> np.ndarray | None:
+        """The seconds from `start` to `end` at the codec's own rate, `(samples, channels)`, or None if a seek fails.
+
+        This takes the place of `blocks`, in a file that `keeps_time`.
+        """
+        stream = self.track.stream
+        target = self._first_stamp + max(start - _PRE_ROLL, 0)
+        self.track.container.seek(int(target / (stream.time_base or 1)), stream=stream)
+        frames, stamp = self._stamped_from_here(end - start + _LONGEST_SEEK)
+        rate = self.codec.sample_rate
+        first = -1 if stamp is None else round((start + self._first_stamp - stamp) * rate)
+        if not 0 <= first <= _LONGEST_SEEK * rate:
+            return None
+        to_floats = av.AudioResampler("flt")
+        parts = [part.to_ndarray().reshape(part.samples, -1) for frame in frames for part in to_floats.resample(frame)]
+        return np.concatenate(parts)[first : first + (end - start) * rate]
 
     def _shortfall(self, gaps: list[Gap]) -> float:
         """The seconds by which the audio and its `gaps` fall short of the stated duration. Without one, 0."""

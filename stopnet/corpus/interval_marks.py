@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stopnet.corpus.mark_labels import mark_from_interval, phone_of, sign_of, words_of
+from stopnet.corpus.mark_labels import is_excluded, mark_from_interval, phone_of, sign_of, words_of
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.textgrid import Tier
 from stopnet.corpus.tiers import read_intervals
@@ -25,7 +25,7 @@ _SHOWN = 12  # labels that a message names
 def _part(interval: Interval) -> str | None:
     """`vot`, one of `_PARTS`, or None if the label does not say."""
     words = words_of(interval.label)
-    if sign_of(interval.label) is not None:
+    if sign_of(interval.label) is not None or is_excluded(interval.label):
         return "vot"
     part = next((_PART_OF_WORD[word] for word in words if word in _PART_OF_WORD), None)
     return part or ("vot" if any(word.endswith("vot") for word in words) else None)

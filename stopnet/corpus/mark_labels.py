@@ -6,6 +6,8 @@ from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.utterance import MS, Interval, Mark
 
 LONGEST_VOT = 300 * MS
+DOUBT_SIGN = "?"  # ends the label of a doubtful stop
+USERS_DOUBT = "your question mark"
 _LETTER = r"[^\W\d_]"
 _SEPARATORS = " ,;:_"
 _SIGN_WORD = re.compile(
@@ -14,6 +16,11 @@ _SIGN_WORD = re.compile(
 )
 _PREVOICING = re.compile(rf"pre-?voic(?:ed|ing)?(?!{_LETTER})", re.IGNORECASE)
 _NAME_OF_MARK = re.compile(r"^[a-z]?(?:vot|v)$|^[a-z]?vot\b", re.IGNORECASE)
+EXCLUDE = re.compile(rf"excluded?(?!{_LETTER})[{_SEPARATORS}]*", re.IGNORECASE)
+
+
+def is_excluded(label: str) -> bool:
+    return bool(EXCLUDE.match(label))
 
 
 def words_of(label: str) -> list[str]:
@@ -43,7 +50,7 @@ def alphabet_of(phone: str, phones: PhoneSet | None) -> PhoneSet | None:
 
 def phone_of(note: str, phones: PhoneSet | None) -> str:
     """The first word of a note, if it is a stop: `kʰ` in `kʰ 71`, `t_h` in `t_h`, and `p` in `p_rel`."""
-    word = re.split(r"[\s,;]", note)[0]
+    word = re.split(r"[\s,;?]", note)[0]
     names = (word, re.split(r"[-_./]", word)[0])
     return next((name for name in names if name and alphabet_of(name, phones)), "")
 

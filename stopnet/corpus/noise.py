@@ -21,6 +21,10 @@ class NoisyAudio:
     def length(self) -> int:
         return self.audio.length
 
+    @property
+    def untrusted(self) -> list[tuple[int, int]]:
+        return self.audio.untrusted
+
     def centred(self, start: int, end: int) -> Tensor:
         return self.audio.centred(start, end) + self.noise[torch.arange(start, end) % len(self.noise)]
 

@@ -132,11 +132,11 @@ def _list_files(paths: Iterable[Path]) -> list[_File]:
 def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], bool] | None = None) -> Found:
     """The recordings that `paths` name or hold, each once and with its labels. Naming a label file names its audio.
 
-    `is_output(path, root)` says which label files are stopnet's own, and so are neither used nor counted as unused.
+    `is_output(path, root)` says which files are stopnet's own, and so are neither used nor counted as unused.
     """
     files = _list_files(paths)
+    files = [file for file in files if not (is_output and is_output(file.path, file.root))]
     labels = [file for file in files if file.path.suffix.lower() in LABEL_SUFFIXES]
-    labels = [label for label in labels if not (is_output and is_output(label.path, label.root))]
     sounds = [file for file in files if file.path.suffix.lower() not in LABEL_SUFFIXES]
     originals = set(without_twins([sound.path for sound in sounds if sound.asked_for]))
     originals |= set(without_twins([sound.path for sound in sounds]))

@@ -42,6 +42,10 @@ class Stop:
     word: str = ""
     landmarks: Landmarks = field(default_factory=Landmarks)
 
+    @property
+    def edges(self) -> tuple[int, int]:
+        return self.start, self.end
+
 
 def before_sonorant(stop: Stop, phones: PhoneSet) -> bool:
     return stop.following is not None and phones[stop.following.label].kind in SONORANTS
@@ -142,13 +146,15 @@ def distances_to_stops(stops: Sequence[Stop], times: Sequence[int]) -> list[floa
     return [float(min((distance for distance, _ in _nearby(stops, time)), default=math.inf)) for time in times]
 
 
-def assign_marks(stops: Sequence[Stop], marks: Sequence[Mark]) -> tuple[list[Mark | None], list[Mark]]:
+def assign_marks(
+    stops: Sequence[Stop], marks: Sequence[Mark], reach: float = MARK_REACH
+) -> tuple[list[Mark | None], list[Mark]]:
     """Each stop's mark, and the marks that are left over. The nearest pairs of a burst and a stop are made first."""
     pairs = [
         (distance, stop_index, mark_index)
         for mark_index, mark in enumerate(marks)
         for distance, stop_index in _nearby(stops, mark.burst)
-        if distance <= MARK_REACH
+        if distance <= reach
     ]
     assigned: list[Mark | None] = [None] * len(stops)
     left_over = dict(enumerate(marks))

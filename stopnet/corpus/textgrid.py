@@ -4,7 +4,7 @@ import io
 import math
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ Entry = tuple[float, float, str]
 _BINARY = b"ooBinaryFile"
 _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _IS_UTF16 = 0xFFFF  # in place of a binary text's length
+_TIER_CLASS = re.compile(r'Tier"(?:(?<=[^"]"IntervalTier")|(?<=[^"]"TextTier"))(?!")')
 # Praat reads its text layouts as one stream of quoted strings and free-standing numbers, and skips everything else.
 _TOKEN = re.compile(
     r'"((?:[^"]+|"")*+)"|![^\r\n]*|\[[^\]\r\n]*\]|(?<![^\s=])([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![^\s!])'
@@ -46,7 +47,7 @@ class _Text:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.source = re.sub(r"\r\n?", "\n", read_text(path))
+        self.source = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
         self.tokens = (match for match in _TOKEN.finditer(self.source) if match.lastindex)
         self.next = next(self.tokens, None)
 
@@ -77,6 +78,13 @@ class _Text:
 
     def is_at_end(self) -> bool:
         return self.next is None
+
+    def skip_entries(self, tier: Tier, count: int) -> None:
+        """Go on from the next tier's class, without reading what lies between."""
+        found = _TIER_CLASS.search(self.source, self.next.start()) if self.next else None
+        start = self.source.rindex('"', 0, found.start()) if found else len(self.source)
+        self.tokens = (match for match in _TOKEN.finditer(self.source, start) if match.lastindex)
+        self.next = next(self.tokens, None)
 
 
 class _Binary:
@@ -119,6 +127,10 @@ class _Binary:
     def is_at_end(self) -> bool:
         return not self.file.read(1)
 
+    def skip_entries(self, tier: Tier, count: int) -> None:
+        for _ in range(count):
+            _entry(self, tier)
+
 
 def _empty_tier(values: _Text | _Binary) -> Tier:
     kind = values.class_name()
@@ -137,14 +149,19 @@ def _filled(tier: Tier, entries: Iterable[Entry]) -> Tier:
     return replace(tier, entries=tuple(entries) or (() if tier.points else ((tier.start, tier.end, ""),)))
 
 
-def _tier_by_tier(values: _Text | _Binary) -> TextGrid:
+def _tier_by_tier(values: _Text | _Binary, only: Callable[[str], object] | None) -> TextGrid:
     require(values.class_name() == "TextGrid", f"{values.path}: a Praat file, but not a TextGrid.")
     start = values.number()
     end = values.number()
     tiers = []
     for _ in range(values.count() if values.has_tiers() else 0):
         tier = _empty_tier(values)
-        tiers.append(_filled(tier, [_entry(values, tier) for _ in range(values.count())]))
+        count = values.count()
+        if only is None or only(tier.name):
+            tier = _filled(tier, [_entry(values, tier) for _ in range(count)])
+        else:
+            values.skip_entries(tier, count)
+        tiers.append(tier)
     require(values.is_at_end(), f"{values.path}: a broken TextGrid: it holds more than its sizes declare.")
     return TextGrid(start, end, tuple(tiers))
 
@@ -162,18 +179,21 @@ def _in_order_of_time(values: _Text) -> TextGrid:
     return TextGrid(start, end, tuple(map(_filled, tiers, entries)))
 
 
-def read_textgrid(path: Path) -> TextGrid:
-    """Read the long, the short, the chronological or the binary layout."""
+def read_textgrid(path: Path, only: Callable[[str], object] | None = None) -> TextGrid:
+    """Read the long, the short, the chronological or the binary layout.
+
+    To save time, a tier whose name `only` refuses may be given no entries.
+    """
     with path.open("rb") as file:
         if file.read(len(_BINARY)) == _BINARY:
-            return _tier_by_tier(_Binary(path))
+            return _tier_by_tier(_Binary(path), only)
     values = _Text(path)
     if values.source.lstrip().startswith(f'"{_CHRONOLOGICAL}"'):
         values.text()
         return _in_order_of_time(values)
     is_praats = values.source.lstrip().startswith("File type") and values.text().startswith("ooTextFile")
     require(is_praats, f"{path}: not a TextGrid.")
-    return _tier_by_tier(values)
+    return _tier_by_tier(values, only)
 
 
 def interval_tier(name: str, start: float, end: float, entries: list[Entry]) -> Tier:

@@ -124,19 +124,20 @@ class Track:
 
     def _demuxed(self) -> Iterator[Packet]:
         last = None
+        is_from_the_start = not self.first_byte
         try:
             for content in self.container.demux():
                 if content.size and content.stream.index != self.stream.index:
                     self.others_end = max(self.others_end, _end_seconds(content))
                 elif content.size:
-                    if last is None:
+                    if last is None and is_from_the_start:
                         self.first_byte = content.pos or 0
                         self.skipped = _skipped_samples(content)
                     last = Packet(content, content.pos or (last.position if last else 0))
                     yield last
         except av.InvalidDataError:
             self.is_cut = True
-        if last:
+        if last and is_from_the_start:
             self.is_cut |= containers.is_cut(self.file, self.format, self.first_byte, last.content.is_corrupt)
 
     def _mp3_frames(self) -> Iterator[Packet]:

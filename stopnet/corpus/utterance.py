@@ -23,6 +23,7 @@ class Mark:
         signed: Until it is, its earlier edge only stands in as the burst.
         phone: The stop that its label names, if it names one.
         has_burst: False if the user marked only the voicing. The end of the stop's label then stands in as the burst.
+        wanted_sign: -1 or 1 if the user gave only the burst and the sign, so that the voicing is still to be found.
     """
 
     burst: int
@@ -31,6 +32,7 @@ class Mark:
     signed: bool = True
     phone: str = ""
     has_burst: bool = True
+    wanted_sign: int = 0
 
     @property
     def span(self) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from stopnet.devices import batch_samples, in_groups
+from stopnet.devices import batch_samples, by_length, in_groups
 from stopnet.features.protocols import FrameFrontEnd
 from stopnet.progress import track
 from stopnet.threads import for_each_batch
@@ -50,14 +50,8 @@ def _chunks(module: FrameFrontEnd, recordings: Sequence[Recording]) -> Iterator[
 
 def _sorted_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
     """Chunks of similar length together, with the least padding."""
-    remaining = sorted(chunks, key=lambda chunk: -chunk.length)
-    batches = []
-    while remaining:
-        width = remaining[0].length
-        rows = min(max(budget // width, 1), len(remaining))
-        batches.append(_Batch(remaining[:rows], rows, width))
-        del remaining[:rows]
-    return batches
+    batches = [[chunks[index] for index in indices] for indices in by_length([each.length for each in chunks], budget)]
+    return [_Batch(members, len(members), members[0].length) for members in batches]
 
 
 def _repeatable_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:

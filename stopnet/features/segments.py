@@ -1,13 +1,13 @@
 """Padded waveforms, and running a front end over many of them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import batch_samples, batch_stops, full_precision
+from stopnet.devices import batch_samples, batch_stops, by_length, full_precision
 from stopnet.features.grouped import grouped_surfaces
 from stopnet.features.surfaces import SurfaceFeatures
 
@@ -30,17 +30,6 @@ class Segments(NamedTuple):
         return Segments(self.waveforms.to(device), self.lengths.to(device))
 
 
-def _batches(lengths: Tensor, budget: int) -> Iterator[tuple[Tensor, int]]:
-    """Rows of similar length, longest first, with that length."""
-    ordered, order = lengths.sort(descending=True, stable=True)
-    start = 0
-    while start < len(order):
-        longest = int(ordered[start])
-        rows = order[start : start + max(budget // longest, 1)]
-        yield rows, longest
-        start += len(rows)
-
-
 @torch.no_grad()
 def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
     """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding.
@@ -52,13 +41,14 @@ def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, d
     """
     if device.type == "cpu" and type(front_end) is SurfaceFeatures:
         return grouped_surfaces(front_end, *segments.to(device))
-    batches = list(_batches(segments.lengths.cpu(), batch_samples(device)))
+    sizes = segments.lengths.tolist()
+    batches = list(by_length(sizes, batch_samples(device)))
     waveforms, lengths = segments.to(device)
-    order = torch.cat([rows for rows, _ in batches]).to(device)
+    order = torch.tensor([index for batch in batches for index in batch]).to(device)
     with full_precision(device):
         parts = [
-            front_end(waveforms[:, :longest].index_select(0, rows), lengths[rows])
-            for rows, (_, longest) in zip(order.split([len(rows) for rows, _ in batches]), batches, strict=True)
+            front_end(waveforms[:, : sizes[batch[0]]].index_select(0, rows), lengths[rows])
+            for rows, batch in zip(order.split(list(map(len, batches))), batches, strict=True)
         ]
     return torch.cat(parts)[order.argsort()]
 

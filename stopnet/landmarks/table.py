@@ -115,6 +115,12 @@ def windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
     return torch.stack([audio.centred(start, start + length) for start in starts]).to(times.device)
 
 
+def centred_windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
+    """As `windows`, in float64 and less each one's mean."""
+    clips = windows(audio, times, before, after).double()
+    return clips - clips.mean(1, keepdim=True)
+
+
 def distance_outside(intervals: Tensor, times: Tensor) -> Tensor:
     """How far each of `times` `(stops,)` lies outside its interval `(stops, 2)`. It is negative inside."""
     starts, ends = intervals.unbind(1)

@@ -104,13 +104,19 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.safetensors"))
 
 
-def load_model(run: str | PathLike[str]) -> Model:
-    """Open a run's folder or a model file. Where there is neither, `run` may be a bundled model's name."""
+def model_path(run: str | PathLike[str]) -> Path:
+    """The file of a run's folder, or the file itself. Where there is neither, `run` may be a bundled model's name."""
     path = Path(run) / FILE_NAME if Path(run).is_dir() else Path(run)
     if not path.is_file() and str(run) in bundled_names():
-        return load_bundled(str(run))
+        return BUNDLED / f"{run}.safetensors"
     choices = ", ".join(bundled_names())
     require(path.is_file(), f"{path}: no such model. Give a run's folder, its {FILE_NAME}, or one of: {choices}.")
+    return path
+
+
+def load_model(run: str | PathLike[str]) -> Model:
+    """Open a run's folder, a model file, or a bundled model by name."""
+    path = model_path(run)
     damaged = f"{path}: damaged, or not a stopnet model"
     try:
         return _read(path, damaged)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import torch
 
-from stopnet.annotation.models import Models
 from stopnet.corpus.audio import keeping_decoded
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
@@ -16,6 +15,7 @@ from stopnet.experiments.bundle.recipe import Bundle, Part
 from stopnet.experiments.bundle.scoring import FrameScores, StopScores
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
+from stopnet.measuring.models import Models
 from stopnet.model.model import Model
 from stopnet.model.storage import load_model, save_model
 from stopnet.progress import track

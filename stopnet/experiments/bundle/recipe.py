@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from stopnet.annotation.models import Models
 from stopnet.corpus.source import Corpus, Source
 from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
+from stopnet.measuring.models import Models
 from stopnet.model.model import Model
 from stopnet.training.non_speech import read_ambience
 from stopnet.training.recipes.detector import BroadDetectorRecipe, DetectorRecipe, MarkedCorpus, model_labelled

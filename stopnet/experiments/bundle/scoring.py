@@ -9,23 +9,22 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.annotation.infer import Timeline
-from stopnet.annotation.measure import measure_stops, run_detectors
-from stopnet.annotation.models import Models
-from stopnet.annotation.study.records import Row
-from stopnet.annotation.timed import Speech
-from stopnet.annotation.timing import time_stops
 from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.notation import MAIN_PLACES, main_place
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
 from stopnet.experiments.frames.labelled import label_frames
 from stopnet.experiments.landmarks.reference import SAME
 from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.table import like_an_aligner
+from stopnet.measuring.columns import Row, choose_columns
+from stopnet.measuring.models import Models
+from stopnet.measuring.rows import rows_by_source
+from stopnet.measuring.timing import time_stops
+from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.report.scores import Scores
 from stopnet.tokens.frames import FrameFeatures
@@ -54,25 +53,24 @@ def annotate_corpus(
             require(not model.was_trained_on(speaker), f"The {model.kind} model was trained on {speaker.name}.")
     runs = by_recording(corpus.utterances, "Scoring")
     while group := list(itertools.islice(runs, _RECORDINGS_AT_ONCE)):
-        timeline = Timeline([degrade(audio) if degrade else audio for audio, _ in group])
         labelled = []
         true_stops = []
-        for (audio, run), offset in zip(group, timeline.offsets, strict=True):
+        for audio, run in group:
+            heard = degrade(audio) if degrade else audio
             for seed, utterance in enumerate(corpus.utterances[run], run.start):
                 true_stops.append(find_stops(utterance, corpus.phones))
                 intervals = like_an_aligner(true_stops[-1], seed) if corpus.phones.has_closures else true_stops[-1]
-                labelled.append(Speech(replace(utterance, marks=None), corpus.phones, offset, audio.length, intervals))
-        unlabelled = [replace(speech, utterance=_without_phones(speech.utterance), stops=None) for speech in labelled]
-        output = run_detectors(models, timeline)
-        timed = time_stops(timeline, output, labelled)
-        rows = {name: measure_stops(timeline, labelled, timed, system, False) for name, system in systems.items()}
-        alone = measure_stops(timeline, unlabelled, time_stops(timeline, output, unlabelled), models, False)
+                labelled.append(UtteranceAudio(replace(utterance, marks=None), corpus.phones, heard, stops=intervals))
+        unlabelled = [replace(each, utterance=replace(each.utterance, phones=()), stops=None) for each in labelled]
+        timed = time_stops([*labelled, *unlabelled], models)
+        count = sum(map(len, true_stops))
+        rows = {
+            name: rows_by_source(labelled, replace(timed[:count], models=system), choose_columns(system.places))
+            for name, system in systems.items()
+        }
+        alone = rows_by_source(unlabelled, timed[count:], choose_columns(models.places))
         for index, stops in enumerate(true_stops):
-            yield Annotated(stops, {name: by_speech[index] for name, by_speech in rows.items()}, alone[index])
-
-
-def _without_phones(utterance: Utterance) -> Utterance:
-    return replace(utterance, phones=())
+            yield Annotated(stops, {name: by_source[index] for name, by_source in rows.items()}, alone[index])
 
 
 def is_token(stop: Stop, corpus: Corpus) -> bool:

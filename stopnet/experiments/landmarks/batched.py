@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from stopnet.annotation.infer import Timeline, group_samples, group_share
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.utterance import Utterance
 from stopnet.devices import batch_stops, in_groups
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.landmarks.timeline import Timeline, group_samples, group_share
 
 Work = Callable[[Timeline, Tensor], LandmarkTable]  # from a timeline and times `(stops, columns)` on it
 

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.annotation import infer
-from stopnet.annotation.infer import Timeline
 from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Landmarks, Stop, assign_marks
@@ -16,8 +14,13 @@ from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, SplitPolicy
 from stopnet.experiments.landmarks.batched import apply_rule, on_timelines
 from stopnet.experiments.landmarks.paper import paper_landmarks
+from stopnet.landmarks import detector as network
+from stopnet.landmarks.constraints import Constraints
+from stopnet.landmarks.decoder import decode
 from stopnet.landmarks.rules import Rules, with_steady_states
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
+from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.model.storage import load_bundled, load_fold_detectors, load_model
 from stopnet.progress import track
@@ -62,10 +65,9 @@ def unbiased_detectors(corpus: Corpus, detectors: list[Model]) -> dict[str, Mode
 
 
 def _detect_with(detector: Model, stops: list[Stop]) -> LandmarkTable:
-    require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
-
     def work(timeline: Timeline, intervals: Tensor) -> LandmarkTable:
-        return infer.detect(detector, timeline).inside(intervals).landmarks
+        output = network.detect(detector, timeline)
+        return decode(output, Constraints.in_labels(intervals), DecoderSettings.of(detector)).landmarks
 
     return on_timelines([stop.utterance for stop in stops], edges(stops), work, detector.device)
 
@@ -84,7 +86,7 @@ def detect(corpus: Corpus, stops: list[Stop], detectors: list[Model]) -> Landmar
     recordings = list(dict.fromkeys((stop.utterance.path, stop.utterance.channel) for stop in stops))
     numbers = {name: detectors.index(model) for name, model in chosen.items() if model}
     assignment = [(stop.utterance.path.name, numbers.get(stop.utterance.speaker)) for stop in stops]
-    weights = [(model.state_dict(), model.device) for model in detectors]
+    weights = [(model.state_dict(), model.settings, model.device) for model in detectors]
     key = ("detect", recordings, edges(stops), assignment, weights)
     return LandmarkTable.from_matrix(cached(key, compute)["matrix"])
 

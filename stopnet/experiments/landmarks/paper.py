@@ -8,7 +8,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.annotation.infer import Timeline
 from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Landmarks, Stop, find_stops
@@ -20,6 +19,7 @@ from stopnet.features.mfcc import MFCC
 from stopnet.landmarks.hmm import CLASSES, BroadHMM, broad_class
 from stopnet.landmarks.rules import Rules
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.landmarks.timeline import Timeline
 from stopnet.progress import track
 from stopnet.tokens.frames import frame_features
 from stopnet.training.solvers.hmm import train_hmm

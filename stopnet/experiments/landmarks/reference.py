@@ -1,6 +1,7 @@
 """Scoring landmarks against those of a closely labelled corpus."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -13,13 +14,19 @@ from stopnet.corpus.utterance import MS
 from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.landmarks.locate import unbiased_detectors
-from stopnet.landmarks.detector import DetectorOutput
+from stopnet.landmarks.constraints import Constraints
+from stopnet.landmarks.decoder import decode
+from stopnet.landmarks.detector import detect
+from stopnet.landmarks.search import find_bursts
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
+from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.report.scores import Scores
 from stopnet.tokens.selection import Selection
 
 TOLERANCES = (5, 10, 15, 20)  # ms
+LIKELY_BURST = 0.5  # the probability from which a burst counts as detected
 SAME = 20 * MS  # a detection this near a labelled burst has found it
 _UTTERANCE_APART = 2.0**32  # samples between utterances, where all are sorted on one axis
 
@@ -92,10 +99,14 @@ class Reference:
                 detector = chosen[speaker]
                 require(detector, f"Every detector was trained on {speaker}, or on the same recordings.")
                 assert detector is not None
-                output = DetectorOutput.scan(detector, noise.over(audio) if noise else audio)
+                output = detect(detector, Timeline([noise.over(audio) if noise else audio]))
+                settings = DecoderSettings.of(detector)
                 rows = (self.utterances == number).nonzero()[:, 0]
-                inside = inside.with_rows(rows, output.inside(intervals[rows]).landmarks)
-                found = output.at(output.find_bursts())
+                inside = inside.with_rows(
+                    rows, decode(output, Constraints.in_labels(intervals[rows]), settings).landmarks
+                )
+                bursts = find_bursts(output, replace(settings, listed_burst=LIKELY_BURST))
+                found = decode(output, Constraints.at_bursts(bursts), settings)
                 voiceless = found.landmarks[found.voiced_probability < 0.5]
                 tables.append(voiceless)
                 detections.append(torch.stack([torch.full_like(voiceless.burst, number), voiceless.burst], dim=1))

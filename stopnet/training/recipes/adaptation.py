@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
-from stopnet.annotation.acoustics import sharpen_bursts
-from stopnet.annotation.marked.reading import MarkedSpeech
 from stopnet.corpus.utterance import MS
 from stopnet.features.level import normalise
 from stopnet.landmarks import detector
-from stopnet.landmarks.detector import BURSTS, SPREAD, Convention
+from stopnet.landmarks.bursts import sharpen_bursts
+from stopnet.landmarks.detector import BURSTS, SPREAD
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import as_times
+from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.model.registry import describe
 from stopnet.training.augment import Augmentation
@@ -70,16 +71,16 @@ def _write_mark(targets: Tensor, probabilities: Tensor, burst: float, onset: flo
 
 
 @torch.no_grad()
-def _labelled_audio(model: Model, speeches: Sequence[MarkedSpeech], positive_only: bool) -> LabelledAudio:
+def _labelled_audio(model: Model, sources: Sequence[UtteranceAudio], positive_only: bool) -> LabelledAudio:
     """A clip around every mark. An unmarked stop is unknown, and all else keeps the answers that `model` gives."""
-    starts = [(speech, mark.burst - CLIP // 2 * MS) for speech in speeches for mark in speech.marks]
-    clips = normalise(torch.stack([speech.audio.centred(start, start + CLIP * MS) for speech, start in starts]))
+    starts = [(source, mark.burst - CLIP // 2 * MS) for source in sources for mark in source.utterance.marks or ()]
+    clips = normalise(torch.stack([source.audio.centred(start, start + CLIP * MS) for source, start in starts]))
     batches = clips.to(model.device).split(_CLIPS_AT_ONCE)
     answers = [model(batch, torch.full((len(batch),), CLIP * MS, device=model.device)).sigmoid() for batch in batches]
     all_targets = []
-    for (speech, start), probabilities in zip(starts, torch.cat(answers).cpu(), strict=True):
+    for (source, start), probabilities in zip(starts, torch.cat(answers).cpu(), strict=True):
         targets = _without_stops(probabilities)
-        for mark in speech.marks:
+        for mark in source.utterance.marks or ():
             if 0 <= mark.burst - start < CLIP * MS and mark.voicing_onset is not None:
                 _write_mark(
                     targets, probabilities, (mark.burst - start) / MS, (mark.voicing_onset - start) / MS, positive_only
@@ -88,13 +89,13 @@ def _labelled_audio(model: Model, speeches: Sequence[MarkedSpeech], positive_onl
     return LabelledAudio(clips.flatten().half(), torch.cat(all_targets).half())
 
 
-def _burst_offset(speeches: Sequence[MarkedSpeech]) -> int:
+def _burst_offset(sources: Sequence[UtteranceAudio], settings: DecoderSettings) -> int:
     """The median distance in samples from a burst's sharpest rise to its mark."""
     offsets = []
-    for speech in speeches:
-        bursts = as_times(mark.burst for mark in speech.marks)
+    for source in sources:
+        bursts = as_times(mark.burst for mark in source.utterance.marks or ())
         on_the_grid = (bursts / MS).round() * MS
-        offsets.append(bursts - sharpen_bursts(speech.audio, on_the_grid))
+        offsets.append(bursts - sharpen_bursts(source.audio, on_the_grid, settings.clear_rise))
     return round(float(torch.cat(offsets).median()))
 
 
@@ -106,9 +107,6 @@ class AdaptationRecipe:
         crops: In an epoch.
         passes: How often each mark is seen. The number of epochs follows from it.
         epochs: The fewest and the most.
-
-    Example:
-        >>> adapted = AdaptationRecipe().fit(stopnet.load("landmarks"), marked.speeches, False, Runtime())
     """
 
     crops: int = 640
@@ -117,12 +115,12 @@ class AdaptationRecipe:
     schedule: Schedule = Schedule(batch=16, rate=0.001, decay=0.01, patience=None)  # noqa: RUF009 (frozen)
     augmentation: Augmentation = Augmentation(share=0.4, room=0.2, bandwidth=0.1, snr=25.0, speed=0.1)  # noqa: RUF009
 
-    def fit(self, start: Model, speeches: Sequence[MarkedSpeech], positive_only: bool, runtime: Runtime) -> Model:
-        """`speeches` have marks whose signs are settled. The caller adds their speakers to the model."""
+    def fit(self, start: Model, sources: Sequence[UtteranceAudio], positive_only: bool, runtime: Runtime) -> Model:
+        """`sources` have marks whose signs are settled. The caller adds their speakers to the model."""
         from stopnet.training.fit import fit, make_data
 
         torch.manual_seed(runtime.seed)
-        marks = sum(len(speech.marks) for speech in speeches)
+        marks = sum(len(source.utterance.marks or ()) for source in sources)
         fewest, most = self.epochs
         schedule = replace(self.schedule, epochs=min(max(math.ceil(self.passes * marks / self.crops), fewest), most))
         channels = sum(start.classes)
@@ -130,7 +128,7 @@ class AdaptationRecipe:
             runtime,
             "crops",
             schedule,
-            corpora=[_labelled_audio(start, speeches, positive_only)],
+            corpora=[_labelled_audio(start, sources, positive_only)],
             silence=torch.full((channels,), UNKNOWN).half(),
             frame=(start.window, start.hop),
             crop=CROP * MS,
@@ -153,5 +151,7 @@ class AdaptationRecipe:
             front_end=model.front_end,
             precision=network_precision(runtime),
         )
-        model.settings = start.settings | {"convention": asdict(Convention(positive_only, _burst_offset(speeches)))}
+        settings = DecoderSettings.of(start)
+        settings = replace(settings, positive_only=positive_only, burst_offset=_burst_offset(sources, settings))
+        model.settings = start.settings | settings.saved()
         return model.to(runtime.device).eval()

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.annotation.infer import Timeline, detect
 from stopnet.cache import cached
 from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.notation import SONORANTS
@@ -19,8 +18,12 @@ from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
 from stopnet.errors import require
 from stopnet.landmarks import detector
-from stopnet.landmarks.detector import CHANNELS, LIKELY, VOICING_CHANNELS, must_be_released
+from stopnet.landmarks.constraints import Constraints, must_be_released
+from stopnet.landmarks.decoder import decode
+from stopnet.landmarks.detector import CHANNELS, VOICING_CHANNELS, detect
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, as_times, edges
+from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.networks.convolutional import FrameNetwork
@@ -68,16 +71,17 @@ def _mark_group(model: Model, corpus: Corpus, group: list[tuple[Audio, list[Stop
     timeline = Timeline([audio for audio, _ in group])
     stops = [stop for _, in_recording in group for stop in in_recording]
     offsets = as_times(offset for offset, (_, each) in zip(timeline.offsets, group, strict=True) for _ in each)
-    found = detect(model, timeline).inside(edges(stops) + offsets[:, None])
+    settings = DecoderSettings.of(model)
+    found = decode(detect(model, timeline), Constraints.in_labels(edges(stops) + offsets[:, None]), settings)
     table = LandmarkTable.from_matrix(found.landmarks.matrix - offsets[:, None])
     start, end = edges(stops).T
     after_sonorant = torch.tensor([_after_sonorant(stop, corpus) for stop in stops])
     labelled_closure = start.where(after_sonorant & (table.burst - start >= _SHORTEST_CLOSURE), torch.nan)
-    table = replace(
-        table, voicing_offset=table.voicing_offset.where(found.closure_probability >= LIKELY, labelled_closure)
-    )
+    is_heard = found.closure_probability >= settings.likely_closure
+    table = replace(table, voicing_offset=table.voicing_offset.where(is_heard, labelled_closure))
     expected = torch.tensor([must_be_released(stop, corpus.phones) for stop in stops])
-    released = found.has_burst(torch.where(expected, 0.0 if corrected else _FAINTEST_BURST, detector.LABELLED))
+    faintest = torch.where(expected, 0.0 if corrected else _FAINTEST_BURST, settings.labelled_burst)
+    released = found.burst_probability >= faintest
     inside = (table.burst > start - _OUTSIDE_LABEL) & (table.burst < end + _OUTSIDE_LABEL) & (table.burst >= 0)
     return table.matrix.where((released & inside)[:, None], torch.nan)
 
@@ -152,7 +156,7 @@ class DetectorRecipe:
     augmentation: Augmentation = field(default_factory=Augmentation)
 
     def _untrained(self) -> Model:
-        model = new_model("landmarks", NETWORK, {"landmarks": list(CHANNELS)}, {})
+        model = new_model("landmarks", NETWORK, {"landmarks": list(CHANNELS)}, DecoderSettings().saved())
         bias = model.heads[SYSTEM].get_parameter("layers.0.bias").data
         bias[EVENTS] = -5.0
         bias[STATES] = -2.0
@@ -189,7 +193,7 @@ class DetectorRecipe:
 
 def _with_voicing_channels(teacher: Model) -> Model:
     """A copy whose head has two more outputs."""
-    model = new_model("landmarks", NETWORK, {"landmarks": [*CHANNELS, *VOICING_CHANNELS]}, {})
+    model = new_model("landmarks", NETWORK, {"landmarks": [*CHANNELS, *VOICING_CHANNELS]}, DecoderSettings().saved())
     model.front_end = copy.deepcopy(teacher.front_end).cpu()
     model.trained_on = teacher.trained_on
     for name, parameter in model.heads[SYSTEM].named_parameters():

@@ -1,1 +1,0 @@
-"""Recordings in, a study out. `annotator.py` runs the stages: find, plan, decode, infer, measure, save, merge."""

@@ -1,1 +1,0 @@
-"""The results folder: what it knows of each recording, and the files that it holds."""

@@ -1,0 +1,248 @@
+"""The one decoder: from a detector's output and what is known of each stop, to a table of their times and doubts."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stopnet.corpus.utterance import MS
+from stopnet.devices import batch_stops
+from stopnet.landmarks import search
+from stopnet.landmarks.bursts import high_band_level, sharpen_bursts
+from stopnet.landmarks.constraints import Columns, Constraints
+from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
+from stopnet.landmarks.settings import DecoderSettings
+from stopnet.landmarks.table import LandmarkTable, distance_outside
+
+DOUBTS = ("weak burst", "burst outside its label", "unclear voicing", "narrow band", "damaged audio")
+
+
+@dataclass(frozen=True)
+class StopTable(Columns):
+    """Each field is `(stops,)` on the CPU. Times are float64 samples on the timeline, and NaN where there is none.
+
+    Args:
+        burst: The user's, or else the sharpest rise of energy near the detector's. An unreleased stop has none.
+        voicing_onset: Before the burst, if the stop is prevoiced.
+        voicing_after: Where voicing follows the release.
+        closure_start: Only where it can be heard.
+        closure_voicing: The share of the closure that is voiced.
+        start: Of the closure, or of the burst where the closure cannot be heard.
+        end: Of the release.
+        likeliest_burst: The detector's own best guess, even at a stop that has no burst. Stop models learn from these.
+        likeliest_release_end: The same, for the release's end.
+        likeliest_closure_start: The same, for the closure's start.
+        burst_probability: That there is a burst there.
+        voiced_probability: That it is a voiced stop's.
+        closure_probability: That the closure starts there.
+        doubts: `(stops, len(DOUBTS))`: the reasons for which each stop's values cannot be trusted.
+    """
+
+    burst: Tensor
+    voicing_onset: Tensor
+    voicing_after: Tensor
+    closure_start: Tensor
+    closure_voicing: Tensor
+    start: Tensor
+    end: Tensor
+    likeliest_burst: Tensor
+    likeliest_release_end: Tensor
+    likeliest_closure_start: Tensor
+    burst_probability: Tensor
+    voiced_probability: Tensor
+    closure_probability: Tensor
+    doubts: Tensor
+
+    @property
+    def landmarks(self) -> LandmarkTable:
+        """The best guesses. There, the voicing onset is the release's end."""
+        return LandmarkTable.of(
+            self.likeliest_burst, voicing_onset=self.likeliest_release_end, voicing_offset=self.likeliest_closure_start
+        )
+
+
+@dataclass(frozen=True)
+class _Evidence(Columns):
+    """What the searches and the audio show of each stop on its own, in float64. Times are samples, and 1 is true."""
+
+    burst: Tensor
+    sharp_burst: Tensor
+    release_end: Tensor
+    at_search_limit: Tensor
+    closure_start: Tensor
+    heard_closure: Tensor
+    closure_bound: Tensor
+    has_bar: Tensor
+    bar_start: Tensor
+    voiced_share: Tensor
+    burst_probability: Tensor
+    voiced_probability: Tensor
+    closure_probability: Tensor
+    sonorant_probability: Tensor
+    prevoiced_probability: Tensor
+    high_band_level: Tensor
+
+
+def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> _Evidence:
+    """For one batch of stops, with one transfer to the detector's device and one back."""
+    is_known = ~constraints.burst.isnan()
+    starts = constraints.burst.where(is_known, constraints.label_start)
+    ends = constraints.burst.where(is_known, constraints.label_end)
+    recording_starts, _ = output.timeline.extents(starts)
+    own_start = constraints.label_start.where(constraints.follows_speech, -torch.inf)
+    given = torch.stack([starts, ends, own_start, recording_starts, is_known.double()]).to(output.logits.device)
+    starts, ends, own_start, recording_starts = (given[:4] / MS).round()
+
+    bursts, release_ends, at_limit = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
+    at_burst = output.event_probabilities(bursts)
+    burst_probability = at_burst[:, BURSTS].sum(1)
+    closures, closure_probability = search.closure_starts(output, bursts, settings)
+    is_likely = (closure_probability >= settings.likely_closure) & (closures > recording_starts + settings.at_the_start)
+    # Where two stops share one silence, the second's closure has no start that can be heard.
+    is_anothers = closures < own_start - settings.closure_before_label
+    heard = closures.double().where(is_likely & ~is_anothers, torch.nan)
+    bounds = heard.where(~(is_likely & is_anothers), own_start.minimum(bursts - 1))
+    prevoiced = search.prevoiced_probabilities(output, bursts)
+    has_bar, bar_start, voiced_share = search.voice_bars(output, bursts, bounds, prevoiced, settings)
+    columns = {
+        "burst": bursts * MS,
+        "sharp_burst": sharpen_bursts(output.timeline, bursts.double() * MS, settings.clear_rise),
+        "release_end": release_ends * MS,
+        "at_search_limit": at_limit,
+        "closure_start": closures * MS,
+        "heard_closure": heard * MS,
+        "closure_bound": bounds * MS,
+        "has_bar": has_bar,
+        "bar_start": bar_start * MS,
+        "voiced_share": voiced_share,
+        "burst_probability": burst_probability.clamp(max=1),
+        "voiced_probability": at_burst[:, VOICED] / (burst_probability + 1e-12),
+        "closure_probability": closure_probability,
+        "sonorant_probability": search.sonorant_probabilities(output, release_ends),
+        "prevoiced_probability": prevoiced,
+        "high_band_level": high_band_level(output.timeline, bursts.double() * MS),
+    }
+    on_cpu = torch.stack([column.double() for column in columns.values()]).cpu()
+    return _Evidence(**dict(zip(columns, on_cpu, strict=True)))
+
+
+def _outside_label(found: _Evidence, constraints: Constraints) -> Tensor:
+    """By how many samples each burst that was sought in a label lies outside it. NaN for any other."""
+    labels = torch.stack([constraints.label_start, constraints.label_end], dim=1)
+    return distance_outside(labels, found.burst).where(constraints.burst.isnan(), torch.nan)
+
+
+def _own_burst_probability(found: _Evidence, constraints: Constraints, settings: DecoderSettings) -> Tensor:
+    """Zero for another sound's burst. Of two labels that claim one, that which ends nearer its release wins."""
+    was_sought = constraints.burst.isnan()
+    is_shared = (found.burst.diff().abs() <= settings.same_burst * MS) & (constraints.speaker.diff() == 0)
+    shared = (is_shared & was_sought[1:] & was_sought[:-1]).nonzero()[:, 0]
+    distance = (found.release_end - constraints.label_end).abs()
+    losers = shared + (distance[shared] < distance[shared + 1])
+    is_far = _outside_label(found, constraints) > settings.another_phone * MS
+    return found.burst_probability.index_fill(0, losers, 0).masked_fill(is_far, 0)
+
+
+def _overruns_next_burst(found: _Evidence, released: Tensor, speakers: Tensor) -> Tensor:
+    """Which releases end after the same speaker's next burst, and so have taken that stop's release."""
+    rows = released.nonzero()[:, 0]
+    earlier = rows[:-1]
+    later = rows[1:]
+    overruns = (found.release_end[earlier] > found.burst[later]) & (speakers[earlier] == speakers[later])
+    return torch.zeros_like(released).index_fill(0, earlier[overruns], True)
+
+
+def _is_prevoiced(found: _Evidence, settings: DecoderSettings) -> Tensor:
+    """Where the closure is known, its voiced share must agree, unless the detector is sure."""
+    mostly_voiceless = ~found.closure_bound.isnan() & (found.voiced_share <= 0.5)
+    return found.prevoiced_probability > torch.where(mostly_voiceless, settings.sure_prevoicing, 0.5)
+
+
+def _voice_bar_starts(found: _Evidence, constraints: Constraints) -> Tensor:
+    """No bar starts before its closure. One that cannot be made out is taken to fill the closure, or else the label."""
+    whole_closures = found.closure_bound.where(~found.closure_bound.isnan(), constraints.label_start)
+    return found.bar_start.fmax(found.closure_bound).where(found.has_bar > 0, whole_closures)
+
+
+def _has_unclear_sign(found: _Evidence, prevoiced: Tensor, settings: DecoderSettings) -> Tensor:
+    probability = found.prevoiced_probability.where(prevoiced, 1 - found.prevoiced_probability)
+    is_contradicted = ~found.closure_bound.isnan() & ((found.voiced_share > 0.5) != prevoiced)
+    return (probability < settings.clear_sign) | is_contradicted
+
+
+def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> StopTable:
+    """The stop that best fits each constraint.
+
+    Example:
+        >>> audio = Audio.open(SAMPLE / "dr2-faem0" / "sx222.flac")
+        >>> output = detect(stopnet.load("landmarks"), Timeline([audio]))
+        >>> label = Constraints.in_labels(torch.tensor([[8520.0, 10460.0]]).double())
+        >>> stops = decode(output, label, DecoderSettings())
+        >>> round(float(stops.burst) / 16000, 2), round(float(stops.voicing_onset) / 16000, 2)
+        (0.58, 0.65)
+    """
+    if not len(constraints):
+        return decode(output, Constraints.at_bursts(torch.zeros(1).double()), settings)[:0]
+    size = batch_stops(output.logits.device)
+    batches = [constraints[start : start + size] for start in range(0, len(constraints), size)]
+    found = _Evidence.concatenate([_gather_evidence(output, batch, settings) for batch in batches])
+    recording_start, recording_end = output.timeline.extents(found.burst)
+    is_marked = constraints.is_marked
+
+    # Which stops have a burst, and where exactly.
+    burst_probability = _own_burst_probability(found, constraints, settings)
+    needed = torch.where(constraints.must_be_released, settings.expected_burst, settings.labelled_burst)
+    released = (burst_probability >= needed.double()) | ~constraints.burst.isnan()
+    released &= (found.burst < recording_end) & ~(constraints.burst < recording_start)
+    latest = found.release_end - settings.shortest_release * MS
+    sharp_burst = (found.sharp_burst + settings.burst_offset).minimum(latest).maximum(recording_start)
+    burst = constraints.burst.where(is_marked, sharp_burst).where(released, torch.nan)
+
+    # The voicing after the release, the voicing before it, and which of the two is the onset.
+    overruns = _overruns_next_burst(found, released, constraints.speaker)
+    at_search_limit = found.at_search_limit > 0
+    voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
+    lag_end = found.release_end.where(released & voicing_follows & ~overruns & ~at_search_limit, torch.nan)
+    lead_start = _voice_bar_starts(found, constraints)
+    is_heard = (lead_start > recording_start + settings.at_the_start * MS) & (lead_start < burst)
+    lead_start = lead_start.where(is_heard, torch.nan)
+    sign_is_sought = (constraints.sign == 0) & (not settings.positive_only)
+    prevoiced = (_is_prevoiced(found, settings) & sign_is_sought) | (constraints.sign < 0)
+    onset_is_given = ~constraints.voicing_onset.isnan() & released
+    voicing_onset = constraints.voicing_onset.where(onset_is_given, torch.where(prevoiced, lead_start, lag_end))
+    voicing_after = voicing_onset.where(voicing_onset >= burst, lag_end)
+
+    start = found.heard_closure.fmin(sharp_burst)
+    next_start = start.roll(-1).maximum(found.burst + settings.same_burst * MS)
+    end = found.release_end.where(~overruns, next_start)
+
+    lacks_its_bar = prevoiced & (lead_start.isnan() | (found.has_bar == 0))
+    is_unclear = at_search_limit | lacks_its_bar | (_has_unclear_sign(found, prevoiced, settings) & sign_is_sought)
+    weakest = torch.where(constraints.is_labelled, settings.weak_in_label, settings.weak_alone)
+    is_automatic = released & ~is_marked
+    margin = settings.loss_margin * MS
+    earliest = constraints.label_start.fmin(start.where(released, torch.nan)).fmin(voicing_onset).fmin(found.burst)
+    last = constraints.label_end.fmax(end.where(released, torch.nan)).fmax(found.burst)
+    doubts = {
+        "weak burst": is_automatic & (burst_probability < weakest),
+        "burst outside its label": is_automatic & (_outside_label(found, constraints) > settings.outside_label * MS),
+        "unclear voicing": released & ~onset_is_given & is_unclear,
+        "narrow band": is_automatic & (found.high_band_level < settings.narrow_band),
+        "damaged audio": output.timeline.touches_untrusted(earliest - margin, last + margin),
+    }
+    return StopTable(
+        burst=burst,
+        voicing_onset=voicing_onset,
+        voicing_after=voicing_after,
+        closure_start=found.heard_closure,
+        closure_voicing=found.voiced_share.where(released, torch.nan),
+        start=start,
+        end=end,
+        likeliest_burst=found.burst,
+        likeliest_release_end=found.release_end,
+        likeliest_closure_start=found.closure_start,
+        burst_probability=burst_probability,
+        voiced_probability=found.voiced_probability,
+        closure_probability=found.closure_probability,
+        doubts=torch.stack([doubts[reason] for reason in DOUBTS], dim=1),
+    )

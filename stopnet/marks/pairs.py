@@ -1,0 +1,102 @@
+"""Each of the user's marks beside what stopnet measures there without seeing it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stopnet.corpus.stops import Stop, assign_marks
+from stopnet.corpus.utterance import MS, SAMPLE_RATE, Mark
+from stopnet.devices import in_groups
+from stopnet.evaluation.agreement import agreement
+from stopnet.landmarks.timeline import group_samples, group_share
+from stopnet.measuring.columns import COLUMNS, Row
+from stopnet.measuring.models import Models
+from stopnet.measuring.rows import rows_of
+from stopnet.measuring.timing import time_stops
+from stopnet.measuring.tokens import Token, UtteranceAudio
+from stopnet.progress import track
+
+_STRAY_SIGNS = 0.05  # the share of unsigned marks that the audio may call negative, in marks that are all positive
+_NEEDED = [each for each in COLUMNS if each.name in ("word", "burst", "voicing_onset", "release_ms", "status", "doubt")]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A `mark` of a `source`, and the `row` of the stop that was found there, if one was.
+
+    Args:
+        guessed: Whether the mark's sign is the audio's.
+        phone: The stop's, by the labels or by the mark.
+    """
+
+    source: UtteranceAudio
+    mark: Mark
+    guessed: bool
+    phone: str
+    row: Row | None
+
+    @property
+    def marked_ms(self) -> float:
+        assert self.mark.voicing_onset is not None
+        return (self.mark.voicing_onset - self.mark.burst) / MS
+
+    @property
+    def status(self) -> str:
+        return self.row["status"] if self.row else "not found"
+
+    def automatic(self, positive_only: bool) -> Mark | None:
+        """Stopnet's own mark. With `positive_only`, it ends at the voicing after the release."""
+        if self.row is None or self.row["burst"] is None:
+            return None
+        burst = round(self.row["burst"] * SAMPLE_RATE)
+        if positive_only:
+            return Mark(burst, self.row["release_ms"] and burst + round(self.row["release_ms"] * MS))
+        return Mark(burst, self.row["voicing_onset"] and round(self.row["voicing_onset"] * SAMPLE_RATE))
+
+    def automatic_ms(self, positive_only: bool) -> float | None:
+        mark = self.automatic(positive_only)
+        return None if mark is None or mark.voicing_onset is None else (mark.voicing_onset - mark.burst) / MS
+
+
+def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, Row]]) -> list[Pair]:
+    """A mark whose burst is only the detector's is no test of it, and is left out."""
+    given_signs = {mark.span: mark.signed for mark in source.utterance.marks or ()}
+    tokens = [token for token in marked if token.mark and token.mark.has_burst]
+    marks = [token.mark for token in tokens if token.mark]
+    assigned, _ = assign_marks([stop for stop, _ in found], marks)
+    rows = {id(mark): row for mark, (_, row) in zip(assigned, found, strict=True) if mark}
+    pairs = [
+        Pair(source, mark, not given_signs[mark.span], token.stop.phone, rows.get(id(mark)))
+        for token, mark in zip(tokens, marks, strict=True)
+    ]
+    return sorted(pairs, key=lambda pair: pair.mark.span)
+
+
+def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pair]:
+    """A pair for every mark, in order. Stops are timed from the phone labels or the audio, as `annotate` does."""
+    pairs = []
+    budget = group_samples(models.device)
+    for group in in_groups(track(sources, "Measuring"), lambda source: group_share(source.audio), budget):
+        blind = [replace(source, utterance=replace(source.utterance, marks=None)) for source in group]
+        stops = time_stops([*group, *blind], models)
+        timed = defaultdict(list)
+        for token, row in zip(stops.tokens, rows_of(stops, _NEEDED), strict=True):
+            timed[id(token.source)].append((token, row))
+        for source, unmarked in zip(group, blind, strict=True):
+            found = [(token.stop, row) for token, row in timed[id(unmarked)]]
+            pairs += _pairs(source, [token for token, _ in timed[id(source)]], found)
+    return pairs
+
+
+def settle_signs(pairs: list[Pair]) -> tuple[list[Pair], bool]:
+    """The pairs, and whether their marks are positive only. If so, the few that the audio called negative turn back."""
+    negative = [pair for pair in pairs if pair.marked_ms < 0]
+    if any(not pair.guessed for pair in negative) or len(negative) > _STRAY_SIGNS * len(pairs):
+        return pairs, False
+    return [replace(pair, mark=Mark(*pair.mark.span, note=pair.mark.note)) for pair in pairs], True
+
+
+def agreement_of(pairs: Sequence[Pair], positive_only: bool) -> dict[str, Any]:
+    automatic = [pair.automatic_ms(positive_only) for pair in pairs]
+    return agreement([pair.marked_ms for pair in pairs], automatic, signed=not positive_only)

@@ -1,0 +1,93 @@
+"""A batch of stops with their times and audio: what every column is a function of."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stopnet.features.protocols import SegmentFrontEnd
+from stopnet.features.segments import Segments, extract
+from stopnet.features.surfaces import SurfaceFeatures
+from stopnet.landmarks.bursts import spectral_moments
+from stopnet.landmarks.decoder import DOUBTS, StopTable
+from stopnet.landmarks.rules import with_steady_states
+from stopnet.landmarks.table import LandmarkTable, as_times
+from stopnet.landmarks.timeline import Timeline
+from stopnet.measuring.models import Models
+from stopnet.measuring.tokens import Token
+from stopnet.tokens.spans import Span
+
+
+@dataclass(frozen=True)
+class StopBatch:
+    """`tokens` from any recordings of a `timeline`, and the `table` of their times on it."""
+
+    tokens: list[Token]
+    table: StopTable
+    timeline: Timeline
+    models: Models
+
+    def __getitem__(self, stops: slice) -> "StopBatch":
+        return StopBatch(self.tokens[stops], self.table[stops], self.timeline, self.models)
+
+    @functools.cached_property
+    def offsets(self) -> Tensor:
+        """`(stops,)`: where each stop's recording starts on the timeline."""
+        return as_times(token.offset for token in self.tokens)
+
+    @functools.cached_property
+    def doubts(self) -> list[list[str]]:
+        """Each stop's reasons for doubt."""
+        pairs = zip(self.tokens, self.table.doubts.tolist(), strict=True)
+        return [[*itertools.compress(DOUBTS, flags), *token.doubts] for token, flags in pairs]
+
+    @functools.cached_property
+    def _landmarks(self) -> LandmarkTable:
+        """What a stop model is given: a user's times, or else the detector's own, which it was trained on."""
+        table = self.table
+        is_marked = torch.tensor([token.mark is not None for token in self.tokens])
+        marked_end = table.voicing_after.where(~table.voicing_after.isnan(), table.voicing_onset)
+        bursts = table.burst.where(is_marked | table.burst.isnan(), table.likeliest_burst)
+        release_ends = marked_end.where(is_marked | table.burst.isnan(), table.likeliest_release_end)
+        return LandmarkTable.of(bursts, voicing_onset=release_ends, voicing_offset=table.likeliest_closure_start)
+
+    def _for_each_segment(
+        self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
+    ) -> Tensor:
+        """`(stops, size)`: what `compute` makes of the segments, and NaN where a stop lacks the landmarks for one."""
+        landmarks = self._landmarks
+        if span.needs_steady_states:
+            landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
+        edges = as_times(each.on_timeline(time) for each in self.tokens for time in (each.stop.start, each.stop.end))
+        bounds = span.bounds(landmarks, edges.view(-1, 2))
+        usable = ~bounds.isnan().any(1)
+        values = torch.full((len(bounds), size), torch.nan, dtype=torch.float64)
+        if usable.any():
+            segments = Segments.pad(span.cut(self.timeline.centred, bounds[usable], front_end))
+            values[usable] = compute(segments).cpu()
+        return values
+
+    @functools.cached_property
+    def place_probabilities(self) -> Tensor:
+        """`(stops, places)`, calibrated."""
+        models = self.models
+        return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
+
+    @functools.cached_property
+    def surfaces(self) -> Tensor:
+        """`(stops, 120)`: the coefficients of `cv-full-b60`."""
+        front_end = SurfaceFeatures().to(self.models.device)
+
+        def compute(segments: Segments) -> Tensor:
+            return extract(front_end, segments.double(), self.models.device)
+
+        return self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
+
+    @functools.cached_property
+    def moments(self) -> Tensor:
+        """`(stops, 4)`: those of `spectral_moments`."""
+        moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device))
+        return moments.cpu().masked_fill(self.table.burst.isnan()[:, None], torch.nan)

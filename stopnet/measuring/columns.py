@@ -1,0 +1,246 @@
+"""The columns of `stops.csv`. To add one, write a function of a `StopBatch` and give it an entry in `COLUMNS`."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from stopnet.corpus.mark_labels import EXCLUDE, is_excluded
+from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
+from stopnet.measuring import context, pitch
+from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.tokens import Token
+
+Row = dict[str, Any]
+Values = Tensor | Sequence[Any]
+STATUSES = ("ok", "doubtful", "no burst", "no voicing onset", "no mark", "excluded")
+OF_THE_LABELS = (  # the columns that a stop keeps when its mark is deleted
+    *("file", "speaker", "word", "phone", "start", "end", "previous_phone", "following_phone", "stress", "vowel_ms"),
+    *("model_version", "labelled_place", "labelled_voicing", "word_position", "after_pause", "speech_rate"),
+)
+FINER_PLACES = ("dental", "retroflex", "palatal", "uvular")
+REGIONS = {
+    "dental": "coronal",
+    "alveolar": "coronal",
+    "retroflex": "coronal",
+    "palatal": "dorsal",
+    "velar": "dorsal",
+    "uvular": "dorsal",
+}
+_STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
+
+
+@dataclass(frozen=True)
+class Column:
+    """`compute` gives a value for each stop, which is rounded to `digits`. Without `digits` it is text."""
+
+    name: str
+    compute: Callable[[StopBatch], Values]
+    digits: int | None
+    description: str
+
+    def cells(self, stops: StopBatch) -> list[Any]:
+        """The column's cells, with None for an unknown number."""
+        column = self.compute(stops)
+        values = column.tolist() if isinstance(column, Tensor) else list(column)
+        if self.digits is None:
+            return values
+        return [round(value, self.digits) if value is not None and math.isfinite(value) else None for value in values]
+
+
+def _each(value: Callable[[Token], Any]) -> Callable[[StopBatch], Values]:
+    return lambda stops: [value(token) for token in stops.tokens]
+
+
+def _seconds(times: Callable[[StopBatch], Tensor]) -> Callable[[StopBatch], Values]:
+    return lambda stops: (times(stops) - stops.offsets) / SAMPLE_RATE
+
+
+def _label(interval: Interval | None) -> str:
+    return interval.label if interval else ""
+
+
+def _following_vowel(token: Token) -> Interval | None:
+    following = token.stop.following
+    return following if following and token.source.phones[following.label].kind == "vowel" else None
+
+
+def vot(stops: StopBatch) -> Tensor:
+    """Milliseconds from burst to voicing onset, `(stops,)`. NaN where either is unknown."""
+    return (stops.table.voicing_onset - stops.table.burst) / MS
+
+
+def closure(stops: StopBatch) -> Tensor:
+    return (stops.table.burst - stops.table.closure_start) / MS
+
+
+def release(stops: StopBatch) -> Tensor:
+    return (stops.table.voicing_after - stops.table.burst) / MS
+
+
+def place(stops: StopBatch) -> list[str | None]:
+    """Where a label names a place that the model cannot tell from its neighbours, the answer is their region."""
+    places = stops.models.places
+    best, indices = stops.place_probabilities.max(1)
+    answers: list[str | None] = []
+    for token, unknown, index in zip(stops.tokens, best.isnan().tolist(), indices.tolist(), strict=True):
+        answer = places[index]
+        finer = token.stop.place in FINER_PLACES and token.stop.place not in places
+        if finer and [REGIONS.get(other) for other in places].count(REGIONS.get(answer, "")) == 1:
+            answer = REGIONS[answer]
+        answers.append(None if unknown else answer)
+    return answers
+
+
+def confidence(stops: StopBatch) -> Tensor:
+    return stops.place_probabilities.amax(1)
+
+
+def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -> str:
+    if token.is_unmarked:
+        return "no mark"
+    if token.mark and is_excluded(token.mark.note):
+        return "excluded"
+    if "damaged audio" in doubts:
+        return "doubtful"
+    if not has_burst:
+        return "no burst"
+    if not has_onset and "unclear voicing" not in doubts:
+        return "no voicing onset"
+    return "doubtful" if doubts else "ok"
+
+
+def status(stops: StopBatch) -> list[str]:
+    has_burst = (~stops.table.burst.isnan()).tolist()
+    has_onset = (~stops.table.voicing_onset.isnan()).tolist()
+    return list(map(_status, stops.tokens, has_burst, has_onset, stops.doubts))
+
+
+def stress(token: Token) -> int | None:
+    """From ARPAbet's digit on the following vowel, or from a mark before that vowel or before the stop."""
+    vowel = _following_vowel(token)
+    phones = token.source.phones
+    if vowel is None:
+        return None
+    if phones.any_case and (digit := re.search("[012]", vowel.label)):
+        return int(digit[0])
+    starts = [phones.normal(label)[:1] for label in (vowel.label, token.stop.phone)]
+    return _STRESS_MARKS.get(starts[0]) or _STRESS_MARKS.get(starts[1])
+
+
+def vowel_duration(token: Token) -> float | None:
+    vowel = _following_vowel(token)
+    return (vowel.end - vowel.start) / MS if vowel else None
+
+
+def note(token: Token) -> str:
+    text = token.mark.note if token.mark else ""
+    return EXCLUDE.sub("", text, count=1) if is_excluded(text) else text
+
+
+def source(token: Token) -> str:
+    return "auto" if token.source.utterance.marks is None else "marks"
+
+
+def f0(stops: StopBatch) -> Tensor:
+    return pitch.f0(stops.timeline, stops.table.voicing_after.to(stops.models.device))
+
+
+def _moment(order: int) -> Callable[[StopBatch], Values]:
+    return lambda stops: stops.moments[:, order]
+
+
+_SPECTRUM = "the burst's power spectrum at 250-7,200 Hz, in a 15 ms Hamming window from 3 ms before the burst"
+
+COLUMNS = [
+    Column("file", _each(lambda token: str(token.stop.utterance.path)), None, "The audio's path, as first found."),
+    Column("speaker", _each(lambda token: token.stop.utterance.speaker), None, "From the tier, folder or pattern."),
+    Column("word", _each(lambda token: token.stop.word), None, "The label of the word that holds the stop."),
+    Column("phone", _each(lambda token: token.stop.phone), None, "The stop's label."),
+    Column("start", _each(lambda token: token.stop.start / SAMPLE_RATE), 6, "Seconds: its label's, or closure's."),
+    Column("end", _each(lambda token: token.stop.end / SAMPLE_RATE), 6, "Seconds: its label's, or release's."),
+    Column("burst", _seconds(lambda stops: stops.table.burst), 6, "Seconds: the release of the closure."),
+    Column("voicing_onset", _seconds(lambda stops: stops.table.voicing_onset), 6, "Seconds: where voicing starts."),
+    Column("vot_ms", vot, 1, "Voice onset time. Prevoicing makes it negative."),
+    Column("closure_ms", closure, 1, "From the closure's start to the burst. Empty if that start cannot be heard."),
+    Column("place", place, None, "The likeliest place of articulation, from the audio alone."),
+    Column("confidence", confidence, 4, "The calibrated probability of that place."),
+    Column("status", status, None, f"ok, or why not: {', '.join(STATUSES[1:])}."),
+    Column("previous_phone", _each(lambda token: _label(token.stop.previous)), None, "The label before the stop."),
+    Column("following_phone", _each(lambda token: _label(token.stop.following)), None, "The label after the stop."),
+    Column("stress", _each(stress), 0, "Of the following vowel, from its label: 0 none, 1 primary, 2 secondary."),
+    Column("vowel_ms", _each(vowel_duration), 1, "The duration of the following vowel's label."),
+    Column("burst_cog_hz", _moment(0), 1, f"The centre of gravity of {_SPECTRUM}."),
+    Column("burst_sd_hz", _moment(1), 1, f"The standard deviation of {_SPECTRUM}."),
+    Column("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}."),
+    Column("burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}."),
+    Column("f0_hz", f0, 1, "Over the first 40 ms of voicing after the release, from 60 to 500 Hz, if periodic."),
+    Column("burst_probability", lambda stops: stops.table.burst_probability, 4, "The detector's belief in the burst."),
+    Column("model_version", lambda stops: [stops.models.version] * len(stops.tokens), None, "Changes with any model."),
+    Column("source", _each(source), None, "marks if you gave or deleted the times, or else auto."),
+    Column("note", _each(note), None, "Your text in the mark's label, or your reason to exclude it."),
+    Column("doubt", lambda stops: list(map("; ".join, stops.doubts)), None, "Why the row's values cannot be trusted."),
+    Column("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative."),
+    Column("closure_voicing", lambda stops: stops.table.closure_voicing, 2, "The voiced share of the closure, 0 to 1."),
+    Column("labelled_place", _each(lambda token: token.stop.place), None, "The place that the stop's label names."),
+    Column("labelled_voicing", context.labelled_voicing, None, "voiced or voiceless, as the stop's label says."),
+    Column("word_position", context.word_position, None, "initial, medial or final, in the word that holds the stop."),
+    Column("after_pause", context.after_pause, None, "Whether a pause precedes, by the labels or else by the audio."),
+    Column("speech_rate", context.speech_rate, 2, "Vowel labels a second, within a second, leaving out pauses."),
+]
+
+
+def _probability(index: int, name: str) -> Column:
+    description = f"The calibrated probability that the stop is {name}."
+    return Column(f"p_{name}", lambda stops: stops.place_probabilities[:, index], 4, description)
+
+
+def _coefficient(index: int) -> Column:
+    surface = ("dct", "bvp")[index // 60]
+    block = index // 10 % 6 + 1
+    term = index % 10 + 1
+    kind = "2D-DCT" if surface == "dct" else "polynomial surface"
+    description = f"Term {term} of the {kind} of mel block {block}, over the 60 ms from the burst."
+    return Column(f"{surface}_{block}_{term}", lambda stops: stops.surfaces[:, index], 4, description)
+
+
+COEFFICIENTS = [_coefficient(index) for index in range(120)]
+_BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
+_POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
+
+
+def in_table_order(columns: Iterable[str]) -> list[str]:
+    """Each column once. The probabilities of places follow `status`, and columns that are not stopnet's come last."""
+
+    def position(name: str) -> float:
+        return _POSITIONS.get(name, _POSITIONS["status"] + 0.5 if name.startswith("p_") else math.inf)
+
+    return sorted(dict.fromkeys(columns), key=position)
+
+
+def choose_columns(places: list[str], features: bool = False) -> list[Column]:
+    """In the table's order, for a stop model with these `places`."""
+    probabilities = [_probability(index, name) for index, name in enumerate(places)]
+    chosen = {column.name: column for column in [*COLUMNS, *probabilities, *(COEFFICIENTS if features else ())]}
+    return [chosen[name] for name in in_table_order(chosen)]
+
+
+def _named(column: str) -> Column | None:
+    return _probability(0, column.removeprefix("p_")) if column.startswith("p_") else _BY_NAME.get(column)
+
+
+def is_column(column: str) -> bool:
+    return _named(column) is not None
+
+
+def describe_column(column: str) -> str:
+    known = _named(column)
+    return known.description if known else "Not a column of stopnet's. It came with an earlier table."
+
+
+def column_digits(column: str) -> int | None:
+    known = _named(column)
+    return known.digits if known else None

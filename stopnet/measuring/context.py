@@ -1,0 +1,84 @@
+"""The columns by which stops are chosen: where each lies in its word, and in the flow of speech."""
+
+from bisect import bisect_left
+
+import torch
+from torch import Tensor
+
+from stopnet.corpus.audio import Signal
+from stopnet.corpus.stops import word_interval
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.features.level import frame_power
+from stopnet.landmarks.table import centred_windows
+from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.tokens import Token
+
+RATE_REACH = SAMPLE_RATE  # samples on each side of a stop over which the rate of speech is taken
+PAUSE_DEPTH = 20.0  # dB
+_LABEL_SLACK = 10 * MS  # between the edges of a word and of its outer phones
+_AUDIO_SLACK = 40 * MS  # between a word's edge and a landmark
+_UNHEARD_CLOSURE = 80 * MS
+
+
+def _word_position(token: Token, heard_start: float, heard_end: float) -> str:
+    """By the stop's label, or else by where it was heard."""
+    stop = token.stop
+    start, end = stop.edges if token.is_aligned else (heard_start, heard_end)
+    inside = (stop.start + stop.end) // 2 if stop.phone else stop.end - 1
+    word = word_interval(stop.utterance, inside) or word_interval(stop.utterance, stop.start)
+    if word is None:
+        return ""
+    slack = _LABEL_SLACK if token.is_aligned else _AUDIO_SLACK
+    if start <= word.start + slack:
+        return "initial"
+    return "final" if end >= word.end - slack else "medial"
+
+
+def word_position(stops: StopBatch) -> list[str]:
+    table = stops.table
+    unheard = (table.start - _UNHEARD_CLOSURE).fmin(table.voicing_onset)
+    starts = table.start.where(~table.closure_start.isnan(), unheard) - stops.offsets
+    return list(map(_word_position, stops.tokens, starts.tolist(), (table.end - stops.offsets).tolist()))
+
+
+def labelled_voicing(stops: StopBatch) -> list[str]:
+    labels = [token.stop for token in stops.tokens]
+    return [("voiced" if stop.voiced else "voiceless") if stop.phone else "" for stop in labels]
+
+
+def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
+    """Whether the quarter second before each onset stays `PAUSE_DEPTH` below the loudest 10 ms after its burst."""
+    before = centred_windows(audio, onsets, 260, -10)
+    after = centred_windows(audio, bursts.to(onsets.device), 0, 200)
+    quiet, loud = (frame_power(clips, 10 * MS, 10 * MS).amax(1) for clips in (before, after))
+    return quiet < loud / 10 ** (PAUSE_DEPTH / 10)
+
+
+def after_pause(stops: StopBatch) -> list[bool | None]:
+    """From the label before the stop, or else from the audio."""
+    bursts = stops.table.burst
+    onsets = torch.fmin(bursts, stops.table.voicing_onset).to(stops.models.device)
+    quiet = _is_quiet_before(stops.timeline, onsets, bursts).tolist()
+    answers: list[bool | None] = []
+    for token, is_quiet, lacks_burst in zip(stops.tokens, quiet, bursts.isnan().tolist(), strict=True):
+        previous = token.stop.previous
+        if token.is_aligned:
+            answers.append(previous is None or token.source.phones[previous.label].kind == "silence")
+        else:
+            answers.append(None if lacks_burst else is_quiet)
+    return answers
+
+
+def _speech_rate(token: Token) -> float | None:
+    phones = token.source.utterance.phones
+    first = bisect_left(phones, token.stop.start - RATE_REACH, key=lambda phone: phone.start)
+    last = bisect_left(phones, token.stop.end + RATE_REACH, key=lambda phone: phone.start)
+    kinds = [(token.source.phones[label].kind, end - start) for start, end, label in phones[first:last]]
+    vowels = sum(kind == "vowel" for kind, _ in kinds)
+    spoken = sum(length for kind, length in kinds if kind != "silence")
+    return vowels * SAMPLE_RATE / spoken if vowels and spoken else None
+
+
+def speech_rate(stops: StopBatch) -> list[float | None]:
+    """Vowel labels for each second of speech, within a second of the stop. Pauses are left out."""
+    return list(map(_speech_rate, stops.tokens))

@@ -1,0 +1,103 @@
+"""The three models that annotate a recording."""
+
+import copy
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.cache import fingerprint
+from stopnet.errors import require
+from stopnet.features.segments import Segments, extract, extract_repeatably
+from stopnet.landmarks.detector import VOICING_CHANNELS
+from stopnet.landmarks.settings import DecoderSettings
+from stopnet.measuring.frames import FrameColumns
+from stopnet.model.model import KINDS, Model
+from stopnet.model.storage import load_bundled, load_model
+from stopnet.networks.folding import with_folded_norms
+from stopnet.tokens.spans import Span
+
+
+@dataclass(frozen=True)
+class Models:
+    """One model of each kind, all on one device.
+
+    Args:
+        voicing: A second detector, where `landmarks` knows no voicing.
+        vot: `signed` or `positive`, in place of the detector's own convention.
+    """
+
+    stops: Model
+    frames: Model
+    landmarks: Model
+    voicing: Model | None = None
+    vot: str | None = None
+
+    @property
+    def by_kind(self) -> dict[str, Model]:
+        return {"stops": self.stops, "frames": self.frames, "landmarks": self.landmarks}
+
+    @functools.cached_property
+    def version(self) -> str:
+        """Changes whenever any of the three does. It starts with a letter, so that no spreadsheet reads a number."""
+        models = [*self.by_kind.values(), *([self.voicing] if self.voicing else [])]
+        return "v" + fingerprint([model.version for model in models])[:10]
+
+    @functools.cached_property
+    def decoder(self) -> DecoderSettings:
+        settings = DecoderSettings.of(self.landmarks)
+        return replace(settings, positive_only=self.vot == "positive") if self.vot else settings
+
+    @functools.cached_property
+    def frame_columns(self) -> FrameColumns:
+        return FrameColumns(self.frames)
+
+    @functools.cached_property
+    def _stop_modules(self) -> tuple[nn.Module, nn.Module]:
+        """The stop model's front end and head, as `place` runs them."""
+        front_end = self.stops.front_end
+        front_end = with_folded_norms(front_end) if self.span.has_one_length else copy.deepcopy(front_end).double()
+        return front_end, copy.deepcopy(self.stops.heads[self.stops.default]).double()
+
+    def place(self, segments: Segments) -> Tensor:
+        """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch.
+
+        That takes batches of one shape, or else float64, which is several times slower.
+        """
+        front_end, head = self._stop_modules
+        if self.span.has_one_length:
+            features = extract_repeatably(front_end, segments, self.device).double()
+        else:
+            features = extract(front_end, segments.double(), self.device)
+        return (head(features) / self.stops.temperatures[self.stops.default][0]).softmax(1)
+
+    @property
+    def device(self) -> torch.device:
+        return self.landmarks.device
+
+    @property
+    def span(self) -> Span:
+        tokens = self.stops.settings["tokens"]
+        return Span(tokens["interval"], tokens["level"])
+
+    @property
+    def places(self) -> list[str]:
+        return next(iter(self.stops.labels.values()))
+
+
+def load_models(runs: Iterable[Model | str | PathLike[str]], device: torch.device) -> Models:
+    """The user's models, and a bundled one for each kind that they lack."""
+    models: dict[str, Model] = {}
+    for run in runs:
+        model = run if isinstance(run, Model) else load_model(run)
+        require(model.kind not in models, f"There are two models for {model.kind}. Give one of each.")
+        require("diphthong" not in model.labels, "This model classifies diphthongs, not stops.")
+        models[model.kind] = model
+    models |= {kind: load_bundled(kind) for kind in KINDS if kind not in models}
+    knows_voicing = VOICING_CHANNELS[0] in models["landmarks"].labels["landmarks"]
+    voicing = None if knows_voicing else load_bundled("landmarks").to(device)
+    stops, frames, landmarks = (models[kind].to(device) for kind in ("stops", "frames", "landmarks"))
+    return Models(stops, frames, landmarks, voicing)

@@ -1,0 +1,30 @@
+"""From timed stops to the rows of a table."""
+
+from collections.abc import Sequence
+
+from stopnet.devices import batch_stops
+from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.columns import Column, Row
+from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.threads import for_each_batch
+
+
+def rows_of(stops: StopBatch, columns: Sequence[Column]) -> list[Row]:
+    """A row for each stop, with these `columns`."""
+    names = [column.name for column in columns]
+
+    def measure(batch: StopBatch) -> list[Row]:
+        cells = [column.cells(batch) for column in columns]
+        return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
+
+    size = batch_stops(stops.models.device)
+    batches = (stops[start : start + size] for start in range(0, len(stops.tokens), size))
+    return [row for rows in for_each_batch(measure, batches, stops.models.device) for row in rows]
+
+
+def rows_by_source(sources: Sequence[UtteranceAudio], stops: StopBatch, columns: Sequence[Column]) -> list[list[Row]]:
+    """The rows of each of the `sources` whose `stops` these are."""
+    rows: dict[int, list[Row]] = {id(source): [] for source in sources}
+    for token, row in zip(stops.tokens, rows_of(stops, columns), strict=True):
+        rows[id(token.source)].append(row)
+    return list(rows.values())

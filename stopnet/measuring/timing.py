@@ -1,0 +1,125 @@
+"""Which stops each speaker has, and when their bursts and voicing come: from the detector, or from the user's marks."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from stopnet.corpus.mark_labels import alphabet_of
+from stopnet.corpus.signs import with_sign
+from stopnet.corpus.stops import MARK_REACH, Stop, assign_marks, find_stops, word_at
+from stopnet.corpus.utterance import Mark, Utterance
+from stopnet.landmarks.constraints import Constraints
+from stopnet.landmarks.decoder import DOUBTS, StopTable, decode
+from stopnet.landmarks.detector import DetectorOutput, detect
+from stopnet.landmarks.search import find_bursts
+from stopnet.landmarks.table import as_times
+from stopnet.landmarks.timeline import Timeline
+from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.loose_labels import ENDS_AT_BURST, with_their_bursts
+from stopnet.measuring.models import Models
+from stopnet.measuring.tokens import Token, UtteranceAudio, constraints_of
+
+
+def _unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:
+    return Stop(utterance, start, end, word=word_at(utterance, end - 1) or word_at(utterance, start))
+
+
+def _stop_of_mark(source: UtteranceAudio, mark: Mark) -> Stop:
+    stop = _unlabelled_stop(source.utterance, *mark.span)
+    alphabet = alphabet_of(mark.phone, source.phones) or alphabet_of(mark.phone, None)
+    if alphabet is None:
+        return stop
+    return replace(stop, phone=mark.phone, place=alphabet[mark.phone].place, voiced=alphabet[mark.phone].voiced)
+
+
+def _signed_marks(output: DetectorOutput, models: Models, source: UtteranceAudio, offset: int) -> list[Mark]:
+    """The marks, of which those without a sign now start or end at the edge where the burst is."""
+    marks = list(source.utterance.marks or ())
+    if all(mark.signed for mark in marks):
+        return marks
+    edges = as_times(time + offset for mark in marks for time in mark.span)
+    table = decode(output, Constraints.at_bursts(edges), models.decoder)
+    at_start, at_end = table.burst_probability.view(-1, 2).unbind(1)
+    pairs = zip(marks, (at_end - at_start).tolist(), strict=True)
+    return [with_sign(mark, source, evidence) for mark, evidence in pairs]
+
+
+def _tokens(
+    output: DetectorOutput, models: Models, source: UtteranceAudio, offset: int, bursts: list[int]
+) -> list[Token]:
+    """One speaker's stops in order: those that they marked or labelled, or else the `bursts` in their audio."""
+    utterance = source.utterance
+    if utterance.marks is None and not utterance.phones:
+        first = bisect_left(bursts, offset + source.first)
+        last = bisect_left(bursts, offset + source.first + source.audio.length)
+        times = [burst - offset for burst in bursts[first:last]]
+        return [Token(source, offset, Stop(utterance, time, time), burst=time) for time in times]
+    stops = find_stops(utterance, source.phones) if source.stops is None else source.stops
+    reach = MARK_REACH if source.stops is None else math.inf
+    marks, left_over = assign_marks(stops, _signed_marks(output, models, source, offset), reach)
+    tokens = [
+        Token(source, offset, stop, mark=mark, is_aligned=stop.start < stop.end)
+        for stop, mark in zip(stops, marks, strict=True)
+    ]
+    tokens += [Token(source, offset, _stop_of_mark(source, mark), mark=mark) for mark in left_over]
+    return sorted(tokens, key=lambda token: token.stop.start)
+
+
+def _with_label_ends_as_bursts(tokens: list[Token], table: StopTable) -> list[Token]:
+    """Where a user marked only the voicing, their label may end at the burst. It then marks the burst."""
+    settled = []
+    for token, burst in zip(tokens, table.burst.tolist(), strict=True):
+        if token.mark and not token.mark.has_burst and abs(token.stop.end + token.offset - burst) <= ENDS_AT_BURST:
+            token = replace(token, mark=replace(token.mark, has_burst=True))
+        settled.append(token)
+    return settled
+
+
+def _with_extent(token: Token, start: float, end: float) -> Token:
+    """A stop that has no interval of its own gets the one in which it was heard."""
+    is_found = token.burst is not None or bool(token.mark and token.mark.wanted_sign)
+    if not is_found or token.stop.start < token.stop.end:
+        return token
+    heard = _unlabelled_stop(token.source.utterance, int(start) - token.offset, int(end) - token.offset)
+    return replace(token, stop=replace(token.stop, start=heard.start, end=heard.end, word=heard.word))
+
+
+def _only_what_was_marked(tokens: list[Token], table: StopTable) -> StopTable:
+    """A user's tier has the last word: a stop that it skips gets no times, and a lone burst no voicing."""
+    unmarked = torch.tensor([token.is_unmarked for token in tokens], dtype=torch.bool)
+    is_lone = [bool(each.mark and each.mark.voicing_onset is None and not each.mark.wanted_sign) for each in tokens]
+    no_voicing = unmarked | torch.tensor(is_lone, dtype=torch.bool)
+    of_the_audio = torch.tensor([reason == "damaged audio" for reason in DOUBTS])
+    return replace(
+        table,
+        burst=table.burst.masked_fill(unmarked, torch.nan),
+        voicing_onset=table.voicing_onset.masked_fill(no_voicing, torch.nan),
+        voicing_after=table.voicing_after.masked_fill(no_voicing, torch.nan),
+        closure_voicing=table.closure_voicing.masked_fill(unmarked, torch.nan),
+        likeliest_closure_start=table.likeliest_closure_start.masked_fill(unmarked, torch.nan),
+        burst_probability=table.burst_probability.masked_fill(unmarked, torch.nan),
+        doubts=table.doubts & (of_the_audio | ~no_voicing[:, None]),
+    )
+
+
+@torch.no_grad()
+def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
+    """Every stop of every source, in their order. Sources that share an `Audio` share the detector's work."""
+    recordings = {id(source.audio): source.audio for source in sources}
+    timeline = Timeline(list(recordings.values()))
+    offsets = dict(zip(recordings, timeline.offsets, strict=True))
+    output = detect(models.landmarks, timeline, models.voicing)
+    bursts = find_bursts(output, models.decoder).long().tolist()
+    tokens = []
+    for source in sources:
+        tokens += _tokens(output, models, source, offsets[id(source.audio)] - source.first, bursts)
+    tokens = with_their_bursts(output, models, tokens, bursts)
+    table = decode(output, constraints_of(tokens), models.decoder)
+    if (settled := _with_label_ends_as_bursts(tokens, table)) != tokens:
+        tokens = settled
+        table = decode(output, constraints_of(tokens), models.decoder)
+    tokens = list(map(_with_extent, tokens, table.start.tolist(), table.end.tolist()))
+    return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models)

@@ -1,0 +1,1 @@
+"""A results folder: its recordings, its ledger of corrections, and its tables."""

@@ -1,0 +1,209 @@
+"""Running the stages of annotation, in order, over any number of recordings."""
+
+import contextlib
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.pairing import Recording
+from stopnet.corpus.phones import load_phones
+from stopnet.devices import choose_device
+from stopnet.errors import SkippedFiles, require
+from stopnet.measuring.columns import Row, choose_columns
+from stopnet.progress import say, say_some
+from stopnet.study.account import Account
+from stopnet.study.find import find
+from stopnet.study.folder import FolderError, Study, is_results_folder
+from stopnet.study.jobs import Job
+from stopnet.study.merge import Merged, merge
+from stopnet.study.metadata import Join, Metadata, read_metadata
+from stopnet.study.migration import migrate
+from stopnet.study.models import ModelShelf
+from stopnet.study.opening import open_study
+from stopnet.study.options import Choices, Options, Shard, as_flags, checked, to_reset
+from stopnet.study.plan import Plan, plan_study, with_phones
+from stopnet.study.records import KnownRecording
+from stopnet.study.work import carry_out
+
+Location = str | PathLike[str]
+Input = Location | np.ndarray | Tensor
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A finished run's `account`, its `rows`, and the numbers of all and of `ok` rows in the folder's table."""
+
+    account: Account
+    rows: list[Row]
+    table_rows: int = 0
+    ok_rows: int = 0
+
+    def raise_if_skipped(self) -> None:
+        skipped = self.account.skipped
+        if skipped:
+            counts = f"{len(skipped)} of {self.account.recordings}"
+            raise SkippedFiles(f"{counts} recording(s) were skipped. The first was {skipped[0]}", self.rows)
+
+
+class Annotator:
+    """Measures recordings with models that it loads once.
+
+    Args:
+        models: Runs, model files or bundled names, each in place of the bundled model of its kind.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        options: For every call: see `Options`. A results folder supplies those that are not given.
+
+    Example:
+        >>> annotator = stopnet.Annotator(device="cpu")
+        >>> rows = annotator.annotate(SAMPLE / "dr2-faem0" / "sx222.flac")
+        >>> rows[0]["phone"], rows[0]["place"]
+        ('k', 'velar')
+    """
+
+    def __init__(
+        self, models: Location | Iterable[Location] = (), device: str | torch.device = "auto", **options: Any
+    ) -> None:
+        self._shelf = ModelShelf([models] if isinstance(models, str | PathLike) else models, choose_device(device))
+        self._choices: Choices = checked(options) | {"model": self._shelf.given}
+        self.models = self._shelf.models_for(Options().updated(self._choices))
+
+    def annotate(self, *inputs: Input, **options: Any) -> list[Row]:
+        """The rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
+
+        Every recording that can be read is finished, and then `SkippedFiles` is raised if some could not.
+        """
+        summary = self.run(inputs, **options)
+        summary.raise_if_skipped()
+        return summary.rows
+
+    __call__ = annotate
+
+    def run(
+        self,
+        inputs: Iterable[Input],
+        output: Location | None = None,
+        sample_rate: int | None = None,
+        shard: str | tuple[int, int] | None = None,
+        prune: bool = False,
+        metadata: Location | None = None,
+        reset: str | Iterable[str] | None = None,
+        keep_rows: bool = True,
+        **options: Any,
+    ) -> Summary:
+        """Annotate `inputs`, and give an account of the run.
+
+        Args:
+            inputs: Files and folders, or arrays of samples.
+            output: The results folder. Without one, nothing is written.
+            sample_rate: In Hz, of the arrays.
+            shard: `K/N`, to take only one share of the recordings.
+            prune: Whether recordings that no longer exist leave the folder's table.
+            metadata: A CSV file whose columns are joined on `speaker` or `file`.
+            reset: The options that go back to their defaults, in place of those that the folder remembers.
+            keep_rows: Whether the summary holds the rows.
+            options: In place of this annotator's.
+        """
+        choices = self._choices | checked(options)
+        if choices.get("phones"):
+            load_phones(choices["phones"])  # so that a bad one is refused before any work
+        inputs = list(inputs)
+        arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
+        paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
+        require(len(arrays) + len(paths) == len(inputs), "Each input must be a path, a NumPy array or a tensor.")
+        require(not (arrays and output), "A results folder holds files. Save the array as one, or give no output.")
+        require(bool(arrays) == (sample_rate is not None), "Give sample_rate with arrays of samples, and only then.")
+        require(output or not (choices.get("plot") or prune), "Plots and pruning need an output folder.")
+        share = Shard.parse(shard)
+        resets = to_reset(reset)
+        table = read_metadata(Path(metadata)) if metadata else None
+
+        study = Study(Path(output)) if output and is_results_folder(Path(output)) else None
+        if study:
+            migrate(study)
+        found = find(paths, study)
+        places = ", ".join(map(str, paths)) or "no paths"
+        require(found.recordings or arrays or (study and not paths), f"No audio was found in {places}.")
+        account = Account(keep_rows, unused=found.unused, repeated=found.repeated)
+        merged = None
+        if output:
+            study = study or Study(Path(output))
+            table = table or _remembered_metadata(study, resets)
+            merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, table, account)
+        else:
+            chosen = Options().updated(choices)
+            jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
+            jobs += [_array_job(number, array, sample_rate or 0, chosen) for number, array in enumerate(arrays, 1)]
+            account.order = [job.recording.audio for job in jobs]
+            carry_out(Plan(measure=jobs), self._shelf.models_for, None, account)
+
+        rows = [row for audio in account.order for row in account.rows.get(audio, [])]
+        if table:
+            join = Join(table)
+            rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
+            say_some(f"{table.path} has no row for these {table.key}s", merged.lacking if merged else join.lacking)
+        account.tell(study.directory if study else None)
+        return Summary(account, rows, merged.rows, merged.ok_rows) if merged else Summary(account, rows)
+
+    def _run_in_study(
+        self,
+        study: Study,
+        files: list[Recording],
+        choices: Choices,
+        resets: list[str],
+        shard: Shard,
+        prune: bool,
+        metadata: Metadata | None,
+        account: Account,
+    ) -> Merged:
+        opened = open_study(study, files, prune)
+        account.take_in(opened.registered, opened.intake.notices, files, prune)
+        folders_options = Options(**opened.index.options).updated(choices, resets)
+        taken_over: dict[str, None] = {}
+
+        def choose(known: KnownRecording) -> Options:
+            options = folders_options if known.options is None else Options(**known.options).updated(choices, resets)
+            kept_models = {kind: name for kind, name in options.model.items() if kind not in choices["model"]}
+            kept = {name: value for name, value in options.choices.items() if name not in choices}
+            taken_over.update(
+                (as_flags(*option), None) for option in (kept | {"model": kept_models}).items() if option[1] != {}
+            )
+            return options
+
+        self._shelf.keep_in(study)
+        models_for = functools.partial(self._shelf.models_for, study=study)
+        plan = plan_study(opened, choose, models_for, shard, account)
+        if taken_over:
+            say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
+        columns = [column.name for column in choose_columns(self.models.places, folders_options.features)]
+        finish = functools.partial(merge, study, columns, account, metadata, folders_options.choices)
+        try:
+            carry_out(plan, models_for, opened, account)
+        except BaseException:
+            with contextlib.suppress(FolderError):  # the first error says more
+                finish()
+            raise
+        return finish()
+
+
+def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:
+    """The folder's own, which is read again while its file is there."""
+    index = study.read_index()
+    if index.metadata is None or "metadata" in resets:
+        return None
+    saved = Metadata(**index.metadata)
+    path = Path(study.follow(Path(saved.path).as_posix(), index.location))
+    return read_metadata(path) if path.is_file() else saved
+
+
+def _array_job(number: int, samples: np.ndarray | Tensor, rate: int, options: Options) -> Job:
+    name = f"array {number}"
+    audio = Audio.from_array(name, samples, rate)
+    return Job(Recording(Path(name), Path()), replace(options, speaker_pattern=".+"), samples=audio)

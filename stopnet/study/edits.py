@@ -1,0 +1,182 @@
+"""Taking the edits that a user has made in the output TextGrids into the ledger."""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.interval_marks import is_mark
+from stopnet.corpus.mark_labels import LONGEST_VOT
+from stopnet.corpus.textgrid import TextGrid, read_textgrid
+from stopnet.corpus.tiers import read_intervals
+from stopnet.corpus.utterance import SAMPLE_RATE, Interval
+from stopnet.errors import StopnetError, require
+from stopnet.progress import track
+from stopnet.study.folder import Study, stamp_of
+from stopnet.study.grids import Origin, is_record_tier, is_untouched, read_records, tier_checksum
+from stopnet.study.ledger import Correction, Ledger
+from stopnet.study.records import KnownRecording
+from stopnet.study.shown import ShownStop, decide, pair_marks
+from stopnet.study.sounds import envelope, sound_at
+
+_LARGEST_COMPARED = 20_000_000  # bytes in a grid whose labels are checked for edits too
+
+
+@dataclass(frozen=True)
+class SavedGrid:
+    """An output TextGrid that a user has saved, without its tiers of features.
+
+    Args:
+        records: What stopnet wrote for each speaker.
+        tiers: The intervals of each speaker's VOT tier now, by its name, if it is still there.
+    """
+
+    grid: TextGrid
+    records: list[tuple[Origin, list[ShownStop]]]
+    tiers: dict[str, tuple[Interval, ...]]
+
+
+def vot_tiers(path: Path, grid: TextGrid, names: Sequence[str]) -> dict[str, tuple[Interval, ...]]:
+    tiers = {}
+    for name in names:
+        found = [tier for tier in grid.tiers if tier.name.strip() == name and not tier.points]
+        require(len(found) < 2, f"{path}: {len(found)} tiers are called {name!r}. Rename all but the right one.")
+        if found:
+            tiers[name] = read_intervals(path, found[0])
+    return tiers
+
+
+@functools.lru_cache(1)
+def _read_saved(path: Path, stamp: tuple[int, ...]) -> SavedGrid:
+    is_small = stamp[0] <= _LARGEST_COMPARED
+    grid = read_textgrid(path, only=lambda name: is_small or is_record_tier(name) or "VOT" in name)
+    records = list(read_records(grid).values())
+    return SavedGrid(grid, records, vot_tiers(path, grid, [origin.vot for origin, _ in records]))
+
+
+def read_saved(path: Path) -> SavedGrid:
+    return _read_saved(path.absolute(), tuple(stamp_of(path) or [0]))
+
+
+def new_corrections(
+    origin: Origin, stops: Sequence[ShownStop], intervals: Sequence[Interval], earlier: Sequence[Correction]
+) -> list[Correction]:
+    """What a speaker's VOT tier says, that neither its `stops` as written nor the `earlier` entries from it say.
+
+    So to read one file twice adds nothing, and it cannot overrule what the user has said since in another way.
+    """
+    last = {(each.stop, each.added): each for each in earlier if each.owner == origin.owner}
+    corrections = []
+    for stop, mark in pair_marks(stops, filter(is_mark, intervals)):
+        said = last.pop((stop.stop, stop.added), None)
+        if said or mark != stop.shown:
+            correction = decide(stop, mark)
+            was_said = said.verdict if said else decide(stop, stop.shown).verdict
+            corrections += [correction] if correction.verdict != was_said else []
+    corrections += [Correction(stop=each.stop, added=each.added) for each in last.values() if each.decision != "undone"]
+    about = {"speaker": origin.speaker, "owner": origin.owner, "channel": origin.channel, "recording": origin.recording}
+    return [replace(each, **about) for each in sorted(corrections, key=lambda each: each.stop)]  # type: ignore[arg-type]
+
+
+def _forgotten_labels(intervals: Sequence[Interval], stops: Sequence[ShownStop]) -> list[Interval]:
+    """Short empty intervals with new edges between two other empty ones."""
+    known = {time for stop in stops if stop.shown for time in stop.shown[:2]}
+    return [
+        middle
+        for before, middle, after in zip(intervals, intervals[1:], intervals[2:], strict=False)
+        if not (before.label or middle.label or after.label)
+        and middle.end - middle.start <= LONGEST_VOT
+        and known.isdisjoint(middle[:2])
+    ]
+
+
+def _notices(path: Path, saved: SavedGrid) -> list[str]:
+    """About the edits that are no corrections."""
+    if not saved.records:
+        return [f"{path}: its tier 'stopnet' was removed or renamed, so no corrections can be read from it."]
+    notices = []
+    for origin, stops in saved.records:
+        if origin.vot not in saved.tiers:
+            notices.append(f"{path}: its tier {origin.vot!r} was removed or renamed, so it gives no corrections.")
+        for start, _, _ in _forgotten_labels(saved.tiers.get(origin.vot, ()), stops):
+            notices.append(f"{path}: the interval at {start / SAMPLE_RATE:.3f} s has no label, so it is not a mark.")
+    written = saved.records[0][0].written
+    if changed := [
+        tier for tier in saved.grid.tiers if written.get(tier.name) and written[tier.name] != tier_checksum(tier)
+    ]:
+        names = ", ".join(repr(tier.name) for tier in changed)
+        notices.append(f"{path}: the edits to {names} are kept, but only those to the VOT tier reach the table.")
+    return notices
+
+
+@dataclass
+class Intake:
+    """What became of the TextGrids.
+
+    Args:
+        seen: For each one whose edits are all in the ledger, by its path: its stamp, and whether a user saved it.
+        bases: The `Origin.basis` of each that a user has saved since the last run, by the number of its recording.
+        unreadable: Why each other one could not be read, by the number of its recording.
+    """
+
+    seen: dict[str, list[Any]]
+    bases: dict[int, str] = field(default_factory=dict)
+    unreadable: dict[int, Exception] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+def _envelope_of(study: Study, checksum: str, recordings: Sequence[KnownRecording]) -> str:
+    """Of the audio with this checksum, from the cache or from its file. It is empty if both are gone."""
+    for recording in recordings:
+        if (result := study.read_result(recording)) and result.checksum == checksum and result.envelope:
+            return result.envelope
+    for recording in recordings:
+        with contextlib.suppress(StopnetError, OSError):
+            if recording.checksum == checksum:
+                return envelope(Audio.open(Path(recording.path)))
+    return ""
+
+
+def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Ledger) -> Intake:
+    """Read every TextGrid that has been saved since the last run, in that order. The caller holds the study's lock."""
+    intake = Intake(study.read_cached("grids") or {})
+    stamps = {each.number: stamp_of(study.directory / each.grid) for each in recordings}
+    touched = [each for each in recordings if stamps[each.number] not in (None, intake.seen.get(each.grid, [None])[0])]
+    by_way = defaultdict(list)
+    for entry in ledger.entries:
+        by_way[entry.through].append(entry)
+    corrections = []
+    for recording in track(sorted(touched, key=lambda each: (stamps[each.number] or [])[1:]), "Reading edits"):
+        path = study.directory / recording.grid
+        try:
+            saved = None if is_untouched(path.read_bytes()) else read_saved(path)
+        except (StopnetError, OSError) as error:
+            intake.unreadable[recording.number] = error
+            continue
+        if saved and not recording.checksum:
+            continue  # stopnet 0.1 wrote it, and its audio has not been seen yet
+        intake.notices += _notices(path, saved) if saved else []
+        for origin, stops in saved.records if saved else ():
+            if saved and origin.vot in saved.tiers:
+                origin = replace(origin, recording=origin.recording or recording.checksum)
+                through = f"TextGrid {origin.run}"
+                new = new_corrections(origin, stops, saved.tiers[origin.vot], by_way[through])
+                holders = (
+                    [each for each in [recording, *recordings] if each.checksum == origin.recording] if new else []
+                )
+                levels = _envelope_of(study, origin.recording, [recording, *holders]) if new else ""
+                file = (holders or [recording])[0].file
+                corrections += [
+                    replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new
+                ]
+        intake.seen[recording.grid] = [stamps[recording.number], saved is not None]
+        if saved:
+            intake.bases[recording.number] = saved.records[0][0].basis if saved.records else ""
+    ledger.add(corrections)
+    if touched:
+        study.write_cached("grids", intake.seen)
+    return intake

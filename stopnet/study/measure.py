@@ -1,0 +1,87 @@
+"""From a group of loaded recordings to their results, as they are before any correction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stopnet.cache import fingerprint
+from stopnet.corpus.alphabets import unknown_labels
+from stopnet.corpus.excerpts import AudioFacts
+from stopnet.features.chunks import scan_whole
+from stopnet.measuring.columns import Row, choose_columns
+from stopnet.measuring.models import Models
+from stopnet.measuring.rows import rows_by_source
+from stopnet.measuring.timing import time_stops
+from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.study.jobs import Loaded
+from stopnet.study.plan import result_key
+from stopnet.study.records import Result, SpeakerLabels
+from stopnet.study.sounds import envelope
+
+_IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "doubt", "note")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One recording's result, not yet saved. `frame_table` is `(frames, columns)`, if any output needs it."""
+
+    loaded: Loaded
+    result: Result
+    frame_table: np.ndarray | None
+
+
+def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
+    """By the owners of their tiers. Speakers on one channel share its audio."""
+    utterances = loaded.labels.utterances
+    channels = {each.channel: loaded.audio.channel(each.channel) for each in utterances.values()}
+    return {
+        owner: UtteranceAudio(each, loaded.job.phones, channels[each.channel]) for owner, each in utterances.items()
+    }
+
+
+def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Result:
+    job = loaded.job
+    columns = [column.name for column in choose_columns(models.places, job.options.features)]
+    owned = sorted(((owner, row) for owner, own in rows.items() for row in own), key=lambda pair: pair[1]["start"])
+    counts = loaded.labels.counts
+    checksum = job.known.checksum if job.known else ""
+    shown = [[row[name] for name in _IN_THE_GRID] for _, row in owned]
+    utterances = loaded.labels.utterances.items()
+    return Result(
+        columns=columns,
+        rows=[[row[column] for column in columns] for _, row in owned],
+        owners=[owner for owner, _ in owned],
+        key=result_key(job, counts, models) if job.known else "",
+        checksum=checksum,
+        labels_key=job.labels_key,
+        models=models.version,
+        basis=fingerprint(checksum, job.labels_key, models.version, job.options.frames, repr(shown))[:12],
+        options=job.options.choices,
+        audio=AudioFacts.of(loaded.audio),
+        envelope=envelope(loaded.audio) if job.known else "",
+        speakers=[
+            SpeakerLabels(owner, each.speaker, each.channel, each.phones, each.words) for owner, each in utterances
+        ],
+        label_counts=dict(counts),
+        phones=job.phones.name,
+        unknown_labels=list(unknown_labels(job.phones, counts)),
+        notices=loaded.notices,
+    )
+
+
+def measure(group: Sequence[Loaded], models: Models) -> list[Measured]:
+    """Run the networks over all of `group` at once, and then measure all its stops at once."""
+    by_recording = [_sources(loaded) for loaded in group]
+    sources = [source for owners in by_recording for source in owners.values()]
+    columns = choose_columns(models.places, features=any(loaded.job.options.features for loaded in group))
+    rows = iter(rows_by_source(sources, time_stops(sources, models), columns) if sources else [])
+
+    framed = [each for each in group if each.job.known and (each.job.options.frames or each.job.options.plot)]
+    mixes = [each.audio.channel(each.job.options.channel) for each in framed]
+    tables = scan_whole(models.frame_columns, mixes, models.device, repeatable=True)
+    frame_tables = {id(loaded): table.numpy() for loaded, table in zip(framed, tables, strict=True)}
+    return [
+        Measured(loaded, _result(loaded, {owner: next(rows) for owner in owners}, models), frame_tables.get(id(loaded)))
+        for loaded, owners in zip(group, by_recording, strict=True)
+    ]

@@ -1,0 +1,56 @@
+"""The models that a folder's recordings are measured with. It keeps a copy of each that is not bundled."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+
+import torch
+
+from stopnet.errors import require
+from stopnet.files import write_bytes
+from stopnet.measuring.models import Models, load_models
+from stopnet.model.model import Model
+from stopnet.model.storage import BUNDLED, load_model, model_path
+from stopnet.study.folder import Study
+from stopnet.study.options import Options
+
+
+class ModelShelf:
+    """Loads each model once. `given` has, by kind, the names by which `Options` knows those of the user's `runs`."""
+
+    def __init__(self, runs: Iterable[str | PathLike[str]], device: torch.device) -> None:
+        self.device = device
+        self.given: dict[str, str] = {}
+        self._models: dict[str, Model] = {}
+        self._files: dict[str, bytes] = {}
+        self._sets: dict[object, Models] = {}
+        for run in runs:
+            path = model_path(run)
+            model = load_model(path)
+            require(model.kind not in self.given, f"{run}: a second model for {model.kind}. Give one of each.")
+            name = path.stem if path.parent == BUNDLED else f"models/{model.kind}-{model.version}.safetensors"
+            self.given[model.kind] = name
+            self._models[name] = model
+            if path.parent != BUNDLED:
+                self._files[name] = path.read_bytes()
+
+    def keep_in(self, study: Study) -> None:
+        with study.writing():
+            for name, content in self._files.items():
+                if not (study.directory / name).exists():
+                    write_bytes(study.directory / name, content)
+
+    def _model(self, name: str, study: Study | None) -> Model:
+        if name not in self._models:
+            path = study.directory / name if study and "/" in name else BUNDLED / f"{name}.safetensors"
+            require(path.is_file(), f"{path}: this folder's model is gone. Give --model again, or --reset model.")
+            self._models[name] = load_model(path)
+        return self._models[name]
+
+    def models_for(self, options: Options, study: Study | None = None) -> Models:
+        names = tuple(sorted(options.model.values()))
+        if names not in self._sets:
+            self._sets[names] = load_models([self._model(name, study) for name in names], self.device)
+        if (names, options.vot) not in self._sets:
+            self._sets[names, options.vot] = replace(self._sets[names], vot=options.vot)
+        return self._sets[names, options.vot]

@@ -1,0 +1,39 @@
+"""The first step of any work on a study: bringing its index and its ledger up to date with what is on the disk."""
+
+from dataclasses import dataclass
+
+from stopnet.corpus.pairing import Recording
+from stopnet.study.correcting import assign
+from stopnet.study.edits import Intake, take_in_edits
+from stopnet.study.folder import Checksums, Study
+from stopnet.study.ledger import Correction, Ledger
+from stopnet.study.migration import migrate
+from stopnet.study.records import Index
+from stopnet.study.register import Registered, register
+
+
+@dataclass(frozen=True)
+class OpenStudy:
+    """`corrections` has each recording's entries of the ledger, by its number."""
+
+    study: Study
+    index: Index
+    registered: Registered
+    checksums: Checksums
+    intake: Intake
+    corrections: dict[int, list[Correction]]
+
+
+def open_study(study: Study, files: list[Recording], prune: bool = False) -> OpenStudy:
+    """Register the `files` that a run names, and take every edit of a TextGrid into the ledger."""
+    with study.locked():
+        migrate(study)
+        index = study.read_index()
+        ledger = Ledger(study)
+        checksums = Checksums(study)
+        registered = register(study, index, files, checksums, prune)
+        study.write_index(index)
+        checksums.save()
+        intake = take_in_edits(study, index.recordings, ledger)
+    corrections = assign(ledger.entries, [each for each in index.recordings if not each.pruned])
+    return OpenStudy(study, index, registered, checksums, intake, corrections)

@@ -1,0 +1,151 @@
+"""Which recordings need work, given what the folder holds."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stopnet.cache import code_version, fingerprint
+from stopnet.corpus.alphabets import LabelCounts, guess_alphabets
+from stopnet.corpus.pairing import Recording
+from stopnet.corpus.phones import load_phones
+from stopnet.errors import StopnetError
+from stopnet.measuring.models import Models
+from stopnet.progress import track
+from stopnet.study.account import Account
+from stopnet.study.correcting import corrections_key
+from stopnet.study.grids import tier_checksum
+from stopnet.study.jobs import Job, marks_in_output
+from stopnet.study.migration import earlier_rows, was_measured
+from stopnet.study.names import location
+from stopnet.study.opening import OpenStudy
+from stopnet.study.options import Options, Shard
+from stopnet.study.records import KnownRecording, Result
+
+
+@dataclass
+class Plan:
+    """The recordings to `measure`, and those that need only their corrections applied again."""
+
+    measure: list[Job] = field(default_factory=list)
+    correct: list[Job] = field(default_factory=list)
+
+
+def job_for(opened: OpenStudy, known: KnownRecording, options: Options) -> Job:
+    named = opened.registered.named.get(known.number)
+    labels = named.labels if named and named.labels else {suffix: Path(path) for suffix, path in known.labels.items()}
+    recording = Recording(named.audio if named else Path(known.path), Path(), labels)
+    corrections = opened.corrections.get(known.number, [])
+    return Job(recording, options, known, corrections=corrections, asked_for=named is not None)
+
+
+def _labels_key(opened: OpenStudy, job: Job) -> str:
+    """A checksum of the label files, and of all else that decides the utterances and their speakers."""
+    files = {suffix: opened.checksums.of(location(path)) for suffix, path in job.recording.labels.items()}
+    marks = job.output_marks and [tier_checksum(tier) for tier in job.output_marks.grid.tiers]
+    layout = job.options.layout
+    speaker = layout.speaker(job.known_as) if layout.speaker_pattern else job.known_as[-1].parent.name
+    return fingerprint(repr([files, marks, layout, speaker]))
+
+
+def with_phones(
+    jobs: list[Job], account: Account, opened: OpenStudy | None = None, shard: Shard | None = None
+) -> list[Job]:
+    """The jobs of this `shard` whose labels can be read, each with the phone set to read them in.
+
+    Other shards' labels are counted too, so that all shards guess the same alphabets.
+    """
+    load = functools.cache(load_phones)
+    counts: dict[Path, LabelCounts] = {}
+    mine = []
+    for position, job in enumerate(track(jobs, "Reading labels")):
+        is_mine = shard is None or shard.takes(job.known.number if job.known else position)
+        try:
+            job = replace(job, phones=load(job.options.phones)) if job.options.phones else job
+            saved = None
+            if opened and job.known:
+                saved = opened.study.read_result(job.known)
+                job = replace(job, output_marks=marks_in_output(opened.study.directory / job.known.grid, job))
+                job = replace(job, labels_key=_labels_key(opened, job))
+            is_unchanged = saved and saved.labels_key == job.labels_key
+            counts[job.known_as[-1]] = saved.label_counts if saved and is_unchanged else job.read_labels().counts
+            mine += [job] if is_mine else []
+        except (StopnetError, OSError) as error:
+            if is_mine:
+                account.skip(job.recording.audio, error, job.asked_for)
+    guesses = guess_alphabets(counts)
+    return [job if job.options.phones else replace(job, phones=guesses[job.known_as[-1]]) for job in mine]
+
+
+def result_key(job: Job, counts: LabelCounts, models: Models) -> str:
+    """A checksum of all that a result depends on."""
+    assert job.known
+    meanings = [(label, job.phones[label]) for label in sorted(counts)]
+    parts = [job.known.checksum, job.labels_key, meanings, job.phones.any_case, replace(job.options, phones=None)]
+    return fingerprint(code_version(), models.version, repr(parts))
+
+
+def _corrections_changed(opened: OpenStudy, job: Job, result: Result) -> bool:
+    assert job.known
+    applied = opened.study.read_corrected(job.known, result).key
+    return applied != corrections_key(result, job.corrections) or job.known.number in opened.intake.bases
+
+
+def _is_current(opened: OpenStudy, job: Job, result: Result, models: Models) -> bool:
+    """Whether nothing that the result depends on has changed, and its files are all there."""
+    assert job.known
+    paths = [job.known.grid, *result.files]
+    is_intact = all((opened.study.directory / path).exists() for path in paths)
+    is_this_grid = opened.intake.bases.get(job.known.number, result.basis) == result.basis
+    return is_intact and is_this_grid and result.key == result_key(job, result.label_counts, models)
+
+
+def _jobs_in_study(opened: OpenStudy, choose: Callable[[KnownRecording], Options]) -> list[Job]:
+    """A job for each recording whose audio is there. One whose audio and cache are both gone keeps the table's rows."""
+    study = opened.study
+    state = opened.registered
+    measured = functools.cache(lambda: was_measured(study))
+    from_table = functools.cache(lambda: earlier_rows(study, opened.index))
+    jobs = []
+    for known in (each for each in state.recordings.values() if not each.pruned):
+        if known.number in state.named:
+            jobs.append(job_for(opened, known, choose(known)))
+        elif known.number not in state.missing:
+            if study.read_result(known) or known.name in measured():
+                jobs.append(job_for(opened, known, Options(**known.options or {})))
+        elif study.read_result(known) is None and (result := from_table().get(known.file)):
+            study.write_result(known, result)
+    return jobs
+
+
+def plan_study(
+    opened: OpenStudy,
+    choose: Callable[[KnownRecording], Options],
+    models_for: Callable[[Options], Models],
+    shard: Shard,
+    account: Account,
+) -> Plan:
+    """What needs no work goes straight into the `account`. `choose` gives the options of a recording that is named.
+
+    One that is not named keeps its rows, unless its audio or its corrections have changed, or its cache is gone.
+    """
+    plan = Plan()
+    jobs = with_phones(_jobs_in_study(opened, choose), account, opened, shard)
+    for job in track(jobs, "Looking for changes"):
+        assert job.known
+        if error := opened.intake.unreadable.get(job.known.number):
+            account.skip(job.recording.audio, error, job.asked_for)
+            continue
+        result = opened.study.read_result(job.known)
+        is_changed = result is None or _corrections_changed(opened, job, result)
+        if result and not is_changed and not job.asked_for and result.checksum in ("", job.known.checksum):
+            continue
+        if result is None or not _is_current(opened, job, result, models_for(job.options)):
+            plan.measure.append(job)
+        elif is_changed:
+            (plan.measure if job.options.plot else plan.correct).append(job)
+        else:
+            account.add(job, result, opened.study.read_corrected(job.known, result), reused=True)
+    with opened.study.locked():
+        opened.checksums.save()
+    return plan

@@ -1,0 +1,185 @@
+"""What a results folder saves. `Index` and `KnownRecording` are its format. The rest is only a cache."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from stopnet.corpus.excerpts import AudioFacts
+from stopnet.measuring.columns import Row
+from stopnet.study.options import Choices
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class KnownRecording:
+    """A recording that the folder knows. Paths are absolute, with forward slashes.
+
+    Args:
+        number: Never changes. It names the cached result, and decides the shard.
+        name: The path of its outputs inside the folder, less their suffixes.
+        grid: The path of its TextGrid there.
+        file: The audio's path as it was first found, for the table.
+        path: Where the audio was last seen. It is empty if it never was.
+        checksums: Of each version of the audio that has been there, the present one last.
+        copies: Other paths at which the same audio has been found.
+        labels: Its label files, by suffix.
+        options: Those that it was last measured with, or None if it never was.
+        pruned: Whether it is out of the table.
+    """
+
+    number: int
+    name: str
+    grid: str
+    file: str
+    path: str
+    checksums: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    options: Choices | None = None
+    pruned: bool = False
+
+    @property
+    def checksum(self) -> str:
+        return self.checksums[-1] if self.checksums else ""
+
+
+@dataclass
+class Index:
+    """The folder's `stopnet.json`.
+
+    Args:
+        location: Where the folder was then, which shows how to find files that have moved with it.
+        options: Those of the last run, which new recordings take over.
+        metadata: The fields of the user's `Metadata`, as it was last read.
+        tables: The checksums of each table's last two versions, in case a kill came between.
+    """
+
+    location: str = ""
+    options: Choices = field(default_factory=dict)
+    metadata: dict[str, Any] | None = None
+    tables: dict[str, list[str]] = field(default_factory=dict)
+    recordings: list[KnownRecording] = field(default_factory=list)
+
+
+class SpeakerLabels(NamedTuple):
+    """One speaker's labels as plain lists. `owner` is their name in their tiers' names, as in `Ann - phones`."""
+
+    owner: str
+    speaker: str
+    channel: int | None
+    phones: Sequence[Any]
+    words: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one recording gives before any correction. One without a `key` has only rows from an earlier table.
+
+    Args:
+        columns: The names of the cells in each of `rows`.
+        owners: The owner of each row.
+        key: A checksum of the audio, labels, options, models and code.
+        checksum: The audio's.
+        labels_key: A checksum of the label files, and of how they were read.
+        models: The models' version.
+        basis: A checksum of what its TextGrid holds before any correction.
+        envelope: The audio's loudness over time.
+        label_counts: How often each phone label occurs.
+        phones: The name of the phone set that they were read in.
+        files: The frame table, the plots and any copy of the audio, as paths inside the folder.
+    """
+
+    columns: list[str]
+    rows: list[list[Any]]
+    owners: list[str] = field(default_factory=list)
+    key: str = ""
+    checksum: str = ""
+    labels_key: str = ""
+    models: str = ""
+    basis: str = ""
+    options: Choices = field(default_factory=dict)
+    audio: AudioFacts | None = None
+    envelope: str = ""
+    speakers: list[SpeakerLabels] = field(default_factory=list)
+    label_counts: dict[str, int] = field(default_factory=dict)
+    phones: str = ""
+    unknown_labels: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Result":
+        audio = saved["audio"] and AudioFacts(**saved["audio"])
+        return replace(cls(**saved), audio=audio, speakers=[SpeakerLabels(*each) for each in saved["speakers"]])
+
+    def row(self, index: int) -> Row:
+        return dict(zip(self.columns, self.rows[index], strict=True))
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one correction does to a recording's rows.
+
+    Args:
+        index: Of the row that it replaces, or None if it adds one.
+        row: The new row.
+        stop: The time in samples by which the ledger knows this stop.
+        added: Whether the user found the stop, and not stopnet.
+        span: Where the TextGrid shows it, if that is not its VOT.
+        key: A checksum of the correction, by which its row can be used again.
+    """
+
+    index: int | None
+    owner: str
+    row: Row
+    stop: int
+    added: bool
+    span: list[int] | None
+    key: str
+
+
+class CorrectedRow(NamedTuple):
+    """A `row` as the table has it, the `automatic` one that it began as, and the `change` between the two."""
+
+    owner: str
+    row: Row
+    automatic: Row | None
+    change: Change | None
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """What the ledger does to one `Result`.
+
+    Args:
+        key: A checksum of that result and of the recording's corrections. It is empty if it has none.
+        shifts: By how many samples the sound of each correction has moved, by its key. None where the sound is gone.
+        placed: The keys of the corrections that have found their place, including those that later ones replace.
+    """
+
+    key: str = ""
+    result_key: str = ""
+    changes: list[Change] = field(default_factory=list)
+    shifts: dict[str, int | None] = field(default_factory=dict)
+    placed: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Corrected":
+        return replace(cls(**saved), changes=[Change(**change) for change in saved["changes"]])
+
+    def _unsorted(self, result: Result) -> Iterator[CorrectedRow]:
+        changes = {change.index: change for change in self.changes}
+        for index, owner in enumerate(result.owners or [""] * len(result.rows)):
+            automatic = result.row(index)
+            change = changes.get(index)
+            yield CorrectedRow(owner, change.row if change else automatic, automatic, change)
+        yield from (CorrectedRow(each.owner, each.row, None, each) for each in self.changes if each.index is None)
+
+    def applied_to(self, result: Result) -> list[CorrectedRow]:
+        """In the order of time."""
+        return sorted(self._unsorted(result), key=lambda each: each.row["start"])
+
+    def rows(self, result: Result, file: str) -> list[Row]:
+        return [each.row | {"file": file} for each in self.applied_to(result)]

@@ -1,0 +1,313 @@
+"""No correction is ever lost, lands on another speaker, or lands twice."""
+
+import csv
+import io
+import os
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import refusal
+from encoding import encode, saved
+from studies import SPEECH, UTTERANCES, corrected, lengthen_mark, marks_in, save, save_marks, save_sentence, table
+from study_steps import RESULTS, SENTENCES, failing_after, files, grid_of, ledger, run, two_speakers, waiting
+
+from stopnet.corpus.audio import Audio
+from stopnet.study import ledger as ledgers
+from stopnet.study import save as saving
+from stopnet.study import work
+from stopnet.study.folder import Study
+from stopnet.study.ledger import Correction
+from stopnet.study.sounds import envelope, find_shifts, sound_at
+
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
+
+
+def corrected_by_file():
+    return [(row["file"], row["burst"], row["vot_ms"]) for row in table(RESULTS) if row["source"] == "marks"]
+
+
+def swap(first, second):
+    aside = first.rename(first.with_name("aside"))
+    second.rename(first)
+    aside.rename(second)
+
+
+@pytest.mark.parametrize("is_taken_in", [True, False])
+def test_two_speakers_folders_swap_names(annotator, is_taken_in):
+    ann, bob = two_speakers()
+    run(annotator, "corpus")
+    edit = lengthen_mark(grid_of(ann))
+    if is_taken_in:
+        run(annotator, "corpus")
+    swap(ann.parent, bob.parent)
+    run(annotator, ann)
+    assert corrected_by_file() == [(str(bob), *edit)] and len(ledger()) == 1
+    assert float(edit[0]) in [mark[0] for mark in marks_in(grid_of(bob))]
+
+
+def test_a_copy_on_another_drive_is_reported_and_takes_over(annotator, capsys):
+    ann, _ = two_speakers()
+    run(annotator, "corpus")
+    edit = lengthen_mark(grid_of(ann))
+    rows = len(table(RESULTS))
+    shutil.copytree("corpus", "drive/corpus")
+    assert len(annotator("drive", output=RESULTS)) == len(table(RESULTS)) == rows
+    assert "is a copy of corpus/ann/take.wav" in capsys.readouterr().err and corrected(RESULTS) == [edit]
+    shutil.rmtree("corpus")
+    run(annotator, prune=True)
+    assert corrected_by_file() == [(str(Path("drive", ann).absolute()), *edit)] and len(table(RESULTS)) == rows
+    assert all(row["phone"] for row in table(RESULTS))
+
+
+@pytest.mark.parametrize("absence", ["overwritten", "overwritten by another speaker's", "pruned"])
+def test_a_correction_waits_until_its_sound_is_back(annotator, capsys, absence):
+    ann, bob = two_speakers()
+    run(annotator, "corpus")
+    edits = [(str(path), *lengthen_mark(grid_of(path))) for path in (ann, bob)]
+    original = ann.read_bytes()
+    if absence == "pruned":
+        ann.unlink()
+    else:
+        ann.write_bytes((bob if "another" in absence else save_sentence(Path("other.wav"), 3)).read_bytes())
+    run(annotator, "corpus", prune=True)
+    assert corrected_by_file() == edits[1:] and [each["file"] for each in waiting()] == [str(ann)]
+    assert "wait until their sound is back" in capsys.readouterr().err
+    ann.write_bytes(original)
+    run(annotator, "corpus")
+    assert corrected_by_file() == edits and waiting() == [] and len(ledger()) == 2
+
+
+@pytest.mark.parametrize("change", ["name silenced", "quieter and longer", "start cut", "MP3", "stop silenced"])
+def test_a_correction_follows_its_sound_through_changes_to_the_audio(annotator, change):
+    audio = save(Path("corpus/a.wav"), grid=None)
+    run(annotator, audio)
+    burst, vot = lengthen_mark(RESULTS / "a.TextGrid", 1)
+    times = np.arange(len(SPEECH)) / 16000 - float(burst)
+    changed = {
+        "name silenced": SPEECH * (np.abs(times - 1.5) > 0.4),
+        "quieter and longer": np.concatenate([SPEECH / 3, np.zeros(8000)]),
+        "start cut": SPEECH[3008:],
+        "stop silenced": SPEECH * (np.abs(times - 0.03) > 0.06),
+    }
+    if change == "MP3":
+        audio.unlink()
+        audio = saved(audio.parent, "a.mp3", encode("mp3", "libmp3lame", 44100))
+    else:
+        save(audio, changed[change], grid=None)
+    run(annotator, audio)
+    expected = [] if change == "stop silenced" else [(str(round(float(burst) - 0.188 * ("cut" in change), 6)), vot)]
+    assert corrected(RESULTS) == expected and len(waiting()) == 1 - len(expected)
+
+
+def test_a_sound_is_not_found_in_another_speakers_reading_of_the_same_sentence():
+    audios = [Audio.open(path) for path in sorted(UTTERANCES[0].path.parents[1].glob("*/sa1.flac"))]
+    times = range(8000, audios[0].length - 8000, 4000)
+    corrections = [Correction(stop=time, sound=sound_at(envelope(audios[0]), time)) for time in times]
+    assert find_shifts(corrections, audios[0]) == [0] * len(times)
+    assert {shift for audio in audios[1:] for shift in find_shifts(corrections, audio)} == {None}
+
+
+@pytest.mark.parametrize(("delimiter", "encoding"), [(",", "utf-8"), (";", "utf-8-sig"), ("\t", "utf-16")])
+def test_a_spreadsheet_can_save_the_ledger_again(annotator, delimiter, encoding):
+    audio = save(Path("corpus/007/é.wav"))
+    grid = RESULTS / "é.TextGrid"
+    run(annotator, audio)
+    lengthen_mark(grid)
+    run(annotator, audio)
+    lengthen_mark(grid)
+    marks = marks_in(grid)
+    save_marks(grid, [*marks[:-1], (*marks[-1][:2], f'{marks[-1][2]} =1+1; "é",\nno')])
+    run(annotator, audio)
+    expected = table(RESULTS)
+
+    entries = [each | {"speaker": "7", "mine": "x"} for each in reversed(ledger())]
+    for each in entries if delimiter == ";" else ():
+        each |= {name: each[name].replace(".", ",") for name in ("stop", "burst", "voicing_onset")}
+    text = io.StringIO()
+    writer = csv.DictWriter(text, sorted(entries[0]), delimiter=delimiter)
+    writer.writeheader()
+    writer.writerows(entries)
+    resaved = text.getvalue().rstrip().encode(encoding)
+    (RESULTS / "corrections.csv").write_bytes(resaved)
+    shutil.rmtree(RESULTS / ".stopnet")
+    grid.unlink()
+    run(annotator, audio)
+    assert table(RESULTS) == expected
+    edit = lengthen_mark(grid, 1)
+    run(annotator, audio)
+    shutil.rmtree(RESULTS / ".stopnet")
+    grid.unlink()
+    run(annotator, audio)
+    assert edit in corrected(RESULTS) and (RESULTS / "corrections.csv").read_bytes().startswith(resaved)
+
+
+def test_an_undo_in_the_ledger_holds_over_the_textgrid_and_a_lost_entry_comes_back(annotator):
+    audio = save(Path("corpus/a.wav"))
+    path = RESULTS / "corrections.csv"
+    run(annotator, audio)
+    clean = table(RESULTS)
+    edit = lengthen_mark(RESULTS / "a.TextGrid")
+    run(annotator, audio)
+    (entry,) = ledger()
+    assert entry["who"] == ledgers._user() and entry["when"].endswith("Z") and entry["through"].startswith("TextGrid")
+    path.unlink()
+    run(annotator, audio)
+    assert corrected(RESULTS) == [edit] and ledger() == [entry]
+    with path.open("a", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerow((entry | {"number": "", "decision": "undone", "through": ""}).values())
+    for _ in range(2):
+        run(annotator, audio)
+        assert table(RESULTS) == clean and len(ledger()) == 2
+        shutil.rmtree(RESULTS / ".stopnet")
+    path.write_text(path.read_text("utf-8").replace("undone", "undo"), "utf-8")
+    assert "corrections.csv: entry 2" in refusal("annotate", audio, "-o", RESULTS)
+
+
+def test_the_ledger_alone_brings_its_corrections_to_a_new_folder(annotator):
+    ann, _ = two_speakers()
+    run(annotator, "corpus")
+    lengthen_mark(grid_of(ann))
+    run(annotator, "corpus")
+    Path("new").mkdir()
+    shutil.copy(RESULTS / "corrections.csv", "new")
+    annotator("corpus", output="new")
+    assert table(Path("new")) == table(RESULTS)
+
+
+class User:
+    """Does things to a study at random, and keeps a plain model of it: which sentence lies where, and its edits."""
+
+    def __init__(self, annotator, seed, monkeypatch):
+        self.annotator = annotator
+        self.chance = random.Random(seed)
+        self.monkeypatch = monkeypatch
+        self.sentences = {}  # by path
+        self.unused = list(SENTENCES)
+        self.deleted = []
+        self.edits = {}  # by sentence and automatic burst
+        self.clean = {}
+        self.count = 0
+
+    def new_path(self):
+        self.count += 1
+        return Path(f"corpus/s{self.count}/take.wav")
+
+    def any_path(self):
+        return self.chance.choice(sorted(self.sentences))
+
+    def put(self, path, sentence):
+        self.sentences[path] = sentence
+        path.with_suffix(".TextGrid").unlink(missing_ok=True)
+        save_sentence(path, sentence, labelled=False)
+
+    def add(self):
+        if self.unused:
+            self.put(self.new_path(), self.unused.pop())
+
+    def restore(self):
+        if self.deleted:
+            self.put(self.new_path(), self.deleted.pop())
+
+    def overwrite(self):
+        if self.unused:
+            path = self.any_path()
+            self.deleted.append(self.sentences[path])
+            self.put(path, self.unused.pop())
+
+    def delete(self):
+        if len(self.sentences) > 1:
+            path = self.any_path()
+            self.deleted.append(self.sentences.pop(path))
+            path.unlink()
+
+    def rename(self):
+        old, new = self.any_path(), self.new_path()
+        old.parent.rename(new.parent)
+        self.sentences[new] = self.sentences.pop(old)
+
+    def swap(self):
+        first, second = self.any_path(), self.any_path()
+        if first != second:
+            swap(first.parent, second.parent)
+            self.sentences[first], self.sentences[second] = self.sentences[second], self.sentences[first]
+
+    def copy_and_delete(self):
+        old, new = self.any_path(), self.new_path()
+        shutil.copytree(old.parent, new.parent)
+        self.annotator(new, output=RESULTS)
+        old.unlink()
+        self.sentences[new] = self.sentences.pop(old)
+
+    def move_study(self):
+        self.count += 1
+        target = Path.cwd().with_name(f"study{self.count}")
+        shutil.copytree(Path.cwd(), target, ignore=shutil.ignore_patterns(*self.chance.choice([[], [".*"]])))
+        self.monkeypatch.chdir(target)
+
+    def kill(self):
+        """Nothing more is written after some file, not even the tables."""
+        module, name = self.chance.choice([(work, "save"), (saving, "write_bytes"), (Study, "write_cached")])
+        with self.monkeypatch.context() as patch, pytest.raises(SystemExit):
+            failing_after(patch, module, name, self.chance.randrange(2), SystemExit())
+            failing_after(patch, Study, "read_corrected", self.chance.randrange(9), SystemExit())
+            patch.setattr("stopnet.study.annotator.merge", lambda *_: exit())
+            self.annotator("corpus", output=RESULTS)
+
+    def edit(self):
+        path = self.any_path()
+        outputs = {Path(row["file"]).resolve(): row["outputs"] for row in table(RESULTS, "recordings.csv")}
+        grid = RESULTS / f"{outputs[path.resolve()]}.TextGrid"
+        rows = [row for row in self.clean_rows(self.sentences[path]) if row["status"] == "ok" and row["vot_ms"] > 10]
+        if rows:
+            row = self.chance.choice(rows)
+            start, end = row["burst"], row["voicing_onset"]
+            mark = self.chance.choice([None, (start, end - 0.002, "pos"), (start, end, "exclude"), (start, end, "pos")])
+            save_marks(grid, [each for each in marks_in(grid) if each[0] != start] + [mark] * bool(mark))
+            self.edits[self.sentences[path], start] = mark
+
+    def clean_rows(self, sentence):
+        if sentence not in self.clean:
+            samples = soundfile.read(UTTERANCES[sentence].path, frames=32000)[0]
+            self.clean[sentence] = self.annotator(samples, sample_rate=16000)
+        return self.clean[sentence]
+
+    def expected(self, sentence, row):
+        mark = self.edits.get((sentence, row["burst"]), (row["burst"], row["voicing_onset"], "pos"))
+        if mark is None:
+            return "", "no mark"
+        vot = row["vot_ms"] if mark[1] == row["voicing_onset"] else round(1000 * (mark[1] - mark[0]), 1)
+        return "" if vot is None else str(vot), "excluded" if mark[2] == "exclude" else row["status"]
+
+    def check(self):
+        self.annotator("corpus", output=RESULTS, prune=True)
+        found = [(row["speaker"], row["vot_ms"], row["status"]) for row in table(RESULTS)]
+        assert found == [
+            (path.parent.name, *self.expected(sentence, row))
+            for path, sentence in sorted(self.sentences.items())
+            for row in self.clean_rows(sentence)
+        ]
+        changes = [(sentence, mark) for (sentence, _), mark in self.edits.items() if sentence in self.deleted]
+        assert len(waiting()) == sum(self.is_a_change(sentence, mark) for sentence, mark in changes)
+
+    def is_a_change(self, sentence, mark):
+        return mark not in [(row["burst"], row["voicing_onset"], "pos") for row in self.clean_rows(sentence)]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STOPNET_SEEDS", 3))))
+def test_the_table_always_equals_a_plain_model_of_the_study(annotator, monkeypatch, seed):
+    user = User(annotator, seed, monkeypatch)
+    steps = [user.add, user.restore, user.overwrite, user.delete, user.rename, user.swap]
+    steps += [user.copy_and_delete, user.move_study, user.kill]
+    user.add()
+    user.add()
+    user.check()
+    for _ in range(10):
+        user.edit()
+        for step in user.chance.choices(steps, k=2):
+            step()
+        user.check()
+    assert user.edits and len(files()) == len(user.sentences)
