@@ -381,8 +381,8 @@ def test_a_label_of_the_wrong_kind_or_of_many_syllables_is_never_ok(annotator, c
     stop = next(row for row in clean if row["status"] == "ok" and row["phone"] in ("P", "T", "K"))
     syllable = SPEECH[round(16000 * stop["start"]) :][:4000]
     train = np.pad(np.tile(syllable, 6), (3200, len(SPEECH) - 27200))
-    other = "P" if stop["phone"] == "K" else "K"
-    for label in [(0.2, 1.7, stop["phone"]), (0.2, 0.7, stop["phone"]), (0.2, 0.45, other)]:
+    assert stop["word"] == "taken"
+    for label in [(0.2, 1.7, stop["phone"]), (0.2, 0.95, stop["phone"]), (0.2, 0.45, "P")]:
         (row,) = annotator(save(Path("a.wav"), train, grid=only_tier([label])))
         assert row["status"] == "doubtful" and "label covers other sounds" in row["doubt"]
 

@@ -70,7 +70,9 @@ def test_signed_marks_are_compared_with_vot_by_a_detector_that_lacks_their_speak
         figures["count"] for figures in summary["by_phone"].values()
     )
     assert "speaker(s)" not in summary["methods"] and "--speaker-pattern" in " ".join(summary["warnings"])
-    assert "from 2 speaker(s)" in compare("corpus", "--marks", "vot", "--speaker-pattern", r"-(\w+)/")[0]["methods"]
+    assert (
+        "from 2 speaker(s)" in compare("corpus", "--marks", "vot", "--speaker-pattern", r"corpus.(\w+)")[0]["methods"]
+    )
     assert "'nothing'" in refusal("compare", "corpus", "--marks", "nothing", "-o", "agreement")
 
 

@@ -22,9 +22,13 @@ def users_textgrids():
     return {content for content in textgrids() if content.startswith(b"\xff\xfe")}
 
 
+def notes(rows):
+    return [(row["speaker"], row["note"]) for row in rows if row["note"]]
+
+
 @pytest.mark.parametrize("name", ["edited", "rerun_from_marks"])
 def test_an_unversioned_folder_opens_whole(annotator, other_detector, name):
-    """Ann's first mark was made 4 ms longer, and Bob's was deleted. In the second, Ann alone was then rerun from marks."""
+    """Ann's first mark was made 4 ms longer, and Bob's was deleted. In the second, Ann was then rerun from marks."""
     shutil.copytree(ROOT / "tests" / "unversioned_results" / name, RESULTS)
     old = table(RESULTS)
     old_marks = {speaker: marks_in(RESULTS / speaker / "a.TextGrid") for speaker in ("ann", "bob")}
@@ -49,7 +53,10 @@ def test_an_unversioned_folder_opens_whole(annotator, other_detector, name):
 
 @pytest.mark.parametrize("fate", ["whole", "without hidden files", "killed while it is upgraded"])
 def test_a_folder_of_format_1_opens_whole(other_detector, monkeypatch, fate):
-    """Ann's first mark was made longer. Bob's was deleted, and he got a new one and a note. Cy's edit was never read."""
+    """Ann's first mark was made longer. Bob's was deleted, and he got a new one and a note.
+
+    Cy's edit was never read.
+    """
     hidden = [".*"] if fate == "without hidden files" else []
     shutil.copytree(ROOT / "tests" / "format1" / "results", RESULTS, ignore=shutil.ignore_patterns(*hidden))
     old = table(RESULTS)
@@ -61,12 +68,15 @@ def test_a_folder_of_format_1_opens_whole(other_detector, monkeypatch, fate):
             patch.setattr(Study, "write_index", lambda *_: {}[0])
             stopnet.annotate("corpus", output=RESULTS)
     expected = [("0.142", "20.0"), ("0.02", "30.0"), ("", ""), ("0.134", "74.0")]
+    if hidden:  # the table alone does not tell a deleted mark and a new one beside it from a mark that was moved
+        expected.remove(("", ""))
     for models in (stopnet.Annotator(), other_detector):
         run(models, "corpus")
         rows = table(RESULTS)
-        assert corrected(RESULTS) == expected and [row["note"] for row in rows] == [row["note"] for row in old]
-        assert hidden or [row["age"] for row in rows] == [row["age"] for row in old]
+        assert corrected(RESULTS) == expected and notes(rows) == notes(old) != []
+        assert hidden or {(row["speaker"], row["age"]) for row in rows} == {(row["speaker"], row["age"]) for row in old}
     assert hidden or not list(RESULTS.rglob("*.frames.csv")), "the folder's --no-frames is remembered"
+    assert len(list(RESULTS.rglob("*.kept*.TextGrid"))) == 3 or fate.startswith("killed")
     assert len(edited) == 3 and edited <= textgrids() and (len(ledger()) == 5 or fate.startswith("killed"))
     edit = lengthen_mark(RESULTS / "ann" / "a.TextGrid")
     run(other_detector, "corpus")

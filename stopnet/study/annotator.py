@@ -112,6 +112,7 @@ class Annotator:
             options: In place of this annotator's.
         """
         choices = self._choices | checked(options)
+        chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
         inputs = list(inputs)
@@ -138,7 +139,6 @@ class Annotator:
             table = table or _remembered_metadata(study, resets)
             merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, table, account)
         else:
-            chosen = Options().updated(choices)
             jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
             jobs += [_array_job(number, array, sample_rate or 0, chosen) for number, array in enumerate(arrays, 1)]
             account.order = [job.recording.audio for job in jobs]

@@ -122,10 +122,13 @@ def _as_source(
 ) -> UtteranceAudio:
     """The few seconds around a correction, with its mark as the only one."""
     assert correction.burst is not None
-    mark = Mark(
-        correction.burst, correction.voicing_onset, signed=bool(correction.sign), phone=row["phone"] if row else ""
-    )
-    if correction.voicing_onset is None:
+    onset = correction.voicing_onset
+    if onset is None and correction.sign == "pos" and row and row["release_ms"]:
+        onset = (
+            correction.burst + round(row["release_ms"] * MS) if in_samples(row["burst"]) == correction.burst else None
+        )
+    mark = Mark(correction.burst, onset, signed=bool(correction.sign), phone=row["phone"] if row else "")
+    if onset is None:
         mark = replace(mark, signed=True, wanted_sign=-1 if correction.sign == "neg" else 1)
     labels = _labels_near(speaker.phones, *mark.span)
     words = _labels_near(speaker.words, *mark.span)

@@ -17,7 +17,7 @@ from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.errors import StopnetError, require
 from stopnet.progress import track
 from stopnet.study.folder import Study, stamp_of
-from stopnet.study.grids import Origin, is_record_tier, is_untouched, read_records, tier_checksum
+from stopnet.study.grids import UNREAD, Origin, is_record_tier, is_untouched, read_records, tier_checksum
 from stopnet.study.ledger import Correction, Ledger
 from stopnet.study.records import KnownRecording
 from stopnet.study.shown import ShownStop, decide, pair_marks
@@ -153,7 +153,8 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
     for recording in track(sorted(touched, key=lambda each: (stamps[each.number] or [])[1:]), "Reading edits"):
         path = study.directory / recording.grid
         try:
-            saved = None if is_untouched(path.read_bytes()) else read_saved(path)
+            content = path.read_bytes()
+            saved = None if is_untouched(content) else read_saved(path)
         except (StopnetError, OSError) as error:
             intake.unreadable[recording.number] = error
             continue
@@ -173,7 +174,8 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
                 corrections += [
                     replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new
                 ]
-        intake.seen[recording.grid] = [stamps[recording.number], saved is not None]
+        is_users = saved is not None and not is_untouched(content.removesuffix(UNREAD))
+        intake.seen[recording.grid] = [stamps[recording.number], is_users]
         if saved:
             intake.bases[recording.number] = saved.records[0][0].basis if saved.records else ""
     ledger.add(corrections)

@@ -130,12 +130,17 @@ class Study:
             write_text(older_readers, json.dumps({"format": FORMAT}))
 
     def follow(self, path: str, location: str) -> str:
-        """Where a file is now, that was at `path` while the folder was at `location`. It may have moved with it."""
+        """Where a file is now, that was at `path` while the folder was at `location`.
+
+        It has moved with the folder if the corpus that it lies in has, even where it has since been deleted.
+        """
         here = self.real_directory.as_posix()
         if not path or location in ("", here):
             return path
-        moved = posixpath.normpath(posixpath.join(here, posixpath.relpath(f"/{path}", f"/{location}")))
-        return moved if os.path.exists(moved) else path  # noqa: PTH110 (which, unlike Path.exists, never raises)
+        steps = posixpath.relpath(f"/{path}", f"/{location}").split("/")
+        corpus = posixpath.normpath(posixpath.join(here, *steps[: steps.count("..") + 1]))
+        has_moved = os.path.exists(corpus)  # noqa: PTH110 (which, unlike Path.exists, never raises)
+        return posixpath.normpath(posixpath.join(here, *steps)) if has_moved else path
 
     def read_cached(self, name: str) -> Any:
         try:

@@ -24,6 +24,7 @@ from stopnet.study.shown import ShownStop, in_samples
 VOT = "VOT"
 PLACE = "stop place"
 RECORD = "stopnet"
+UNREAD = b"\n"  # follows a sealed file whose marks are not yet in the ledger
 OUTPUT_NAME = re.compile(r".*\.(stopnet|kept)(-\d+)?\.TextGrid", re.DOTALL)
 _RECORD_NAME = re.compile(rf"(.+ - )?{RECORD}( \d+)?", re.DOTALL)
 _RUN = re.compile(rb'""run"": ""([0-9a-f]{12})""')

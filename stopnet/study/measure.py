@@ -14,6 +14,7 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.study.grids import tier_checksum
 from stopnet.study.jobs import Loaded
 from stopnet.study.plan import result_key
 from stopnet.study.records import Result, SpeakerLabels
@@ -47,6 +48,7 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
     counts = loaded.labels.counts
     checksum = job.known.checksum if job.known else ""
     shown = [[row[name] for name in _IN_THE_GRID] for _, row in owned]
+    label_tiers = [tier_checksum(tier) for tier in loaded.labels.grid.tiers] if loaded.labels.grid else []
     utterances = loaded.labels.utterances.items()
     return Result(
         columns=columns,
@@ -56,7 +58,7 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
         checksum=checksum,
         labels_key=job.labels_key,
         models=models.version,
-        basis=fingerprint(checksum, job.labels_key, models.version, job.options.frames, repr(shown))[:12],
+        basis=fingerprint(checksum, models.version, job.options.frames, repr([label_tiers, shown]))[:12],
         options=job.options.choices,
         audio=AudioFacts.of(loaded.audio),
         envelope=envelope(loaded.audio) if job.known else "",

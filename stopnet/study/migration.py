@@ -104,7 +104,7 @@ def _adopt(study: Study, known: KnownRecording, old: list[_OldGrid], envelope: s
             elif origin.vot in tiers:
                 corrections += new_corrections(origin, stops, tiers[origin.vot], [])
         if each is latest:
-            content = grids.sealed(grid) + b"\n" * each.is_edited  # so that an edited one is read
+            content = grids.sealed(grid) + grids.UNREAD * each.is_edited
     for each in old:
         if each.is_edited:
             write_bytes(kept_name(each.path), each.path.read_bytes(), durable=True)
@@ -225,9 +225,8 @@ def _table_grid(path: Path, known: KnownRecording, rows: list[Row], written: str
             (pair for pair in pairs if pair[0] == owner), key=lambda pair: len(set(tiers[pair[1]]) - in_table)
         )
         marks = list(filter(is_mark, tiers[vot]))
-        shown = [
-            (in_samples(row["burst"]), vot_interval(row)) for row in own if row["source"] == "auto" and row["vot_ms"]
-        ]
+        automatic = [row | {"note": ""} for row in own if row["source"] == "auto" and row["vot_ms"]]
+        shown = [(in_samples(row["burst"]), vot_interval(row)) for row in automatic]
         cleared = [
             Interval(in_samples(row["start"]), in_samples(row["end"]), "pos")
             for row in own

@@ -71,11 +71,13 @@ class Worker:
 
     def _finish(self, job: Job, result: Result, corrected: Corrected, measured: Measured | None) -> None:
         with self._skipping(job):
-            if self.opened:
+            is_reused = False
+            if self.opened and job.known:
                 study = self.opened.study
+                is_reused = measured is None and study.read_corrected(job.known, result).key == corrected.key
                 result, notices = save(study, self.opened.intake, job, result, corrected, measured, self.models)
                 self.account.notices += notices
-            self.account.add(job, result, corrected)
+            self.account.add(job, result, corrected, is_reused)
 
     def _finish_group(self, done: Iterable[tuple[Measured, Corrected]], saver: ThreadPoolExecutor) -> Iterable[None]:
         """Plots take long, so they stay where Ctrl-C is felt."""
