@@ -60,14 +60,14 @@ def _seconds(intervals: list[Interval], origin: int) -> list[tuple[float, float,
 
 
 def write_short(corpus: Corpus, folder: Path, count: int) -> None:
-    """So many files of one word each, with TextGrids."""
+    """So many files of one word each, with TextGrids. Each has its own level, since copies would be measured once."""
     for number, (speaker, samples, grid) in enumerate(itertools.islice(itertools.cycle(_words(corpus)), count)):
         path = folder / speaker / f"{number}.wav"
         write_textgrid(path.with_suffix(".TextGrid"), grid)
-        soundfile.write(path, samples.numpy(), SAMPLE_RATE)
+        soundfile.write(path, samples.numpy() * (1 - number / count / 2), SAMPLE_RATE)
 
 
-def _check_out(revision: str, folder: Path) -> None:
+def check_out(revision: str, folder: Path) -> None:
     archive = subprocess.run(["git", "archive", revision, "stopnet", "conf"], cwd=ROOT, capture_output=True)
     require(not archive.returncode, f"--revision {revision}: {archive.stderr.decode().strip()}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
@@ -109,7 +109,7 @@ def annotation_row(name: str, corpus: Corpus, size: int, revision: str, device: 
         recordings = Path(scratch, "recordings")
         (write_long if name == "annotate_long" else write_short)(corpus, recordings, size)
         earlier = Path(scratch, "earlier")
-        _check_out(revision, earlier)
+        check_out(revision, earlier)
         ours = []
         peer = []
         while sum(run.seconds for run in peer) < BUDGET:

@@ -77,7 +77,9 @@ def test_a_folder_of_format_1_opens_whole(other_detector, monkeypatch, fate):
         assert hidden or {(row["speaker"], row["age"]) for row in rows} == {(row["speaker"], row["age"]) for row in old}
     assert hidden or not list(RESULTS.rglob("*.frames.csv")), "the folder's --no-frames is remembered"
     assert len(list(RESULTS.rglob("*.kept*.TextGrid"))) == 3 or fate.startswith("killed")
-    assert len(edited) == 3 and edited <= textgrids() and (len(ledger()) == 5 or fate.startswith("killed"))
+    assert (
+        len(edited) == 3 and edited <= textgrids() and (len(ledger()) == 5 - len(hidden) or fate.startswith("killed"))
+    )
     edit = lengthen_mark(RESULTS / "ann" / "a.TextGrid")
     run(other_detector, "corpus")
     assert corrected(RESULTS) == [edit, *expected[1:]]

@@ -1,10 +1,8 @@
 """The layers, the wheel, and the examples in the docs."""
 
 import ast
-import doctest
 import functools
 import graphlib
-import importlib
 import os
 import re
 import shlex
@@ -16,11 +14,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import torch
 from conftest import QUICK_GMM, ROOT, SENTENCE
 from studies import marked_corpus
 
-from stopnet import commands, features
+from stopnet import commands
 from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
 from stopnet.extras import EXTRAS, install_hint
@@ -94,14 +91,6 @@ def test_a_wheel_trains_from_any_folder(tmp_path):
     )
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     assert str(tmp_path / "site") in next(tmp_path.glob("outputs/timit_cv/*/predictions.csv")).read_text()
-
-
-@pytest.mark.parametrize("package", ["features", "networks", "heads"])
-def test_the_docstrings_examples(package):
-    names = {"torch": torch, **vars(features)}
-    modules = [f"stopnet.{package}.{path.stem}" for path in (ROOT / "stopnet" / package).glob("[a-z]*.py")]
-    results = [doctest.testmod(importlib.import_module(module), extraglobs=names) for module in modules]
-    assert sum(result.attempted for result in results) > 0 == sum(result.failed for result in results)
 
 
 def blocks(page, language):

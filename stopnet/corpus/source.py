@@ -79,7 +79,9 @@ class Source:
     The other arguments are those of `Layout`.
 
     Example:
-        >>> corpus = Source(name="textgrid", root="corpus", labels="aligned").read()
+        >>> corpus = Source(name="sample").read()
+        >>> len({utterance.speaker for utterance in corpus.utterances})
+        16
     """
 
     name: str = "sample"

@@ -1,7 +1,6 @@
 """A recording's articulatory features, as tiers and as a table of frames."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,11 +8,8 @@ from torch import Tensor, nn
 
 from stopnet.corpus.articulation import CONTINUA
 from stopnet.corpus.utterance import SAMPLE_RATE
-from stopnet.files import write_numbers
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
-
-_BLOCK = 4096  # frames that are formatted at once
 
 
 def _column_name(feature: str, value: str) -> str:
@@ -72,9 +68,3 @@ def frame_tiers(columns: FrameColumns, table: np.ndarray, duration: float) -> di
         names = [columns.features[feature][value] for value in values[starts].tolist()]
         tiers[feature] = list(zip(times, times[1:], names, strict=False))
     return tiers
-
-
-def write_frames(path: Path, columns: FrameColumns, table: np.ndarray) -> None:
-    times = columns.times(len(table))
-    blocks = (slice(start, start + _BLOCK) for start in range(0, len(table), _BLOCK))
-    write_numbers(path, ["time", *columns.names], (np.column_stack([times[rows], table[rows]]) for rows in blocks))

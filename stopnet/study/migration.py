@@ -225,7 +225,7 @@ def _table_grid(path: Path, known: KnownRecording, rows: list[Row], written: str
             (pair for pair in pairs if pair[0] == owner), key=lambda pair: len(set(tiers[pair[1]]) - in_table)
         )
         marks = list(filter(is_mark, tiers[vot]))
-        automatic = [row | {"note": ""} for row in own if row["source"] == "auto" and row["vot_ms"]]
+        automatic: list[Row] = [row | {"note": ""} for row in own if row["source"] == "auto" and row["vot_ms"]]
         shown = [(in_samples(row["burst"]), vot_interval(row)) for row in automatic]
         cleared = [
             Interval(in_samples(row["start"]), in_samples(row["end"]), "pos")

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from stopnet.corpus.copies import is_copy, write_copy
 from stopnet.corpus.interval_marks import is_mark
 from stopnet.corpus.mark_labels import DOUBT_SIGN, note_of
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.corpus.utterance import Interval
-from stopnet.files import write_bytes
-from stopnet.measuring.frames import frame_tiers, write_frames
+from stopnet.files import write_bytes, write_numbers
+from stopnet.measuring.frames import FrameColumns, frame_tiers
 from stopnet.measuring.models import Models
 from stopnet.progress import track
 from stopnet.study import grids
@@ -21,6 +23,8 @@ from stopnet.study.jobs import Job
 from stopnet.study.measure import Measured
 from stopnet.study.records import Corrected, CorrectedRow, Result
 from stopnet.study.shown import ShownStop, plain_label, shown_stops
+
+_FRAMES_AT_ONCE = 4096
 
 
 def _new_grid(measured: Measured, models: Models, users_tiers: Sequence[Tier]) -> tuple[TextGrid, dict[str, Origin]]:
@@ -150,6 +154,12 @@ def _save_copy(study: Study, measured: Measured, name: str) -> tuple[list[str], 
     return [name], [f"{cause}, so open its TextGrid with {path}."]
 
 
+def write_frames(path: Path, columns: FrameColumns, table: np.ndarray) -> None:
+    times = columns.times(len(table))
+    blocks = (slice(start, start + _FRAMES_AT_ONCE) for start in range(0, len(table), _FRAMES_AT_ONCE))
+    write_numbers(path, ["time", *columns.names], (np.column_stack([times[rows], table[rows]]) for rows in blocks))
+
+
 def _save_frames_and_plots(
     study: Study, measured: Measured, corrected: Corrected, name: str, models: Models
 ) -> list[str]:
@@ -161,7 +171,7 @@ def _save_frames_and_plots(
         files.append(f"{name}.frames.csv")
         write_frames(study.directory / files[-1], models.frame_columns, table)
     if options.plot and table is not None:
-        from stopnet.measuring.plot import PAGE, draw  # matplotlib is slow to import
+        from stopnet.study.plot import PAGE, draw  # matplotlib is slow to import
 
         audio = loaded.audio.channel(options.channel)
         rows = corrected.rows(measured.result, name)

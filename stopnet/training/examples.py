@@ -43,7 +43,7 @@ class Examples:
 
     Example:
         >>> train, validation = examples.split(seed=0)
-        >>> loss = nn.functional.cross_entropy(head(train.inputs()), train.truth[:, 0])
+        >>> loss = nn.functional.cross_entropy(nn.Linear(train.size, 3)(train.inputs()), train.truth[:, 0])
     """
 
     features: Tensor

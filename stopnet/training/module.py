@@ -23,8 +23,10 @@ class TrainingModule(lightning.LightningModule):
     it adds `val/error` and `val/NAME/error`. `best_epoch` is the last epoch that any weights that are kept came from.
 
     Example:
-        >>> module = TrainingModule(MLP(39, 100, 3), None, classification_tasks(labels), Schedule(), seed=0)
-        >>> lightning.Trainer(max_epochs=20).fit(module, datamodule=RowData(train, validation, batch=256, seed=0))
+        >>> tasks = classification_tasks(train.labels)
+        >>> module = TrainingModule(MLP(train.size, 100, 3), None, tasks, Schedule(), seed=0)
+        >>> trainer = lightning.Trainer(max_epochs=2, enable_progress_bar=False, enable_model_summary=False)
+        >>> trainer.fit(module, datamodule=RowData(train, validation, batch=256, seed=0))
     """
 
     best_epoch: Tensor

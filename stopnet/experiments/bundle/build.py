@@ -52,17 +52,19 @@ def _systems(bundle: Bundle) -> dict[str, Models]:
     return systems
 
 
-def _temperatures(held_out: dict[str, StopScores], systems: list[str]) -> dict[str, float]:
-    """Each place model's, with every corpus counting alike: the tokens of the smaller ones are repeated."""
-    temperatures = {}
-    for system in systems:
-        pairs = [scores.place_logits(system) for scores in held_out.values() if scores.probabilities[system]]
-        most = max((len(truth) for _, truth in pairs), default=0)
-        repeated = [
-            (logits[rows], truth[rows]) for logits, truth in pairs for rows in [torch.arange(most) % len(truth)]
-        ]
-        temperatures[system] = fit_temperature(*map(torch.cat, zip(*repeated, strict=True)))[0] if pairs else 1.0
-    return temperatures
+def _temperature(held_out: dict[str, StopScores], system: str) -> float:
+    """A place model's, with every corpus counting alike: the tokens of the smaller ones are repeated."""
+    by_corpus = [scores.place_logits(system) for scores in held_out.values() if scores.probabilities[system]]
+    if not by_corpus:
+        return 1.0
+    most_tokens = max(len(truth) for _, truth in by_corpus)
+    all_logits = []
+    all_truth = []
+    for logits, truth in by_corpus:
+        rows = torch.arange(most_tokens) % len(truth)
+        all_logits.append(logits[rows])
+        all_truth.append(truth[rows])
+    return fit_temperature(torch.cat(all_logits), torch.cat(all_truth))[0]
 
 
 def _build(settings: Settings, close: Corpus) -> Outcome:
@@ -100,7 +102,7 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
         if recipe.only is not None:
             _save(bundle.by_name, output / f"fold-{fold.name}")
         files[f"landmarks-{fold.name}"] = bundle.models.landmarks  # for experiments on speakers whom the main one heard
-    temperatures = _temperatures(stop_scores, list(_systems(bundle)))
+    temperatures = {system: _temperature(stop_scores, system) for system in _systems(bundle)}
     classes = bundle.models.frames.classes
 
     if recipe.only is None:

@@ -18,11 +18,11 @@ from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.model.registry import describe
 from stopnet.training.augment import Augmentation
+from stopnet.training.detector.voice_bars import UNKNOWN
 from stopnet.training.labelled_audio import LabelledAudio
 from stopnet.training.recipes.detector import TASKS, VOICING_TASKS
 from stopnet.training.recipes.networks import network_precision, new_model
 from stopnet.training.runtime import Runtime, Schedule
-from stopnet.training.voice_bars import UNKNOWN
 
 CLIP = 700  # ms around each marked burst
 CROP = 500  # ms in a training example

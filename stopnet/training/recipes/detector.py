@@ -28,14 +28,14 @@ from stopnet.model.model import Model
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.networks.convolutional import FrameNetwork
 from stopnet.training.augment import Augmentation
-from stopnet.training.detector_targets import EVENTS, STATES, Marked, landmark_targets, voicing_targets
+from stopnet.training.detector.syllables import isolated_syllables
+from stopnet.training.detector.targets import EVENTS, STATES, Marked, landmark_targets, voicing_targets
+from stopnet.training.detector.voice_bars import UNKNOWN
 from stopnet.training.labelled_audio import LabelledAudio, concatenate_utterances
 from stopnet.training.non_speech import synthetic_music
 from stopnet.training.recipes.networks import SYSTEM, new_model, train_network
 from stopnet.training.runtime import Runtime, Schedule
-from stopnet.training.syllables import isolated_syllables
 from stopnet.training.tasks import Detection
-from stopnet.training.voice_bars import UNKNOWN
 
 MOST_UTTERANCES = 1200
 NETWORK = {"type": "landmark_network"}
@@ -147,7 +147,7 @@ class DetectorRecipe:
         syllables: Whether it also trains on syllables that are cut out in isolation.
 
     Example:
-        >>> detector = DetectorRecipe(schedule=Schedule(epochs=30, batch=8, patience=None)).fit(corpus, Runtime())
+        >>> detector = DetectorRecipe(schedule=Schedule(epochs=1, batch=8, patience=None)).fit(corpus, Runtime())
     """
 
     pretrained: str | None = "bundled"

@@ -57,7 +57,7 @@ class MLPRecipe:
 
     Example:
         >>> fit = MLPRecipe(hidden=50).fit(train, validation, Runtime())
-        >>> scores = test.score(fit.heads["mlp"])
+        >>> scores = validation.score(fit.heads["mlp"])
     """
 
     hidden: int = 100
@@ -116,7 +116,7 @@ class ModuleRecipe:
         noise: As for `MLPRecipe`.
 
     Example:
-        >>> ModuleRecipe(lambda inputs, classes: nn.Linear(inputs, classes)).fit(train, validation, Runtime())
+        >>> fit = ModuleRecipe(lambda inputs, classes: nn.Linear(inputs, classes)).fit(train, validation, Runtime())
     """
 
     module: Callable[..., nn.Module]

@@ -10,7 +10,7 @@ from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import CHANNELS, SPREAD, VOICING_CHANNELS
-from stopnet.training.voice_bars import UNKNOWN, label_voicing, low_band_levels
+from stopnet.training.detector.voice_bars import UNKNOWN, label_voicing, low_band_levels
 
 EVENTS = slice(0, detector.RELEASE)
 STATES = slice(detector.RELEASE, len(CHANNELS))

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.landmarks import detector
+from stopnet.training.detector.voice_bars import UNKNOWN
 from stopnet.training.labelled_audio import LabelledAudio
-from stopnet.training.voice_bars import UNKNOWN
 
 LENGTH = 600  # ms of a syllable with its silence
 ONSET = 220  # ms into that, where its burst or other onset lies
