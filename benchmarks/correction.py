@@ -7,17 +7,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import speech
 from annotation import ROOT, check_out, write_long
 
-from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
+from stopnet.corpus.textgrid import Entry, interval_tier, read_textgrid, write_textgrid
 from stopnet.errors import require
 from stopnet.report.page import Section, print_table
 
 ROUNDS = 3
+Edit = Callable[[Entry], Entry | None]
 
 
 def seconds_to_annotate(code: Path, recordings: Path, output: Path) -> float:
@@ -28,26 +30,38 @@ def seconds_to_annotate(code: Path, recordings: Path, output: Path) -> float:
     return time.perf_counter() - started
 
 
-def lengthen_a_mark(path: Path, number: int) -> None:
+def lengthened(mark: Entry) -> Entry | None:
+    return (mark[0], mark[1] + 0.004, mark[2]) if mark[2] == "pos" else None
+
+
+def made_positive(mark: Entry) -> Entry | None:
+    """The TextGrid then shows the wrong interval, so stopnet has to write it anew."""
+    return (mark[0], mark[1], "pos") if mark[2] == "neg" else None
+
+
+def edit_a_mark(path: Path, edit: Edit, number: int) -> None:
+    """Change the mark with this `number` among those that `edit` applies to."""
     grid = read_textgrid(path)
     tier = next(tier for tier in grid.tiers if tier.name == "VOT")
     marks = [entry for entry in tier.entries if entry[2]]
-    index = [index for index, mark in enumerate(marks) if mark[2] == "pos"][number]
-    start, end, label = marks[index]
-    marks[index] = (start, end + 0.004, label)
-    edited = interval_tier(tier.name, tier.start, tier.end, marks)
-    write_textgrid(path, replace(grid, tiers=tuple(edited if each is tier else each for each in grid.tiers)))
+    index, mark = [(index, edited) for index, mark in enumerate(marks) if (edited := edit(mark))][number]
+    marks[index] = mark
+    edited_tier = interval_tier(tier.name, tier.start, tier.end, marks)
+    write_textgrid(path, replace(grid, tiers=tuple(edited_tier if each is tier else each for each in grid.tiers)))
 
 
-def seconds_to_correct(code: Path, recordings: Path, output: Path) -> float:
+def corrected_rows(output: Path) -> int:
+    return (output / "stops.csv").read_text("utf-8").count(",marks,")
+
+
+def seconds_to_correct(code: Path, recordings: Path, output: Path, edit: Edit) -> float:
     """The median, over reruns that each follow one more edit of the TextGrid."""
-    seconds_to_annotate(code, recordings, output)
     times = []
     for number in range(ROUNDS):
-        lengthen_a_mark(output / "long.TextGrid", number)
+        before = corrected_rows(output)
+        edit_a_mark(output / "long.TextGrid", edit, number)
         times.append(seconds_to_annotate(code, recordings, output))
-    corrected = (output / "stops.csv").read_text("utf-8").count(",marks,")
-    require(corrected == ROUNDS, f"{corrected} of {ROUNDS} corrections reached the table in {code}.")
+        require(corrected_rows(output) == before + 1, f"A correction did not reach the table in {code}.")
     return statistics.median(times)
 
 
@@ -68,10 +82,12 @@ def main() -> None:
                 seconds_to_annotate(code, scratch / "short", scratch / f"{name}-short") for _ in range(1 + ROUNDS)
             ]
             start_up = statistics.median(reruns[1:])  # of a rerun that has nothing to do
-            whole = seconds_to_correct(code, scratch / "long", scratch / f"{name}-long")
-            rows.append([name, f"{whole:.1f}", f"{start_up:.1f}", f"{whole - start_up:.1f}"])
+            output = scratch / f"{name}-long"
+            seconds_to_annotate(code, scratch / "long", output)
+            times = [seconds_to_correct(code, scratch / "long", output, edit) for edit in (lengthened, made_positive)]
+            rows.append([name, f"{start_up:.1f}", *(f"{seconds - start_up:.1f}" for seconds in times)])
     title = f"Seconds for one correction in {arguments.minutes} minutes of {corpus.title}"
-    print_table(Section(title, "", ["", "whole command", "start-up", "beyond start-up"], rows))
+    print_table(Section(title, "", ["", "start-up", "moving an edge, beyond that", "changing a sign"], rows))
 
 
 if __name__ == "__main__":

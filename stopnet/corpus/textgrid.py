@@ -5,7 +5,7 @@ import math
 import re
 import struct
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stopnet.errors import StopnetError, require
@@ -15,6 +15,7 @@ Entry = tuple[float, float, str]
 _BINARY = b"ooBinaryFile"
 _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _IS_UTF16 = 0xFFFF  # in place of a binary text's length
+_LONG_ENTRIES = re.compile(r"\d+\s+(intervals|points) \[1\]")
 _TIER_CLASS = re.compile(r'Tier"(?:(?<=[^"]"IntervalTier")|(?<=[^"]"TextTier"))(?!")')
 # Praat reads its text layouts as one stream of quoted strings and free-standing numbers, and skips everything else.
 _TOKEN = re.compile(
@@ -24,13 +25,17 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Tier:
-    """Entries are `(start, end, text)`. In a point tier, start and end are equal."""
+    """Entries are `(start, end, text)`. In a point tier, start and end are equal.
+
+    A tier that was skipped in reading may have its entries as `unread` text instead, which is written back as it is.
+    """
 
     name: str
     start: float
     end: float
     entries: tuple[Entry, ...]
     points: bool = False
+    unread: str = field(default="", compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class _Text:
         self.source = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
         self.tokens = (match for match in _TOKEN.finditer(self.source) if match.lastindex)
         self.next = next(self.tokens, None)
+        self.last_taken = 0  # where that value starts
 
     def _take(self, group: int, kind: str) -> str:
         match = self.next
@@ -58,6 +64,7 @@ class _Text:
         if match.lastindex != group or (group == 2 and not math.isfinite(float(match[2]))):
             line = self.source.count("\n", 0, match.start()) + 1
             raise StopnetError(f"{self.path}, line {line}: a broken TextGrid: expected {kind}, found {match[0][:40]}.")
+        self.last_taken = match.start()
         self.next = next(self.tokens, None)
         return match[group]
 
@@ -79,12 +86,14 @@ class _Text:
     def is_at_end(self) -> bool:
         return self.next is None
 
-    def skip_entries(self, tier: Tier, count: int) -> None:
+    def skip_entries(self, tier: Tier, count: int) -> Tier:
         """Go on from the next tier's class, without reading what lies between."""
         found = _TIER_CLASS.search(self.source, self.next.start()) if self.next else None
         start = self.source.rindex('"', 0, found.start()) if found else len(self.source)
         self.tokens = (match for match in _TOKEN.finditer(self.source, start) if match.lastindex)
         self.next = next(self.tokens, None)
+        skipped = self.source[self.last_taken : self.source.rindex('"', 0, start) + 1]
+        return replace(tier, unread=skipped) if _LONG_ENTRIES.match(skipped) else tier
 
 
 class _Binary:
@@ -127,9 +136,10 @@ class _Binary:
     def is_at_end(self) -> bool:
         return not self.file.read(1)
 
-    def skip_entries(self, tier: Tier, count: int) -> None:
+    def skip_entries(self, tier: Tier, count: int) -> Tier:
         for _ in range(count):
             _entry(self, tier)
+        return tier
 
 
 def _empty_tier(values: _Text | _Binary) -> Tier:
@@ -160,7 +170,7 @@ def _tier_by_tier(values: _Text | _Binary, only: Callable[[str], object] | None)
         if only is None or only(tier.name):
             tier = _filled(tier, [_entry(values, tier) for _ in range(count)])
         else:
-            values.skip_entries(tier, count)
+            tier = values.skip_entries(tier, count)
         tiers.append(tier)
     require(values.is_at_end(), f"{values.path}: a broken TextGrid: it holds more than its sizes declare.")
     return TextGrid(start, end, tuple(tiers))
@@ -230,7 +240,7 @@ def format_textgrid(grid: TextGrid) -> str:
             f"        name = {quoted(tier.name)}",
             f"        xmin = {tier.start}",
             f"        xmax = {tier.end}",
-            f"        {items}: size = {len(tier.entries)}",
+            f"        {items}: size = {tier.unread or len(tier.entries)}",
         ]
         for index, (start, end, text) in enumerate(tier.entries, 1):
             lines.append(f"        {items} [{index}]:")

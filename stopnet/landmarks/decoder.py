@@ -1,6 +1,7 @@
 """The one decoder: from a detector's output and what is known of each stop, to a table of their times and doubts."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from stopnet.landmarks.constraints import Columns, Constraints
 from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
+from stopnet.landmarks.timeline import Timeline
 
 DOUBTS = ("weak burst", "burst outside its label", "unclear voicing", "narrow band", "damaged audio")
 
@@ -81,6 +83,26 @@ class _Evidence(Columns):
     sonorant_probability: Tensor
     prevoiced_probability: Tensor
     high_band_level: Tensor
+
+
+class _Bursts(NamedTuple):
+    """`time` is NaN where a stop is not `released`, and `sharp` is where its burst would be.
+
+    A release that `overruns` has taken the next stop's. No voicing can be heard to start before `earliest_voicing`.
+    """
+
+    time: Tensor
+    sharp: Tensor
+    probability: Tensor
+    released: Tensor
+    overruns: Tensor
+    earliest_voicing: Tensor
+
+
+class _Voicing(NamedTuple):
+    onset: Tensor
+    after_release: Tensor
+    is_unclear: Tensor
 
 
 def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> _Evidence:
@@ -170,6 +192,46 @@ def _has_unclear_sign(found: _Evidence, prevoiced: Tensor, settings: DecoderSett
     return (probability < settings.clear_sign) | is_contradicted
 
 
+def _bursts(found: _Evidence, constraints: Constraints, timeline: Timeline, settings: DecoderSettings) -> _Bursts:
+    recording_start, recording_end = timeline.extents(found.burst)
+    probability = _own_burst_probability(found, constraints, settings)
+    needed = torch.where(constraints.must_be_released, settings.expected_burst, settings.labelled_burst)
+    released = (probability >= needed.double()) | ~constraints.burst.isnan()
+    released &= (found.burst < recording_end) & ~(constraints.burst < recording_start)
+    latest = found.release_end - settings.shortest_release * MS
+    sharp = (found.sharp_burst + settings.burst_offset).minimum(latest).maximum(recording_start)
+    return _Bursts(
+        time=constraints.burst.where(constraints.is_marked, sharp).where(released, torch.nan),
+        sharp=sharp,
+        probability=probability,
+        released=released,
+        overruns=_overruns_next_burst(found, released, constraints.speaker),
+        earliest_voicing=recording_start + settings.at_the_start * MS,
+    )
+
+
+def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settings: DecoderSettings) -> _Voicing:
+    """The voicing after the release and the voicing before it, of which one is the onset."""
+    at_search_limit = found.at_search_limit > 0
+    voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
+    has_lag = bursts.released & voicing_follows & ~bursts.overruns & ~at_search_limit
+    lag_end = found.release_end.where(has_lag, torch.nan)
+    lead_start = _voice_bar_starts(found, constraints)
+    lead_start = lead_start.where((lead_start > bursts.earliest_voicing) & (lead_start < bursts.time), torch.nan)
+
+    sign_is_sought = (constraints.sign == 0) & (not settings.positive_only)
+    prevoiced = (_is_prevoiced(found, settings) & sign_is_sought) | (constraints.sign < 0)
+    is_given = ~constraints.voicing_onset.isnan() & bursts.released
+    onset = constraints.voicing_onset.where(is_given, torch.where(prevoiced, lead_start, lag_end))
+    lacks_its_bar = prevoiced & (lead_start.isnan() | (found.has_bar == 0))
+    is_unclear = at_search_limit | lacks_its_bar | (_has_unclear_sign(found, prevoiced, settings) & sign_is_sought)
+    return _Voicing(
+        onset=onset,
+        after_release=onset.where(onset >= bursts.time, lag_end),
+        is_unclear=is_unclear & bursts.released & ~is_given,
+    )
+
+
 def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> StopTable:
     """The stop that best fits each constraint.
 
@@ -186,54 +248,29 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
     size = batch_stops(output.logits.device)
     batches = [constraints[start : start + size] for start in range(0, len(constraints), size)]
     found = _Evidence.concatenate([_gather_evidence(output, batch, settings) for batch in batches])
-    recording_start, recording_end = output.timeline.extents(found.burst)
-    is_marked = constraints.is_marked
-
-    # Which stops have a burst, and where exactly.
-    burst_probability = _own_burst_probability(found, constraints, settings)
-    needed = torch.where(constraints.must_be_released, settings.expected_burst, settings.labelled_burst)
-    released = (burst_probability >= needed.double()) | ~constraints.burst.isnan()
-    released &= (found.burst < recording_end) & ~(constraints.burst < recording_start)
-    latest = found.release_end - settings.shortest_release * MS
-    sharp_burst = (found.sharp_burst + settings.burst_offset).minimum(latest).maximum(recording_start)
-    burst = constraints.burst.where(is_marked, sharp_burst).where(released, torch.nan)
-
-    # The voicing after the release, the voicing before it, and which of the two is the onset.
-    overruns = _overruns_next_burst(found, released, constraints.speaker)
-    at_search_limit = found.at_search_limit > 0
-    voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
-    lag_end = found.release_end.where(released & voicing_follows & ~overruns & ~at_search_limit, torch.nan)
-    lead_start = _voice_bar_starts(found, constraints)
-    is_heard = (lead_start > recording_start + settings.at_the_start * MS) & (lead_start < burst)
-    lead_start = lead_start.where(is_heard, torch.nan)
-    sign_is_sought = (constraints.sign == 0) & (not settings.positive_only)
-    prevoiced = (_is_prevoiced(found, settings) & sign_is_sought) | (constraints.sign < 0)
-    onset_is_given = ~constraints.voicing_onset.isnan() & released
-    voicing_onset = constraints.voicing_onset.where(onset_is_given, torch.where(prevoiced, lead_start, lag_end))
-    voicing_after = voicing_onset.where(voicing_onset >= burst, lag_end)
-
-    start = found.heard_closure.fmin(sharp_burst)
+    bursts = _bursts(found, constraints, output.timeline, settings)
+    voicing = _voicing(found, constraints, bursts, settings)
+    released = bursts.released
+    start = found.heard_closure.fmin(bursts.sharp)
     next_start = start.roll(-1).maximum(found.burst + settings.same_burst * MS)
-    end = found.release_end.where(~overruns, next_start)
+    end = found.release_end.where(~bursts.overruns, next_start)
 
-    lacks_its_bar = prevoiced & (lead_start.isnan() | (found.has_bar == 0))
-    is_unclear = at_search_limit | lacks_its_bar | (_has_unclear_sign(found, prevoiced, settings) & sign_is_sought)
     weakest = torch.where(constraints.is_labelled, settings.weak_in_label, settings.weak_alone)
-    is_automatic = released & ~is_marked
+    is_automatic = released & ~constraints.is_marked
     margin = settings.loss_margin * MS
-    earliest = constraints.label_start.fmin(start.where(released, torch.nan)).fmin(voicing_onset).fmin(found.burst)
+    earliest = constraints.label_start.fmin(start.where(released, torch.nan)).fmin(voicing.onset).fmin(found.burst)
     last = constraints.label_end.fmax(end.where(released, torch.nan)).fmax(found.burst)
     doubts = {
-        "weak burst": is_automatic & (burst_probability < weakest),
+        "weak burst": is_automatic & (bursts.probability < weakest),
         "burst outside its label": is_automatic & (_outside_label(found, constraints) > settings.outside_label * MS),
-        "unclear voicing": released & ~onset_is_given & is_unclear,
+        "unclear voicing": voicing.is_unclear,
         "narrow band": is_automatic & (found.high_band_level < settings.narrow_band),
         "damaged audio": output.timeline.touches_untrusted(earliest - margin, last + margin),
     }
     return StopTable(
-        burst=burst,
-        voicing_onset=voicing_onset,
-        voicing_after=voicing_after,
+        burst=bursts.time,
+        voicing_onset=voicing.onset,
+        voicing_after=voicing.after_release,
         closure_start=found.heard_closure,
         closure_voicing=found.voiced_share.where(released, torch.nan),
         start=start,
@@ -241,7 +278,7 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
         likeliest_burst=found.burst,
         likeliest_release_end=found.release_end,
         likeliest_closure_start=found.closure_start,
-        burst_probability=burst_probability,
+        burst_probability=bursts.probability,
         voiced_probability=found.voiced_probability,
         closure_probability=found.closure_probability,
         doubts=torch.stack([doubts[reason] for reason in DOUBTS], dim=1),

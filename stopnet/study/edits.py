@@ -17,7 +17,7 @@ from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.errors import StopnetError, require
 from stopnet.progress import track
 from stopnet.study.folder import Study, stamp_of
-from stopnet.study.grids import UNREAD, Origin, is_record_tier, is_untouched, read_records, tier_checksum
+from stopnet.study.grids import Origin, is_record_tier, is_unread, is_untouched, read_records, tier_checksum
 from stopnet.study.ledger import Correction, Ledger
 from stopnet.study.records import KnownRecording
 from stopnet.study.shown import ShownStop, decide, pair_marks
@@ -32,11 +32,13 @@ class SavedGrid:
 
     Args:
         records: What stopnet wrote for each speaker.
+        record_tiers: The names of the tiers that hold those.
         tiers: The intervals of each speaker's VOT tier now, by its name, if it is still there.
     """
 
     grid: TextGrid
     records: list[tuple[Origin, list[ShownStop]]]
+    record_tiers: list[str]
     tiers: dict[str, tuple[Interval, ...]]
 
 
@@ -54,8 +56,9 @@ def vot_tiers(path: Path, grid: TextGrid, names: Sequence[str]) -> dict[str, tup
 def _read_saved(path: Path, stamp: tuple[int, ...]) -> SavedGrid:
     is_small = stamp[0] <= _LARGEST_COMPARED
     grid = read_textgrid(path, only=lambda name: is_small or is_record_tier(name) or "VOT" in name)
-    records = list(read_records(grid).values())
-    return SavedGrid(grid, records, vot_tiers(path, grid, [origin.vot for origin, _ in records]))
+    by_tier = read_records(grid)
+    records = list(by_tier.values())
+    return SavedGrid(grid, records, list(by_tier), vot_tiers(path, grid, [origin.vot for origin, _ in records]))
 
 
 def read_saved(path: Path) -> SavedGrid:
@@ -105,9 +108,8 @@ def _notices(path: Path, saved: SavedGrid) -> list[str]:
         for start, _, _ in _forgotten_labels(saved.tiers.get(origin.vot, ()), stops):
             notices.append(f"{path}: the interval at {start / SAMPLE_RATE:.3f} s has no label, so it is not a mark.")
     written = saved.records[0][0].written
-    if changed := [
-        tier for tier in saved.grid.tiers if written.get(tier.name) and written[tier.name] != tier_checksum(tier)
-    ]:
+    copied = [tier for tier in saved.grid.tiers if tier.entries and written.get(tier.name)]
+    if changed := [tier for tier in copied if written[tier.name] != tier_checksum(tier)]:
         names = ", ".join(repr(tier.name) for tier in changed)
         notices.append(f"{path}: the edits to {names} are kept, but only those to the VOT tier reach the table.")
     return notices
@@ -174,7 +176,7 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
                 corrections += [
                     replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new
                 ]
-        is_users = saved is not None and not is_untouched(content.removesuffix(UNREAD))
+        is_users = saved is not None and not is_unread(content)
         intake.seen[recording.grid] = [stamps[recording.number], is_users]
         if saved:
             intake.bases[recording.number] = saved.records[0][0].basis if saved.records else ""

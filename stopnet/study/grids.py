@@ -24,7 +24,7 @@ from stopnet.study.shown import ShownStop, in_samples
 VOT = "VOT"
 PLACE = "stop place"
 RECORD = "stopnet"
-UNREAD = b"\n"  # follows a sealed file whose marks are not yet in the ledger
+UNREAD = b"\n"  # after a sealed file
 OUTPUT_NAME = re.compile(r".*\.(stopnet|kept)(-\d+)?\.TextGrid", re.DOTALL)
 _RECORD_NAME = re.compile(rf"(.+ - )?{RECORD}( \d+)?", re.DOTALL)
 _RUN = re.compile(rb'""run"": ""([0-9a-f]{12})""')
@@ -153,6 +153,11 @@ def is_untouched(content: bytes) -> bool:
     """Whether a file is exactly as stopnet wrote it."""
     run = _RUN.search(content)
     return bool(run and _run_of(content.replace(run[0], run[0].replace(run[1], _NO_RUN.encode()))) == run[1].decode())
+
+
+def is_unread(content: bytes) -> bool:
+    """Whether stopnet wrote a file with a user's marks, which it has yet to take into the ledger."""
+    return content.endswith(b"\n" + UNREAD) and is_untouched(content.removesuffix(UNREAD))
 
 
 def is_output_grid(path: Path) -> bool:

@@ -123,8 +123,10 @@ def _save_grid(
         is_users |= not is_carried
         grid, origins = _new_grid(measured, models, users_tiers if is_carried else [])
     else:
-        grid = read_textgrid(path)
-        origins = {name: origin for name, (origin, _) in grids.read_records(grid).items()}
+        saved = read_saved(path)
+        is_whole = all(tier.entries or tier.unread for tier in saved.grid.tiers)
+        grid = saved.grid if is_whole else read_textgrid(path)
+        origins = dict(zip(saved.record_tiers, (origin for origin, _ in saved.records), strict=True))
     for name, origin in origins.items():
         own = stops[origin.owner]
         record = grids.record_tier(name, grid.start, grid.end, replace(origin, entries=len(job.corrections)), own)
