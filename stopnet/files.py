@@ -190,7 +190,9 @@ def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray
 
 def as_inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
-    runs = type(cell) is str and len(cell) > 1 and cell.lstrip()[:1] in _FORMULA_STARTS
+    if type(cell) is not str or len(cell) < 2:
+        return cell
+    runs = cell.lstrip().startswith(_FORMULA_STARTS)
     return "'" + cell if runs and cell not in SIGNED_VALUES and not _NUMBER.fullmatch(cell) else cell
 
 

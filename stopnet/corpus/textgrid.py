@@ -15,7 +15,7 @@ Entry = tuple[float, float, str]
 _BINARY = b"ooBinaryFile"
 _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _IS_UTF16 = 0xFFFF  # in place of a binary text's length
-_LONG_ENTRIES = re.compile(r"\d+\s+(intervals|points) \[1\]")
+_LONG_ENTRIES = re.compile(r"\s*(intervals|points): size = \d+\s+\1 \[1\]")
 _TIER_CLASS = re.compile(r'Tier"(?:(?<=[^"]"IntervalTier")|(?<=[^"]"TextTier"))(?!")')
 # Praat reads its text layouts as one stream of quoted strings and free-standing numbers, and skips everything else.
 _TOKEN = re.compile(
@@ -52,7 +52,9 @@ class _Text:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.source = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+        self.source = read_text(path)
+        if "\r" in self.source:
+            self.source = self.source.replace("\r\n", "\n").replace("\r", "\n")
         self.tokens = (match for match in _TOKEN.finditer(self.source) if match.lastindex)
         self.next = next(self.tokens, None)
         self.last_taken = 0  # where that value starts
@@ -92,7 +94,7 @@ class _Text:
         start = self.source.rindex('"', 0, found.start()) if found else len(self.source)
         self.tokens = (match for match in _TOKEN.finditer(self.source, start) if match.lastindex)
         self.next = next(self.tokens, None)
-        skipped = self.source[self.last_taken : self.source.rindex('"', 0, start) + 1]
+        skipped = self.source[self.source.rfind("\n", 0, self.last_taken) + 1 : self.source.rindex('"', 0, start) + 1]
         return replace(tier, unread=skipped) if _LONG_ENTRIES.match(skipped) else tier
 
 
@@ -240,7 +242,7 @@ def format_textgrid(grid: TextGrid) -> str:
             f"        name = {quoted(tier.name)}",
             f"        xmin = {tier.start}",
             f"        xmax = {tier.end}",
-            f"        {items}: size = {tier.unread or len(tier.entries)}",
+            tier.unread or f"        {items}: size = {len(tier.entries)}",
         ]
         for index, (start, end, text) in enumerate(tier.entries, 1):
             lines.append(f"        {items} [{index}]:")
@@ -248,7 +250,7 @@ def format_textgrid(grid: TextGrid) -> str:
                 lines.append(f"            number = {start}\n            mark = {quoted(text)}")
             else:
                 lines.append(f"            xmin = {start}\n            xmax = {end}\n            text = {quoted(text)}")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, ""])
 
 
 def write_textgrid(path: Path, grid: TextGrid) -> None:
