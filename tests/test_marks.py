@@ -26,7 +26,9 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 def compare(*arguments):
     main(["compare", *map(str, arguments), "-o", "agreement"])
-    return json.loads(Path("agreement/agreement.json").read_text()), table(Path("agreement"), "agreement.csv")
+    return json.loads(Path("agreement/agreement.json").read_text(encoding="utf-8")), table(
+        Path("agreement"), "agreement.csv"
+    )
 
 
 def test_the_intraclass_correlation_of_shrout_and_fleisss_example():
@@ -92,7 +94,7 @@ def test_adapting_learns_a_convention_and_its_model_is_not_scored_on_its_speaker
     corpus = marked_corpus(Path("corpus"), speakers=3, later=0.012)
     unseen = shutil.move(sorted(corpus.iterdir())[-1], "unseen")
     main(["adapt", "corpus", "--marks", "vot", "-o", "lab"])
-    metrics = json.loads(Path("lab/metrics.json").read_text())
+    metrics = json.loads(Path("lab/metrics.json").read_text(encoding="utf-8"))
     assert metrics["adapted"] and metrics["folds_by"] == "speakers"
     before, _ = compare(unseen, "--marks", "vot")
     after, _ = compare(unseen, "--marks", "vot", "--model", "lab")
@@ -112,6 +114,6 @@ def test_adapting_never_returns_a_detector_that_did_worse(monkeypatch):
     monkeypatch.setattr(AdaptationRecipe, "fit", ruin)
     corpus = marked_corpus(Path("corpus"), speakers=2)
     main(["adapt", str(corpus), "--marks", "vot", "-o", "lab"])
-    metrics = json.loads(Path("lab/metrics.json").read_text())
+    metrics = json.loads(Path("lab/metrics.json").read_text(encoding="utf-8"))
     assert not metrics["adapted"]
     assert compare(corpus, "--marks", "vot", "--model", "lab")[0]["within_ms"] == metrics["before"]["within_ms"]

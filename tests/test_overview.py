@@ -103,7 +103,7 @@ def test_metadata_is_joined_and_remembered(annotator, capsys, text, encoding):
     ],
 )
 def test_metadata_that_is_ambiguous_is_refused_before_any_work(text, cause):
-    Path("people.csv").write_text(text)
+    Path("people.csv").write_text(text, encoding="utf-8")
     message = refusal("annotate", save(Path("a.wav")), "-o", RESULTS, "--metadata", "people.csv")
     assert "people.csv" in message and cause in message and not RESULTS.exists()
 
@@ -127,7 +127,7 @@ def page():
     narrow = scipy.signal.resample_poly(SPEECH, 1, 2)
     save(Path("corpus/<i>/a.wav"), narrow, 8000, grid=replace(GRID, tiers=(words, GRID.tiers[1])))
     save(Path("corpus/ann/a.wav"))
-    Path("corpus/ann/broken.wav").write_text("no audio")
+    Path("corpus/ann/broken.wav").write_text("no audio", encoding="utf-8")
     with pytest.raises(SystemExit):
         main(["annotate", "corpus", "-o", "results", "--no-frames"])
     return (RESULTS / "report.html").read_text("utf-8")

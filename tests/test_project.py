@@ -24,7 +24,19 @@ from stopnet.extras import EXTRAS, install_hint
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *("errors", "extras", "progress", "files", "devices", "threads", "cache", "corpus", "features", "networks"),
+    *(
+        "errors",
+        "extras",
+        "grouping",
+        "progress",
+        "files",
+        "devices",
+        "threads",
+        "cache",
+        "corpus",
+        "features",
+        "networks",
+    ),
     *("heads", "model"),
     *(
         "landmarks",
@@ -112,7 +124,7 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     if page.name == "tutorial.md":
         monkeypatch.setattr(adapt, "AdaptationRecipe", functools.partial(AdaptationRecipe, crops=16, epochs=(1, 1)))
         speakers = [folder.name for folder in marked_corpus(Path("study"), speakers=2).iterdir()]
-        Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n")
+        Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n", encoding="utf-8")
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[:2] in (["python", "train.py"], ["stopnet", "train"]):

@@ -1,13 +1,14 @@
 """Guessing the alphabet of phone labels, and telling the user how their labels were read."""
 
 import functools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stopnet.corpus.notation import UNKNOWN
 from stopnet.corpus.phones import ALPHABETS, PhoneSet, load_phones
 from stopnet.corpus.utterance import Utterance
+from stopnet.grouping import grouped
 
 LabelCounts = Mapping[str, int]
 _DISSENT = 0.1  # the share of a folder's files that must prefer another alphabet before any is read in it
@@ -77,9 +78,7 @@ def guess_alphabets(files: Mapping[Path, LabelCounts]) -> dict[Path, PhoneSet]:
     unless its own labels say otherwise.
     """
     overall = _ranked(_total(files.values()), _alphabets().values())
-    folders = defaultdict(list)
-    for path in files:
-        folders[path.parent].append(path)
+    folders = grouped(files, lambda path: path.parent)
     guesses: dict[Path, PhoneSet] = {}
     for paths in folders.values():
         ranking = _ranked(_total(files[path] for path in paths), overall)

@@ -1,6 +1,5 @@
 """`stopnet compare`: the agreement of automatic VOT with a user's marks, as a table, figures and a page."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from stopnet.corpus.utterance import SAMPLE_RATE, Mark
 from stopnet.errors import require
 from stopnet.evaluation.agreement import TOLERANCES
 from stopnet.files import write_csv, write_json
+from stopnet.grouping import grouped
 from stopnet.marks.pairs import Pair, agreement_of, measure_marked, settle_signs
 from stopnet.marks.reading import Marked
 from stopnet.measuring.models import Models
@@ -71,9 +71,7 @@ def _line(pair: Pair, positive_only: bool) -> list[Any]:
 
 
 def _by(name_of: Callable[[Pair], str], pairs: list[Pair], positive_only: bool) -> dict[str, Figures]:
-    groups = defaultdict(list)
-    for pair in pairs:
-        groups[name_of(pair)].append(pair)
+    groups = grouped(pairs, name_of)
     return {name: agreement_of(groups[name], positive_only) for name in sorted(groups)}
 
 

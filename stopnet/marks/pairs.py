@@ -1,6 +1,5 @@
 """Each of the user's marks beside what stopnet measures there without seeing it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ from stopnet.corpus.stops import Stop, assign_marks
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Mark
 from stopnet.devices import in_groups
 from stopnet.evaluation.agreement import agreement
+from stopnet.grouping import grouped
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.columns import COLUMNS, Row
 from stopnet.measuring.models import Models
@@ -80,9 +80,7 @@ def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pa
     for group in in_groups(track(sources, "Measuring"), lambda source: group_share(source.audio), budget):
         blind = [replace(source, utterance=replace(source.utterance, marks=None)) for source in group]
         stops = time_stops([*group, *blind], models)
-        timed = defaultdict(list)
-        for token, row in zip(stops.tokens, rows_of(stops, _NEEDED), strict=True):
-            timed[id(token.source)].append((token, row))
+        timed = grouped(zip(stops.tokens, rows_of(stops, _NEEDED), strict=True), lambda pair: id(pair[0].source))
         for source, unmarked in zip(group, blind, strict=True):
             found = [(token.stop, row) for token, row in timed[id(unmarked)]]
             pairs += _pairs(source, [token for token, _ in timed[id(source)]], found)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +14,9 @@ from stopnet.corpus.textgrid import TextGrid, read_textgrid
 from stopnet.corpus.tiers import read_intervals
 from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.errors import StopnetError, require
+from stopnet.grouping import grouped
 from stopnet.progress import track
-from stopnet.study.folder import Study, stamp_of
+from stopnet.study.folder import Stamp, Study, stamp_of
 from stopnet.study.grids import Origin, is_record_tier, is_unread, is_untouched, read_records, tier_checksum
 from stopnet.study.ledger import Correction, Ledger
 from stopnet.study.records import KnownRecording
@@ -143,16 +143,51 @@ def _envelope_of(study: Study, checksum: str, recordings: Sequence[KnownRecordin
     return ""
 
 
-def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Ledger) -> Intake:
-    """Read every TextGrid that has been saved since the last run, in that order. The caller holds the study's lock."""
-    intake = Intake(study.read_cached("grids") or {})
-    stamps = {each.number: stamp_of(study.directory / each.grid) for each in recordings}
-    touched = [each for each in recordings if stamps[each.number] not in (None, intake.seen.get(each.grid, [None])[0])]
-    by_way = defaultdict(list)
-    for entry in ledger.entries:
-        by_way[entry.through].append(entry)
+def _edits_in(
+    saved: SavedGrid,
+    study: Study,
+    own: KnownRecording,
+    recordings: Sequence[KnownRecording],
+    earlier: dict[str, list[Correction]],
+) -> list[Correction]:
+    """The new corrections in a grid that lies where `own`'s should. They are of the audio that the grid names.
+
+    `earlier` has the ledger's entries by the way that they came `through`.
+    """
     corrections = []
-    for recording in track(sorted(touched, key=lambda each: (stamps[each.number] or [])[1:]), "Reading edits"):
+    for origin, stops in saved.records:
+        if origin.vot not in saved.tiers:
+            continue
+        origin = replace(origin, recording=origin.recording or own.checksum)
+        through = f"TextGrid {origin.run}"
+        new = new_corrections(origin, stops, saved.tiers[origin.vot], earlier[through])
+        if not new:
+            continue
+        with_that_audio = [each for each in [own, *recordings] if each.checksum == origin.recording]
+        levels = _envelope_of(study, origin.recording, [own, *with_that_audio])
+        file = with_that_audio[0].file if with_that_audio else own.file
+        corrections += [replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new]
+    return corrections
+
+
+def _touched(study: Study, recordings: Sequence[KnownRecording], intake: Intake) -> list[tuple[KnownRecording, Stamp]]:
+    """The recordings whose TextGrid has changed since the last run, in the order in which they were saved."""
+    touched = []
+    for recording in recordings:
+        stamp = stamp_of(study.directory / recording.grid)
+        seen_stamp, _ = intake.seen.get(recording.grid, [None, False])
+        if stamp is not None and stamp != seen_stamp:
+            touched.append((recording, stamp))
+    return sorted(touched, key=lambda pair: pair[1][1:])
+
+
+def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Ledger) -> Intake:
+    """Read every TextGrid that has been saved since the last run. The caller holds the study's lock."""
+    intake = Intake(study.read_cached("grids") or {})
+    touched = _touched(study, recordings, intake)
+    earlier = grouped(ledger.entries, lambda entry: entry.through)
+    corrections = []
+    for recording, stamp in track(touched, "Reading edits"):
         path = study.directory / recording.grid
         try:
             content = path.read_bytes()
@@ -160,25 +195,12 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
         except (StopnetError, OSError) as error:
             intake.unreadable[recording.number] = error
             continue
-        if saved and not recording.checksum:
-            continue  # stopnet 0.1 wrote it, and its audio has not been seen yet
-        intake.notices += _notices(path, saved) if saved else []
-        for origin, stops in saved.records if saved else ():
-            if saved and origin.vot in saved.tiers:
-                origin = replace(origin, recording=origin.recording or recording.checksum)
-                through = f"TextGrid {origin.run}"
-                new = new_corrections(origin, stops, saved.tiers[origin.vot], by_way[through])
-                holders = (
-                    [each for each in [recording, *recordings] if each.checksum == origin.recording] if new else []
-                )
-                levels = _envelope_of(study, origin.recording, [recording, *holders]) if new else ""
-                file = (holders or [recording])[0].file
-                corrections += [
-                    replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new
-                ]
-        is_users = saved is not None and not is_unread(content)
-        intake.seen[recording.grid] = [stamps[recording.number], is_users]
-        if saved:
+        if saved is None:
+            intake.seen[recording.grid] = [stamp, False]
+        elif recording.checksum:  # or else stopnet 0.1 wrote it, and its audio has not been seen yet
+            corrections += _edits_in(saved, study, recording, recordings, earlier)
+            intake.notices += _notices(path, saved)
+            intake.seen[recording.grid] = [stamp, not is_unread(content)]
             intake.bases[recording.number] = saved.records[0][0].basis if saved.records else ""
     ledger.add(corrections)
     if touched:

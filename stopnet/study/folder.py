@@ -22,6 +22,7 @@ from stopnet.errors import StopnetError, require
 from stopnet.files import atomic, checksum, write_text
 from stopnet.study.records import FORMAT, Corrected, Index, KnownRecording, Result
 
+Stamp = list[int]  # a file's size, and the times at which it was last written and last changed
 INDEX = "stopnet.json"
 HIDDEN = ".stopnet"
 _RECORDING_LOCKS = 16
@@ -43,7 +44,7 @@ def is_results_folder(folder: Path) -> bool:
     return (folder / INDEX).is_file() or (folder / HIDDEN).is_dir() or has_early_tables(folder)
 
 
-def stamp_of(path: Path) -> list[int] | None:
+def stamp_of(path: Path) -> Stamp | None:
     """What changes whenever a file does, or None if there is no file."""
     try:
         status = path.stat()

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from stopnet.corpus.excerpts import AudioFacts, Excerpts
 from stopnet.errors import StopnetError
+from stopnet.grouping import grouped
 from stopnet.measuring.columns import Row
 from stopnet.report.panels import TokenPanel, token_panel
 from stopnet.study.shown import in_samples
-from stopnet.study.summary import grouped, median_and_spread, trusted_values
+from stopnet.study.summary import median_and_spread, trusted_values
 
 SIZE = 12  # tokens in a gallery
 OUTLYING = 2.0  # interquartile ranges from the median

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from stopnet.corpus.audio import Audio, band_notice
 from stopnet.corpus.clock import Clock
+from stopnet.corpus.labels import Labels, check_fit, read_labels, with_marks
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.speakers import resolve_speakers
 from stopnet.corpus.textgrid import TextGrid, read_textgrid
 from stopnet.corpus.tiers import chosen_tiers
-from stopnet.measuring.labels import Labels, check_fit, read_labels, with_marks
 from stopnet.study.grids import is_record_tier, read_records, tier_checksum
 from stopnet.study.ledger import Correction
 from stopnet.study.options import Options

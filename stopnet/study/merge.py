@@ -1,7 +1,7 @@
 """The last stage: the folder's tables and its report, from every recording's result and corrections."""
 
 import contextlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from stopnet.cache import code_version, fingerprint
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.files import beside_open, checksum, replace_unless_open, write_csv
+from stopnet.grouping import grouped
 from stopnet.measuring.columns import Row, describe_column, in_table_order
 from stopnet.progress import say
 from stopnet.study import report, summary
@@ -72,10 +73,8 @@ class _Gathered:
     def waiting(self, entries: Iterable[Correction]) -> list[Correction]:
         """Rows that come from an earlier table have their corrections in them already."""
         in_old_rows = {known.checksum for known, _, _ in self.parts if known.file not in self.sources}
-        by_recording = defaultdict(list)
-        for entry in entries:
-            if entry.key not in self.placed and entry.recording not in in_old_rows:
-                by_recording[entry.recording].append(entry)
+        unplaced = [each for each in entries if each.key not in self.placed and each.recording not in in_old_rows]
+        by_recording = grouped(unplaced, lambda entry: entry.recording)
         return [each for own in by_recording.values() for each in in_force(own)]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
+from stopnet.grouping import grouped
 from stopnet.progress import track
 from stopnet.study.folder import Checksums, Study
 from stopnet.study.grids import fits_audio
@@ -136,9 +137,7 @@ class _Matcher:
         """
         state = self.state
         first_new = max(state.recordings, default=-1) + 1
-        by_checksum = defaultdict(list)
-        for known in state.recordings.values():
-            by_checksum[known.checksum].append(known.number)
+        by_checksum = grouped(state.recordings, lambda number: state.recordings[number].checksum)
         new: list[tuple[int, Recording]] = []
         for found in files:
             path = location(found.audio)

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from stopnet.corpus.notation import main_place
+from stopnet.grouping import grouped
 from stopnet.measuring.columns import STATUSES, Row
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import histogram
 from stopnet.study.gallery import Source, draw, most_doubtful, outliers, sound_of
-from stopnet.study.summary import MEASURES, grouped, median_and_spread, trusted_values
+from stopnet.study.summary import MEASURES, median_and_spread, trusted_values
 
 COLUMNS = (
     *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "burst_probability"),

@@ -1,10 +1,11 @@
 """The study at a glance: each speaker's counts and typical values for each phone."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
+from stopnet.grouping import grouped
 from stopnet.measuring.columns import STATUSES, Row, column_digits
 
 MEASURES = (
@@ -16,14 +17,6 @@ HEADER = [
     *(status.replace(" ", "_") for status in STATUSES),
     *(f"{measure}_{statistic}" for measure in MEASURES for statistic in ("median", "iqr")),
 ]
-Key = TypeVar("Key", bound=Hashable)
-
-
-def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
 
 
 def trusted_values(rows: Iterable[Row], measure: str) -> list[float]:

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
 from stopnet.errors import require
+from stopnet.grouping import grouped
 from stopnet.landmarks import detector
 from stopnet.landmarks.constraints import Constraints, must_be_released
 from stopnet.landmarks.decoder import decode
@@ -107,9 +107,7 @@ def model_labelled(model: Model, corpus: Corpus, corrected: bool = False) -> Mar
 
 def _labelled_audio(marked: MarkedCorpus, voicing: bool, voice_notes: float = 0.0) -> LabelledAudio:
     corpus = marked.corpus
-    stops = defaultdict(list)
-    for stop in marked.stops:
-        stops[id(stop.utterance)].append(stop)
+    stops = grouped(marked.stops, lambda stop: id(stop.utterance))
 
     def label(utterance: Utterance, samples: Tensor) -> Tensor:
         labels = Marked(utterance, stops[id(utterance)], corpus.phones, exact=corpus.phones.has_closures)
