@@ -24,7 +24,7 @@ from stopnet.progress import say
 SIGNED_VALUES = {"+voice", "-voice", "+round", "-round"}
 YAML_DEPTH = 20
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_NUMBER = re.compile(r"[-+](?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+](?:[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+| ?%)?|[Ii]nf)")
 
 
 def read_text(path: Path) -> str:
@@ -55,7 +55,8 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
         except csv.Error as error:
             raise StopnetError(f"{path}: not a table: {error}.") from None
         headers = [index for index, line in enumerate(lines) if any(cell.lower() in names for cell in line)]
-        tables += [Table(lines[index:], delimiter) for index in headers[:1]]
+        wider_than_titles = [index for index in headers if sum(map(bool, lines[index])) > 1]
+        tables += [Table(lines[index:], delimiter) for index in (wider_than_titles or headers)[:1]]
     return max(tables, key=lambda table: len(table.lines[0]), default=Table([], ","))
 
 

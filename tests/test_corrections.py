@@ -183,7 +183,7 @@ def test_edits_that_are_not_corrections_get_a_notice(annotator, capsys):
     assert "0.020 s" in notices and "edits to 'phones'" in notices
     write_textgrid(grid, GRID)
     run(annotator, audio)
-    assert "removed or renamed" in capsys.readouterr().err and table(RESULTS) == clean
+    assert "has no tier 'stopnet'" in capsys.readouterr().err and table(RESULTS) == clean
     assert read_textgrid(RESULTS / "a.kept.TextGrid") == GRID and marks_in(grid)
 
 

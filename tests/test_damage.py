@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+import scipy.signal
 from encoding import encode, lag, saved
-from studies import SPEECH
+from studies import SPEECH, save
 
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.gaps import Stamps, gaps_in_stamps
@@ -97,3 +98,15 @@ def test_samples_that_are_not_numbers_are_a_lost_stretch():
 def test_mp3s_of_two_rates_can_be_joined(tmp_path):
     parts = [encode("mp3", "libmp3lame", rate, write_xing="0", id3v2_version="0") for rate in (44100, 22050)]
     assert Audio.open(saved(tmp_path, "a.mp3", b"".join(parts))).length == pytest.approx(2 * len(SPEECH), abs=4000)
+
+
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_zeros_that_break_into_speech_are_a_dropout_unless_a_gate_makes_them(tmp_path, rate):
+    speech = scipy.signal.resample_poly(SPEECH, rate, 16000)
+    loudest = int(np.abs(speech).argmax())
+    speech[loudest : loudest + rate // 25] = 0
+    audio = Audio.open(save(tmp_path / "a.wav", speech, rate, grid=None))
+    (span,) = audio.untrusted
+    assert span == pytest.approx((loudest * 16000 / rate, loudest * 16000 / rate + 640), abs=40) and audio.notices
+    speech[np.arange(len(speech)) % (rate // 3) < rate // 25] = 0
+    assert not Audio.open(save(tmp_path / "a.wav", speech, rate, grid=None)).untrusted

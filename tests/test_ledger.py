@@ -5,6 +5,7 @@ import io
 import os
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,11 @@ import pytest
 import soundfile
 from conftest import refusal
 from encoding import encode, saved
-from studies import SPEECH, UTTERANCES, corrected, lengthen_mark, marks_in, save, save_marks, save_sentence, table
+from studies import GRID, SPEECH, UTTERANCES, corrected, lengthen_mark, marks_in, save, save_marks, save_sentence, table
 from study_steps import RESULTS, SENTENCES, failing_after, files, grid_of, ledger, run, two_speakers, waiting
 
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.textgrid import interval_tier
 from stopnet.study import ledger as ledgers
 from stopnet.study import save as saving
 from stopnet.study import work
@@ -126,7 +128,10 @@ def test_a_spreadsheet_can_save_the_ledger_again(annotator, delimiter, encoding)
 
     entries = [each | {"speaker": "7", "mine": "x"} for each in reversed(ledger())]
     for each in entries if delimiter == ";" else ():
-        each |= {name: each[name].replace(".", ",") for name in ("stop", "burst", "voicing_onset")}
+        each["stop"] = each["stop"].replace(".", "")
+        each |= {
+            name: each[name] and f"{float(each[name]):.2f}".replace(".", ",") for name in ("burst", "voicing_onset")
+        }
     text = io.StringIO()
     writer = csv.DictWriter(text, sorted(entries[0]), delimiter=delimiter)
     writer.writeheader()
@@ -161,8 +166,16 @@ def test_an_undo_in_the_ledger_holds_over_the_textgrid_and_a_lost_entry_comes_ba
         csv.writer(file).writerow((entry | {"number": "", "decision": "undone", "through": ""}).values())
     for _ in range(2):
         run(annotator, audio)
-        assert table(RESULTS) == clean and len(ledger()) == 2
+        assert table(RESULTS) == clean and len(ledger()) == 3
         shutil.rmtree(RESULTS / ".stopnet")
+    edit = lengthen_mark(
+        RESULTS / "a.TextGrid", seconds=0.007
+    )  # which comes later than the typed line, wherever that is
+    run(annotator, audio)
+    header, first, typed, *rest = path.read_text("utf-8").splitlines(keepends=True)
+    path.write_text("".join([header, first, *rest, typed]), "utf-8")
+    run(annotator, audio)
+    assert corrected(RESULTS) == [edit] and len(ledger()) == 4
     path.write_text(path.read_text("utf-8").replace("undone", "undo"), "utf-8")
     assert "corrections.csv: entry 2" in refusal("annotate", audio, "-o", RESULTS)
 
@@ -176,6 +189,73 @@ def test_the_ledger_alone_brings_its_corrections_to_a_new_folder(annotator):
     shutil.copy(RESULTS / "corrections.csv", "new")
     annotator("corpus", output="new")
     assert table(Path("new")) == table(RESULTS)
+
+
+def test_a_copy_that_comes_back_from_a_colleague_takes_back_nothing(annotator):
+    audio = save(Path("corpus/a.wav"))
+    grid = RESULTS / "a.TextGrid"
+    run(annotator, audio)
+    sent = Path(shutil.copy(grid, "sent.TextGrid"))
+    edits = [lengthen_mark(grid), lengthen_mark(sent, 1)]
+    run(annotator, audio)
+    for _ in range(2):
+        shutil.copy(sent, grid)
+        run(annotator, audio)
+        assert corrected(RESULTS) == edits and len(ledger()) == 2
+
+
+def test_an_edit_applies_though_the_audio_was_changed_while_it_was_made(annotator):
+    audio = save(Path("corpus/a.wav"), grid=None)
+    run(annotator, audio)
+    sent = Path(shutil.copy(RESULTS / "a.TextGrid", "sent.TextGrid"))
+    edit = lengthen_mark(sent)
+    run(annotator, save(audio, np.concatenate([SPEECH[:-4000], np.zeros(4000)]), grid=None))
+    shutil.copy(sent, RESULTS / "a.TextGrid")
+    run(annotator, audio)
+    assert corrected(RESULTS) == [edit]
+
+
+def one_speakers_tier(name, first):
+    """The phones of the first or the second half of the sentence."""
+    entries = [entry for entry in GRID.tiers[1].entries if (entry[0] < 2.0) == first]
+    return interval_tier(name, 0, GRID.end, entries)
+
+
+@pytest.mark.parametrize("change", ["renamed", "swapped", "pruned"])
+def test_speakers_who_share_one_conversation_keep_their_own_corrections(annotator, change):
+    ann, bob = (
+        save(Path(f"corpus/{name}/a.wav"), grid=replace(GRID, tiers=(one_speakers_tier("phones", name == "ann"),)))
+        for name in ("ann", "bob")
+    )
+    run(annotator, "corpus")
+    edits = [lengthen_mark(grid_of(path)) for path in (ann, bob)]
+    run(annotator, "corpus")
+    if change == "pruned":
+        shutil.rmtree(bob.parent)
+    elif change == "swapped":
+        swap(ann.parent, bob.parent)
+    else:
+        ann.parent.rename("corpus/p2")
+        bob.parent.rename("corpus/p1")
+    run(annotator, "corpus", prune=True)
+    speakers = {"renamed": ["p2", "p1"], "swapped": ["bob", "ann"], "pruned": ["ann"]}[change]
+    assert {(Path(file).parent.name, tuple(edit)) for file, *edit in corrected_by_file()} == set(
+        zip(speakers, edits, strict=False)
+    )
+
+
+@pytest.mark.parametrize("names", [("P1", "P2"), ("Bob", "Ann")])
+def test_corrections_follow_tiers_that_are_renamed(annotator, names):
+    def save_as(first, second):
+        tiers = (one_speakers_tier(f"{first} - phones", True), one_speakers_tier(f"{second} - phones", False))
+        return save(Path("corpus/a.wav"), grid=replace(GRID, tiers=tiers))
+
+    run(annotator, save_as("Ann", "Bob"))
+    edits = [lengthen_mark(RESULTS / "a.TextGrid", name=f"{name} - VOT") for name in ("Ann", "Bob")]
+    run(annotator, "corpus")
+    run(annotator, save_as(*names))
+    assert corrected(RESULTS) == edits
+    assert tuple(row["speaker"] for row in table(RESULTS) if row["source"] == "marks") == names
 
 
 class User:

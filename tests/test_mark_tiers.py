@@ -38,6 +38,7 @@ def points(name, *entries):
         ("closure kʰ . clo", [(200, 300, "kʰ")]),
         ("closure burst vot x", [(300, 400, "")]),
         ("neg burst v", [(200, 100, "")]),
+        ("- vot - . pre-VOT VOT post-VOT . CD", [(200, 300, ""), (600, 700, "")]),
         ("clo v rel", [(300, 400, "")]),
         ("v . creaky . pos,t_h", [(100, 200, ""), (300, 400, ""), (500, 600, "t_h")]),
     ],
@@ -75,6 +76,23 @@ def test_a_tier_of_bursts_and_a_tier_of_voicing(names):
     assert names[0] == "one" or read(voicing, bursts)[0] == marks
     with pytest.raises(StopnetError, match="both be point tiers"):
         read(bursts, touching("pos"))
+
+
+@pytest.mark.parametrize(
+    "labels", ["closure onset,release,voicing onset", "stop onset,burst,vowel onset", "cl1,b1,v1,e"]
+)
+def test_a_stops_other_points_are_not_its_vot(labels):
+    times = (100, 150, 220, 250)
+    assert read(points("mine", *zip(times, labels.split(","), strict=False))) == ([(150, 220, "")], [])
+    with pytest.raises(StopnetError, match="three points"):
+        read(points("mine", *((time, "") for time in times[:3])))
+
+
+def test_a_vowel_is_never_taken_for_a_release_that_has_no_label():
+    with pytest.raises(StopnetError, match="'clo', 'a'"):
+        read(touching("clo . a"))
+    marks, (notice,) = read(touching("clo . a"), mark_labels=("rel",))
+    assert marks == [] and "'clo', 'a'" in notice
 
 
 def test_a_lone_voicing_point_goes_to_its_labelled_stop():

@@ -71,6 +71,15 @@ def test_which_files_praat_opens(tmp_path, kind, subtype):
     assert Audio.open(path).fits_praat == opens
 
 
+def test_praat_cannot_open_a_wav_whose_recorder_never_wrote_its_size(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, SPEECH, 16000)
+    path.write_bytes(path.read_bytes()[:40] + bytes(4) + path.read_bytes()[44:])
+    with pytest.raises(parselmouth.PraatError):
+        parselmouth.Sound(str(path))
+    assert not Audio.open(path).fits_praat
+
+
 def test_pitch_at_the_start_of_vowels():
     octaves = []
     for utterance in UTTERANCES[::4]:

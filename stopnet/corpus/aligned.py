@@ -84,7 +84,8 @@ def read_marks(
     require(len(found) == len(tiers), f"{path}: has only one of the tiers {names}. {list_tiers(grid)}")
     if not all(tier.points for tier in found):
         require(len(found) == 1, f"{path}: two tiers of marks must both be point tiers, and {names} are not.")
-        return tuple(marks_from_intervals(path, found[0], layout.mark_labels, phones)), []
+        marks, notices = marks_from_intervals(path, found[0], layout.mark_labels, phones)
+        return tuple(marks), notices
     stops = find_stops(utterance, phones or guess_alphabet(count_labels([utterance])))
     marks, notices = marks_from_points(path, found, stops, phones)
     return tuple(marks), notices

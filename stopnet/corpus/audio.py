@@ -16,6 +16,7 @@ from torch import Tensor
 from stopnet.corpus import glottograph, praat
 from stopnet.corpus.clock import Clock
 from stopnet.corpus.decoding import Decoder
+from stopnet.corpus.dropouts import find_dropouts
 from stopnet.corpus.gaps import Damage
 from stopnet.corpus.resampling import RATES, resample_array
 from stopnet.corpus.samples import Samples
@@ -48,6 +49,7 @@ class Audio:
         length: In samples at 16 kHz.
         rate: The recording's own, in Hz.
         lost: The start and the end of each stretch whose audio is missing, or is not to be trusted.
+        dropouts: Those of each stretch in which a recorder wrote zeros.
         microphones: The channels that are no glottograph's, counted from 1.
         clock: What its labels are held against.
         fits_praat: Whether Praat opens its file with the same times.
@@ -65,6 +67,7 @@ class Audio:
         self.rate = rate
         self.damage = damage or Damage()
         self.lost = sorted([*self.damage.doubtful_spans(), *samples.unreadable])
+        self.dropouts = [] if self.lost else find_dropouts(samples)
         if silences := self.damage.silences():
             check_duration(name, samples.length / SAMPLE_RATE + sum(gap.seconds for gap in self.damage.gaps))
             samples = Samples(name, samples.with_silences(silences))
@@ -104,7 +107,7 @@ class Audio:
             samples = Samples(str(path), decoder.blocks())
             audio = cls(str(path), samples, source.rate, decoder.damage())
             audio.clock = Clock(audio.length, audio.damage.is_cut, decoder.praat_clock(audio.damage.gaps))
-            audio.fits_praat = praat.opens_alike(source) and not audio.damage
+            audio.fits_praat = praat.opens_alike(source, audio.clock.duration) and not audio.damage
             audio.keeps_time = decoder.keeps_time() and not audio.damage and not audio.lost
             audio.tracks = len(source.container.streams.audio)
         return audio.channel(channel)
@@ -138,13 +141,14 @@ class Audio:
 
     @property
     def untrusted(self) -> list[tuple[int, int]]:
-        """The stretches that are `lost`, and the second after the end of a file that is cut short."""
-        return [*self.lost, *([(self.length, self.length + SAMPLE_RATE)] if self.damage.is_cut else [])]
+        """The stretches that are `lost` or `dropouts`, and the second after the end of a file that is cut short."""
+        return [*self.lost, *self.dropouts, *([(self.length, self.length + SAMPLE_RATE)] if self.damage.is_cut else [])]
 
     @property
     def notices(self) -> list[str]:
         """What the user should know about this audio, apart from its rate."""
-        notices = [f"{self.name}: {self.damage.describe(self.lost)}"] if self.lost else []
+        missing = self.lost or self.dropouts
+        notices = [f"{self.name}: {self.damage.describe(missing)}"] if missing else []
         duration = f"{self.length / SAMPLE_RATE:.2f} s"
         if self.damage.is_cut:
             notices.append(f"{self.name}: truncated: the file ends at {duration}, before its audio does.")

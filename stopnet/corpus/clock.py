@@ -37,6 +37,10 @@ class Clock:
         difference = f"{1000 * abs(self.praat.lateness):.0f} ms {'later' if self.praat.lateness > 0 else 'earlier'}"
         if from_praats < min(from_ours, _SAME_DURATION):
             notice = f"{path}: has Praat's times for an MP3, which are {difference} than stopnet's, so they are moved."
+            if self.praat.leeway:
+                notice += (
+                    f" The MP3 was cut, so they may be {1000 * self.praat.leeway:.0f} ms late: check one in the output."
+                )
             return self.praat.convert(grid, self.duration), [notice]
         if from_ours <= _SAME_DURATION:
             return grid, []

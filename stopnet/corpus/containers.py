@@ -54,10 +54,9 @@ def is_cut(file: BinaryIO, format_name: str, first_byte: int, ends_mid_packet: b
 
 
 class Xing(NamedTuple):
-    """An MP3's header, which stands in a frame of its own: the `frames` that it states, and the bytes that it fills."""
+    """An MP3's header, which stands in a frame of its own, with the number of `frames` if it states one."""
 
     frames: int | None
-    size: int
 
 
 def xing_header(file: BinaryIO, first_byte: int) -> Xing | None:
@@ -68,7 +67,7 @@ def xing_header(file: BinaryIO, first_byte: int) -> Xing | None:
         return None
     header = before[frame.end() :].ljust(12, b"\0")
     states_frames = not header.startswith(b"VBRI") and header[7] & 1
-    return Xing(int.from_bytes(header[8:12]) if states_frames else None, len(header))
+    return Xing(int.from_bytes(header[8:12]) if states_frames else None)
 
 
 def empty_header_end(file: BinaryIO) -> int:

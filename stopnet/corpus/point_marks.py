@@ -12,12 +12,14 @@ from stopnet.corpus.stops import Stop
 from stopnet.corpus.textgrid import Tier
 from stopnet.corpus.tiers import read_intervals
 from stopnet.corpus.utterance import SAMPLE_RATE, Mark
+from stopnet.errors import require
 
-_ROLES = {
-    "burst": re.compile(r"b|bst|r|rel|.*(?:burst|release).*", re.IGNORECASE),
-    "voicing": re.compile(r"v|vo|von|vot|(?!.*(?:off|end)).*(?:voic|onset).*", re.IGNORECASE),
-    "other": re.compile(r"c|cl|clo|.*(?:closure|offset|end).*", re.IGNORECASE),
+_ROLES = {  # the first that fits is taken
+    "burst": re.compile(r"b|bst|r|rel|(?!.*(?:off|end)).*(?:burst|release).*", re.IGNORECASE),
+    "other": re.compile(r"c|cl|clo|.*(?:closure|off|end).*|(?:stop|word|consonant|syllable)\W*onset", re.IGNORECASE),
+    "voicing": re.compile(r"v|vo|von|vot|.*(?:voic|onset).*", re.IGNORECASE),
 }
+_CROWDED = LONGEST_VOT // 2  # how near a third point must be to cast doubt on a pair
 _LEAD_WEIGHT = 4  # voicing may start long after a label that ends at its release, but seldom long before one
 
 
@@ -27,16 +29,17 @@ class _Point(NamedTuple):
     time: int
     role: str | None
     phone: str
+    label: str
 
 
 def _role(name: str) -> str | None:
-    return next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name)), None)
+    return next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name.strip("0123456789_ "))), None)
 
 
 def _tier_role(tier: Tier) -> str | None:
     """A tier that is named for the whole measure, as `VOT` is, may hold both of its ends."""
     name = tier.name.rpartition(" - ")[2].strip()
-    roles = [role for role in ("burst", "voicing") if _ROLES[role].fullmatch(name)]
+    roles = [role for role in ("burst", "voicing") if _ROLES[role].fullmatch(name) and _role(name) != "other"]
     return roles[0] if len(roles) == 1 and not re.search("vot|time", name, re.IGNORECASE) else None
 
 
@@ -50,7 +53,9 @@ def _points(path: Path, tiers: Sequence[Tier], phones: PhoneSet | None) -> list[
     for tier, tier_role in zip(tiers, roles, strict=True):
         for time, _, label in read_intervals(path, tier):
             own_role = None if tier_role and len(label) == 1 else _role(label)
-            points.append(_Point(time, own_role or tier_role, "" if own_role else phone_of(label, phones)))
+            points.append(_Point(time, own_role or tier_role, "" if own_role else phone_of(label, phones), label))
+    if {"burst", "voicing"} <= {point.role for point in points}:  # then any other name is of something else
+        points = [point for point in points if point.role or point.phone or not point.label]
     return sorted((point for point in points if point.role != "other"), key=lambda point: point.time)
 
 
@@ -108,6 +113,18 @@ def _with_their_stops(onsets: list[_Point], stops: Sequence[Stop]) -> tuple[list
     return list(marks.values()), list(unpaired.values())
 
 
+def _check_pairs(path: Path, marks: list[Mark], alone: list[_Point]) -> None:
+    """Refuse three points of a stop, such as closure, burst and voicing, if nothing says which is which."""
+    edges = sorted(time for mark in marks if not mark.signed for time in mark.span)
+    for point in (point for point in alone if point.role is None):
+        is_crowded = bisect_right(edges, point.time - _CROWDED) < bisect_right(edges, point.time + _CROWDED)
+        advice = "Label them 'burst' and 'voicing', and any other 'closure'."
+        cause = (
+            f"three points lie together at {point.time / SAMPLE_RATE:.3f} s, and nothing shows which two are the VOT"
+        )
+        require(not is_crowded, f"{path}: {cause}. {advice}")
+
+
 def _notice(path: Path, points: list[_Point], outcome: str) -> list[str]:
     if not points:
         return []
@@ -119,6 +136,7 @@ def marks_from_points(
 ) -> tuple[list[Mark], list[str]]:
     """The marks in one point tier or in two, and notices of the points that have no partner."""
     marks, alone = _paired(_points(path, tiers, phones), stops)
+    _check_pairs(path, marks, alone)
     bursts = [point for point in alone if point.role != "voicing"]
     voicing_marks, left_out = _with_their_stops([point for point in alone if point.role == "voicing"], stops)
     marks += [*voicing_marks, *(Mark(burst=point.time, phone=point.phone) for point in bursts)]

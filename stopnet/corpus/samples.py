@@ -9,7 +9,7 @@ import numpy as np
 
 from stopnet.corpus.resampling import BLOCK
 from stopnet.corpus.track import check_duration
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.errors import require
 
 _BYTES_IN_MEMORY = 4 * 600 * SAMPLE_RATE
@@ -19,6 +19,7 @@ class Samples:
     """Every channel of a recording, with its statistics. Past ten minutes of mono, it waits in a temporary file.
 
     Samples that are not numbers become silence, and `unreadable` has the start and the end of each such stretch.
+    `zeros` has those of each stretch of digital silence.
     """
 
     def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
@@ -27,10 +28,12 @@ class Samples:
         self.reading = threading.Lock()
         self.length = 0
         self.unreadable: list[tuple[int, int]] = []
+        self.zeros: list[tuple[int, int]] = []
         sums = []
         products = []
         for block in map(self._readable, blocks):
             self.spool.write(block.tobytes())
+            self._note_zeros(block)
             self.length += len(block)
             check_duration(name, self.length / SAMPLE_RATE)
             precise = block.astype(np.float64)
@@ -50,6 +53,14 @@ class Samples:
         edges = np.flatnonzero(np.diff(finite.all(1), prepend=True, append=True)) + self.length
         self.unreadable += [(start, end) for start, end in edges.reshape(-1, 2).tolist()]
         return np.where(finite, block, np.float32(0))
+
+    def _note_zeros(self, block: np.ndarray) -> None:
+        is_zero = ~block.any(1)
+        runs = np.flatnonzero(np.diff(is_zero, prepend=False, append=False)).reshape(-1, 2)
+        may_go_on = (runs[:, 0] == 0) | (runs[:, 1] == len(block))
+        for start, end in (runs[may_go_on | (runs[:, 1] - runs[:, 0] >= MS)] + self.length).tolist():
+            goes_on = self.zeros and self.zeros[-1][1] == start
+            self.zeros.append((self.zeros.pop()[0] if goes_on else start, end))
 
     def read(self, start: int, end: int) -> np.ndarray:
         """`(end - start, channels)`, for a span inside the recording."""

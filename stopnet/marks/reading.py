@@ -66,7 +66,7 @@ def _corrected_marks(loaded: Loaded) -> dict[str, list[Mark]]:
         SpeakerLabels(owner, each.speaker, each.channel, [], []) for owner, each in loaded.labels.utterances.items()
     ]
     checksum = job.known.checksum if job.known else ""
-    by_owner, _, _ = located(job.corrections, checksum, speakers, {}, lambda: loaded.audio)
+    by_owner, _, _ = located(job.corrections, checksum, speakers, {}, {}, lambda: loaded.audio)
     return {
         owner: [
             Mark(each.burst, each.voicing_onset, each.note, signed=bool(each.sign))

@@ -20,6 +20,8 @@ ENDS_AT_BURST = 5 * MS  # a label that ends this near to a burst is taken to end
 _VOWEL_IN_A_WORD = 60  # ms in a label that has no labelled phone beside it
 _VOWEL_IN_SYLLABLES = 200  # ms in any label
 _LONGEST_WORD = 1200 * MS
+_MOST_SYLLABLES = 3  # in a word whose stop can be trusted
+_VOWEL_STEP = 20  # ms between the times at which syllables are counted
 _SPEECH = ("vowel", "semivowel", "nasal", "fricative", "affricate", "flap")
 _BEFORE_POINT = 100 * MS  # a point may lie in the aspiration
 _AFTER_POINT = 250 * MS  # or anywhere in the closure
@@ -43,17 +45,20 @@ def _vowel_limit(token: Token) -> int:
     return _VOWEL_IN_SYLLABLES if is_among_phones else _VOWEL_IN_A_WORD
 
 
-def _wide_labels(output: DetectorOutput, tokens: list[Token]) -> list[int]:
-    """The indices of the tokens whose label holds a vowel too."""
+def _wide_labels(output: DetectorOutput, tokens: list[Token]) -> dict[int, int]:
+    """The number of syllables in each label that holds a vowel too, by its token's index."""
     limits = {index: _vowel_limit(token) for index, token in enumerate(tokens) if token.is_aligned and not token.mark}
     long = [index for index, limit in limits.items() if tokens[index].stop.end - tokens[index].stop.start > limit * MS]
     if not long:
-        return []
+        return {}
     edges = as_times(tokens[index].on_timeline(time) for index in long for time in tokens[index].stop.edges)
     milliseconds = (edges.view(-1, 2) / MS).long().clamp(0, len(output.logits) - 1).to(output.logits.device)
-    vowel_so_far = (output.logits[:, VOWEL] > 0).cumsum(0, dtype=torch.int32)
-    vowel = vowel_so_far[milliseconds].diff(dim=1)[:, 0].tolist()
-    return [index for index, amount in zip(long, vowel, strict=True) if amount >= limits[index]]
+    is_vowel = output.logits[:, VOWEL] > 0
+    steps = is_vowel[::_VOWEL_STEP]
+    vowel_times = is_vowel.cumsum(0, dtype=torch.int32)[milliseconds].diff(dim=1)
+    vowel_counts = (steps & ~steps.roll(1)).cumsum(0, dtype=torch.int32)[milliseconds // _VOWEL_STEP].diff(dim=1)
+    measures = zip(long, torch.cat([vowel_times, vowel_counts], dim=1).tolist(), strict=True)
+    return {index: syllables for index, (vowel, syllables) in measures if vowel >= limits[index]}
 
 
 def _bursts_between(bursts: list[int], token: Token, start: int, end: int) -> list[int]:
@@ -88,7 +93,7 @@ def _candidates(output: DetectorOutput, models: Models, trials: list[Token]) -> 
     return candidates
 
 
-def _in_its_word(token: Token, candidates: list[_Candidate]) -> Token:
+def _in_its_word(token: Token, candidates: list[_Candidate], syllables: int) -> Token:
     """The burst that fits the label best, which is doubtful unless it alone fits.
 
     Voicing counts for half at most, since one language's /p/ is another's /b/.
@@ -96,7 +101,8 @@ def _in_its_word(token: Token, candidates: list[_Candidate]) -> Token:
     fits = [each.place * (1 + each.voicing) / 2 for each in candidates]
     fitting = [each for each, fit in zip(candidates, fits, strict=True) if fit >= _RIVAL]
     best = fitting[0] if fitting else max(candidates, key=lambda each: each.place, default=None)
-    is_clear = len(fitting) == 1 and fitting[0].place > 0.5 and token.stop.end - token.stop.start <= _LONGEST_WORD
+    is_a_word = syllables <= _MOST_SYLLABLES and token.stop.end - token.stop.start <= _LONGEST_WORD
+    is_clear = is_a_word and len(fitting) == 1 and fitting[0].place > 0.5
     return replace(token, burst=best and best.burst, is_aligned=False, doubt="" if is_clear else DOUBT)
 
 
@@ -106,16 +112,17 @@ def with_their_bursts(output: DetectorOutput, models: Models, tokens: list[Token
     for index, token in enumerate(tokens):
         if token.stop.phone and not token.mark:
             tokens[index] = _at_its_end(token, bursts) if token.is_aligned else _at_its_point(token, bursts)
+    syllables = _wide_labels(output, tokens)
     trials = {
         index: [
             replace(tokens[index], burst=burst, is_aligned=False)
             for burst in _bursts_between(bursts, tokens[index], start - _BEYOND_WORD, end + _BEYOND_WORD)
         ]
-        for index in _wide_labels(output, tokens)
+        for index in syllables
         for start, end in [tokens[index].stop.edges]
     }
     everything = [trial for in_label in trials.values() for trial in in_label]
     candidates = iter(_candidates(output, models, everything) if everything else [])
     for index, in_label in trials.items():
-        tokens[index] = _in_its_word(tokens[index], [next(candidates) for _ in in_label])
+        tokens[index] = _in_its_word(tokens[index], [next(candidates) for _ in in_label], syllables[index])
     return tokens

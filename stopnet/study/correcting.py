@@ -1,10 +1,11 @@
 """Applying the ledger to a recording's rows, which another model may have measured."""
 
+import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from stopnet.cache import fingerprint
@@ -15,13 +16,14 @@ from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.stops import MARK_REACH, distances_to_stops, find_stops
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval, Mark, Utterance
 from stopnet.devices import in_groups
+from stopnet.grouping import grouped
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.columns import OF_THE_LABELS, Row, choose_columns
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
-from stopnet.study.ledger import Correction, in_force
+from stopnet.study.ledger import SAME_STOP, Correction, in_force
 from stopnet.study.names import shared_ending
 from stopnet.study.records import Change, Corrected, KnownRecording, Result, SpeakerLabels
 from stopnet.study.shown import in_samples, nearby, overlap, vot_interval
@@ -30,42 +32,69 @@ from stopnet.study.sounds import find_shifts
 _SAME_BURST = 25 * MS  # by which two models' bursts may differ
 
 
+def _likeliest(entry: Correction, rivals: list[KnownRecording]) -> KnownRecording | None:
+    """The one that last had the entry's labels, or else has the path most like its own. Equals give none."""
+    file = Path(entry.file.replace("\\", "/")).with_suffix("")
+
+    def likeness(rival: KnownRecording) -> tuple[float, int, bool]:
+        newest_first = rival.label_checksums[::-1]
+        age = newest_first.index(entry.labels) if entry.labels in newest_first else math.inf
+        return -age, shared_ending(file, Path(rival.file).with_suffix("")), not rival.pruned
+
+    best = max(map(likeness, rivals), default=None)
+    likeliest = [rival for rival in rivals if likeness(rival) == best]
+    return likeliest[0] if len(likeliest) == 1 else None
+
+
 def assign(entries: Iterable[Correction], recordings: Sequence[KnownRecording]) -> dict[int, list[Correction]]:
     """Each recording's entries, by its number. An entry goes to one recording at most.
 
     That is the one with its very audio, or else one that had it, or else one of the same name. In the last two, the
-    entry holds only if its sound is found there. Between equals, the likeness of their paths decides.
+    entry holds only if its sound is found there.
     """
     clues = defaultdict(list)
     for each in recordings:
         for clue in [("is", each.checksum), *(("was", old) for old in each.checksums), ("name", Path(each.file).stem)]:
             clues[clue].append(each)
-    assigned = defaultdict(list)
-    chosen: dict[tuple[str, str], KnownRecording | None] = {}
-    for entry in entries:
-        if (entry.recording, entry.file) not in chosen:
-            file = Path(entry.file.replace("\\", "/"))
-            rivals = clues["is", entry.recording] or clues["was", entry.recording] or clues["name", file.stem]
-            likeness = [shared_ending(file.with_suffix(""), Path(each.file).with_suffix("")) for each in rivals]
-            chosen[entry.recording, entry.file] = rivals[likeness.index(max(likeness))] if rivals else None
-        if recording := chosen[entry.recording, entry.file]:
-            assigned[recording.number].append(entry)
-    return assigned
+    assigned: dict[int, list[Correction]] = defaultdict(list)
+    for alike in grouped(entries, lambda entry: (entry.recording, entry.labels, entry.file)).values():
+        entry = alike[0]
+        name = PureWindowsPath(entry.file).stem
+        candidates = [clues["is", entry.recording], clues["was", entry.recording], clues["name", name]]
+        rivals = next((found for found in candidates if not all(each.pruned for each in found)), [])
+        if (recording := _likeliest(entry, rivals)) and not recording.pruned:
+            assigned[recording.number] += alike
+    return {number: sorted(own, key=lambda entry: entry.number) for number, own in assigned.items()}
 
 
 def corrections_key(result: Result, corrections: Sequence[Correction]) -> str:
     return fingerprint(result.key, " ".join(each.key for each in corrections)) if corrections else ""
 
 
-def _owner_of(correction: Correction, speakers: Sequence[SpeakerLabels]) -> SpeakerLabels | None:
-    """With one speaker, their tier may have gained or lost its owner's name. Another channel has another speaker."""
-    for speaker in speakers:
-        is_theirs = correction.owner == speaker.owner or (
-            len(speakers) == 1 and "" in (correction.owner, speaker.owner)
-        )
-        if is_theirs and (None in (correction.channel, speaker.channel) or correction.channel == speaker.channel):
-            return speaker
-    return None
+def _has_burst_near(bursts: Sequence[int], time: int, reach: int) -> bool:
+    return bisect_left(bursts, time - reach) < bisect_left(bursts, time + reach + 1)
+
+
+def _owner_of(
+    correction: Correction, speakers: Sequence[SpeakerLabels], bursts: Mapping[str, list[int]], checksum: str
+) -> SpeakerLabels | None:
+    """Tiers get renamed, so a name yields to the one speaker who has that very stop, or who has its channel.
+
+    `bursts` has each owner's, in order. Another channel always has another speaker.
+    """
+    channel = correction.channel
+    possible = [each for each in speakers if None in (channel, each.channel) or channel == each.channel]
+
+    def has_the_stop(speaker: SpeakerLabels, reach: int) -> bool:
+        return not correction.added and _has_burst_near(bursts.get(speaker.owner, []), correction.stop, reach)
+
+    is_nameless = len(speakers) == 1 and "" in (correction.owner, speakers[0].owner)
+    named = [each for each in possible if each.owner == correction.owner or is_nameless]
+    named_with_stop = [each for each in named if has_the_stop(each, _SAME_BURST)]
+    with_stop = [each for each in possible if has_the_stop(each, SAME_STOP)]
+    on_channel = [each for each in possible if channel and each.channel and correction.recording == checksum]
+    choices = [named_with_stop, with_stop, named, on_channel] if len(speakers) > 1 else [named]
+    return next((found[0] for found in choices if len(found) == 1), None)
 
 
 def _span(correction: Correction) -> tuple[int, int]:
@@ -171,6 +200,7 @@ def located(
     entries: Sequence[Correction],
     checksum: str,
     speakers: Sequence[SpeakerLabels],
+    bursts: Mapping[str, list[int]],
     known_shifts: dict[str, int | None],
     audio: Callable[[], Audio],
 ) -> tuple[dict[str, list[Correction]], dict[str, int | None], list[str]]:
@@ -184,7 +214,8 @@ def located(
     placed = []
     by_owner = defaultdict(list)
     for entry in entries:
-        if (shift := shifts[entry.key]) is not None and (speaker := _owner_of(entry, speakers)):
+        shift = shifts[entry.key]
+        if shift is not None and (speaker := _owner_of(entry.shifted(shift), speakers, bursts, checksum)):
             placed.append(entry.key)
             by_owner[speaker.owner].append(replace(entry.shifted(shift), owner=speaker.owner, channel=None))
     return {owner: in_force(own) for owner, own in by_owner.items()}, shifts, placed
@@ -199,7 +230,9 @@ def correct(
     models: Models,
 ) -> Corrected:
     """What a recording's `entries` do to its `result`. What the `earlier` answer has worked out is used again."""
-    by_owner, shifts, placed = located(entries, result.checksum, result.speakers, earlier.shifts, excerpts.everything)
+    by_owner, shifts, placed = located(
+        entries, result.checksum, result.speakers, result.bursts(), earlier.shifts, excerpts.everything
+    )
     speakers = {speaker.owner: speaker for speaker in result.speakers}
     targets = [pair for owner, own in by_owner.items() for pair in _targets(own, result, owner)]
 

@@ -18,7 +18,7 @@ from stopnet.grouping import grouped
 from stopnet.progress import track
 from stopnet.study.folder import Stamp, Study, stamp_of
 from stopnet.study.grids import Origin, is_record_tier, is_unread, is_untouched, read_records, tier_checksum
-from stopnet.study.ledger import Correction, Ledger
+from stopnet.study.ledger import Correction, Ledger, in_force
 from stopnet.study.records import KnownRecording
 from stopnet.study.shown import ShownStop, decide, pair_marks
 from stopnet.study.sounds import envelope, sound_at
@@ -81,7 +81,13 @@ def new_corrections(
             was_said = said.verdict if said else decide(stop, stop.shown).verdict
             corrections += [correction] if correction.verdict != was_said else []
     corrections += [Correction(stop=each.stop, added=each.added) for each in last.values() if each.decision != "undone"]
-    about = {"speaker": origin.speaker, "owner": origin.owner, "channel": origin.channel, "recording": origin.recording}
+    about = {
+        "speaker": origin.speaker,
+        "owner": origin.owner,
+        "channel": origin.channel,
+        "recording": origin.recording,
+        "labels": origin.labels,
+    }
     return [replace(each, **about) for each in sorted(corrections, key=lambda each: each.stop)]  # type: ignore[arg-type]
 
 
@@ -100,7 +106,8 @@ def _forgotten_labels(intervals: Sequence[Interval], stops: Sequence[ShownStop])
 def _notices(path: Path, saved: SavedGrid) -> list[str]:
     """About the edits that are no corrections."""
     if not saved.records:
-        return [f"{path}: its tier 'stopnet' was removed or renamed, so no corrections can be read from it."]
+        cause = "has no tier 'stopnet', since that was removed or an earlier stopnet wrote the file"
+        return [f"{path}: {cause}, so its edits cannot be told. It is kept: make them again in the new TextGrid."]
     notices = []
     for origin, stops in saved.records:
         if origin.vot not in saved.tiers:
@@ -140,34 +147,53 @@ def _envelope_of(study: Study, checksum: str, recordings: Sequence[KnownRecordin
         with contextlib.suppress(StopnetError, OSError):
             if recording.checksum == checksum:
                 return envelope(Audio.open(Path(recording.path)))
-    return ""
+    return study.read_cached(f"envelope-{checksum}") or ""
 
 
-def _edits_in(
-    saved: SavedGrid,
-    study: Study,
-    own: KnownRecording,
-    recordings: Sequence[KnownRecording],
-    earlier: dict[str, list[Correction]],
-) -> list[Correction]:
-    """The new corrections in a grid that lies where `own`'s should. They are of the audio that the grid names.
+def _is_another_copy(new: Sequence[Correction], earlier: Sequence[Correction]) -> bool:
+    """Whether a file with these `new` corrections never had the `earlier` ones, as when a colleague sends it back.
 
-    `earlier` has the ledger's entries by the way that they came `through`.
+    It has then kept none of them, and has edits of its own. A mark that was added and then moved counts as kept.
     """
-    corrections = []
-    for origin, stops in saved.records:
-        if origin.vot not in saved.tiers:
-            continue
-        origin = replace(origin, recording=origin.recording or own.checksum)
-        through = f"TextGrid {origin.run}"
-        new = new_corrections(origin, stops, saved.tiers[origin.vot], earlier[through])
-        if not new:
-            continue
-        with_that_audio = [each for each in [own, *recordings] if each.checksum == origin.recording]
-        levels = _envelope_of(study, origin.recording, [own, *with_that_audio])
-        file = with_that_audio[0].file if with_that_audio else own.file
-        corrections += [replace(each, file=file, through=through, sound=sound_at(levels, each.stop)) for each in new]
-    return corrections
+    changed = {(each.owner, each.stop) for each in new}
+    edits = [each for each in new if each.decision != "undone"]
+    undone = [each for each in new if each.decision == "undone"]
+    keeps_one = any((each.owner, each.stop) not in changed for each in in_force(earlier))
+    moves_one = any(
+        old.added and edit.added and abs(old.stop - edit.stop) <= LONGEST_VOT for old in undone for edit in edits
+    )
+    return bool(edits and undone) and not (keeps_one or moves_one)
+
+
+def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction]]) -> list[Correction]:
+    """A grid's new corrections. `by_way` has the ledger's entries by what they came `through`.
+
+    Each copy of one run's TextGrid is a way of its own, so that it takes back only what it gave.
+    """
+
+    def against(through: str) -> list[Correction]:
+        new = []
+        for origin, stops in (record for record in saved.records if record[0].vot in saved.tiers):
+            origin = replace(origin, recording=origin.recording or checksum)
+            new += new_corrections(origin, stops, saved.tiers[origin.vot], by_way.get(through, []))
+        return [replace(each, through=through) for each in new]
+
+    first = f"TextGrid {saved.records[0][0].run}"
+    copies = [way for way in by_way if way.partition(",")[0] == first]
+    readings = [new for way in reversed(copies) if not _is_another_copy(new := against(way), by_way[way])]
+    return min(readings, key=len) if readings else against(f"{first}, copy {len(copies) + 1}" if copies else first)
+
+
+def _with_their_sounds(
+    new: list[Correction], study: Study, own: KnownRecording, recordings: Sequence[KnownRecording]
+) -> list[Correction]:
+    """Corrections from the grid that lies where `own`'s should. They are of the audio that the grid names."""
+    if not new:
+        return []
+    with_that_audio = [each for each in [own, *recordings] if each.checksum == new[0].recording]
+    levels = _envelope_of(study, new[0].recording, [own, *with_that_audio])
+    file = with_that_audio[0].file if with_that_audio else own.file
+    return [replace(each, file=file, sound=sound_at(levels, each.stop)) for each in new]
 
 
 def _touched(study: Study, recordings: Sequence[KnownRecording], intake: Intake) -> list[tuple[KnownRecording, Stamp]]:
@@ -185,7 +211,7 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
     """Read every TextGrid that has been saved since the last run. The caller holds the study's lock."""
     intake = Intake(study.read_cached("grids") or {})
     touched = _touched(study, recordings, intake)
-    earlier = grouped(ledger.entries, lambda entry: entry.through)
+    by_way = grouped(ledger.entries, lambda entry: entry.through)
     corrections = []
     for recording, stamp in track(touched, "Reading edits"):
         path = study.directory / recording.grid
@@ -198,7 +224,12 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
         if saved is None:
             intake.seen[recording.grid] = [stamp, False]
         elif recording.checksum:  # or else stopnet 0.1 wrote it, and its audio has not been seen yet
-            corrections += _edits_in(saved, study, recording, recordings, earlier)
+            new = _edits_in(saved, recording.checksum, by_way) if saved.records else []
+            corrections += _with_their_sounds(new, study, recording, recordings)
+            if undone := sum(each.decision == "undone" and not each.added for each in new):
+                intake.notices.append(
+                    f"{path}: {undone:,} mark(s) are as stopnet gave them, so they count as automatic."
+                )
             intake.notices += _notices(path, saved)
             intake.seen[recording.grid] = [stamp, not is_unread(content)]
             intake.bases[recording.number] = saved.records[0][0].basis if saved.records else ""

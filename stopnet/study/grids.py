@@ -39,6 +39,7 @@ class Origin:
 
     Args:
         recording: The audio's checksum.
+        labels: That of its label files.
         run: A checksum of the whole TextGrid as it was written.
         basis: A checksum of what it would hold without corrections.
         entries: How many of the ledger's entries were of this recording then.
@@ -51,6 +52,7 @@ class Origin:
     recording: str
     audio: str
     speaker: str
+    labels: str = ""
     run: str = _NO_RUN
     basis: str = ""
     entries: int = 0

@@ -8,6 +8,8 @@ import getpass
 import io
 import math
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
@@ -25,6 +27,8 @@ LEDGER = "corrections.csv"
 DECISIONS = ("marked", "accepted", "noted", "doubted", "excluded", "deleted", "undone")
 SAME_STOP = 3 * MS  # between the times by which two entries know one stop
 _TIMES = ("stop", "burst", "voicing_onset")
+_EXACT = "samples"  # the column that repeats those times as text, which no spreadsheet rounds
+_TYPED = "the ledger"  # through which an entry comes that a user has typed
 _LONGEST_SPAN = 60 * SAMPLE_RATE  # between an entry's times. More shows that a spreadsheet has misread a number.
 
 
@@ -33,7 +37,7 @@ class Correction:
     """One entry, which says all that holds for its stop from then on. Times are samples here, and seconds in the file.
 
     Args:
-        number: Its place in the order of entries.
+        number: Its place in the order of entries. A line that a user has typed has none.
         stop: The time by which the stop is known: where stopnet put its burst, or else where the user's mark began.
         decision: One of `DECISIONS`.
         burst: Without one, the stop keeps stopnet's times.
@@ -43,10 +47,11 @@ class Correction:
         owner: Of its tier, in a recording with tiers for each speaker.
         channel: The one that the stop was measured on, or None for the mix.
         recording: The checksum of the audio.
+        labels: The checksum of its label files, which tells apart recordings with the same audio.
         sound: The loudness around `stop`, by which it is found if the audio changes.
     """
 
-    number: float = 0
+    number: int = 0
     file: str = ""
     speaker: str = ""
     stop: int = 0
@@ -62,6 +67,7 @@ class Correction:
     owner: str = ""
     channel: int | None = None
     recording: str = ""
+    labels: str = ""
     sound: str = ""
 
     @property
@@ -81,10 +87,11 @@ class Correction:
     def cells(self) -> dict[str, Any]:
         times = {name: getattr(self, name) for name in _TIMES}
         seconds = {name: None if time is None else round(time / SAMPLE_RATE, 7) for name, time in times.items()}
-        return vars(self) | seconds | {"number": int(self.number), "added": "yes" if self.added else ""}
+        exact = "at " + "_".join("" if time is None else str(time) for time in times.values())
+        return vars(self) | seconds | {"added": "yes" if self.added else "", _EXACT: exact}
 
 
-COLUMNS = [field.name for field in fields(Correction)]
+COLUMNS = [*(field.name for field in fields(Correction)), _EXACT]
 
 
 def _number(text: str) -> float | None:
@@ -95,14 +102,31 @@ def _number(text: str) -> float | None:
     return number
 
 
-def _parse(cells: dict[str, str], previous: float) -> Correction:
-    """An entry that was typed without a number comes after the `previous` ones."""
+def _digits(text: str) -> str:
+    return re.sub(r"\D", "", text).strip("0")
+
+
+def _time(text: str, exact: str) -> int | None:
+    """The `exact` sample, if the seconds in `text` are only what a spreadsheet has made of it."""
+    if not text or not exact.isdecimal():
+        seconds = _number(text)
+        return None if seconds is None else round(seconds * SAMPLE_RATE)
+    written = round(int(exact) / SAMPLE_RATE, 7)
+    number = re.fullmatch(r"\d+(?:[.,](\d*))?", text)
+    if number is None or _digits(text) == _digits(f"{written:.7f}"):  # as a date, or with the point for thousands
+        return int(exact)
+    seconds = float(text.replace(",", "."))
+    is_rounded = abs(seconds - written) <= 0.501 * 10 ** -len(number[1] or "")
+    return int(exact) if is_rounded else round(seconds * SAMPLE_RATE)
+
+
+def _parse(cells: dict[str, str]) -> Correction:
     texts: dict[str, Any] = {name: from_inert(cells.get(name, "")) for name in COLUMNS}
-    seconds = {name: _number(texts[name]) for name in _TIMES}
-    times = {name: None if time is None else round(time * SAMPLE_RATE) for name, time in seconds.items()}
-    words = {name: texts[name].lower() for name in ("decision", "sign", "recording", "sound")}
+    exact = dict(zip(_TIMES, texts.pop(_EXACT).removeprefix("at ").split("_"), strict=False))
+    times = {name: _time(texts[name], exact.get(name, "")) for name in _TIMES}
+    words = {name: texts[name].lower() for name in ("decision", "sign", "recording", "labels", "sound")}
     channel = _number(texts["channel"])
-    others = {"number": _number(texts["number"]) or int(previous) + 0.5, "channel": channel and int(channel)}
+    others = {"number": int(_number(texts["number"]) or 0), "channel": channel and int(channel)}
     values: dict[str, Any] = {**texts, **times, **words, **others, "added": bool(texts["added"])}
     correction = Correction(**values)
     given = [time for time in times.values() if time is not None]
@@ -120,13 +144,11 @@ def _read(path: Path) -> list[Correction]:
     lacking = [name for name in ("recording", "stop", "decision", "burst", "voicing_onset") if name not in header]
     require(not lacking, f"{path}: lacks the column(s) {', '.join(lacking)}. Restore them, or an earlier copy.")
     corrections = []
-    highest = 0.0
     for count, line in enumerate(lines[1:], 1):
         try:
-            corrections.append(_parse(dict(zip(header, line, strict=False)), highest))
+            corrections.append(_parse(dict(zip(header, line, strict=False))))
         except ValueError as error:
             raise StopnetError(f"{path}: entry {count} cannot be read: {error}. Nothing was changed.") from None
-        highest = max(highest, corrections[-1].number)
     return corrections
 
 
@@ -169,7 +191,8 @@ class Ledger:
     def __init__(self, study: Study) -> None:
         self.path = study.directory / LEDGER
         self.spare = study.hidden / "cache" / LEDGER
-        self.entries = _read(self.path)
+        lines = _read(self.path)
+        self.entries = [each for each in lines if each.number]
         try:
             spare = _read(self.spare)
         except StopnetError:
@@ -180,11 +203,20 @@ class Ledger:
             say(f"{self.path} lacks {len(lacking):,} of its entries, so they are added again.")
             self._write(lacking)
         in_spare = {(each.number, each.recording) for each in spare}
-        if unsaved := [
-            each for each in self.entries if each.number % 1 == 0 and (each.number, each.recording) not in in_spare
-        ]:
+        if unsaved := [each for each in self.entries if (each.number, each.recording) not in in_spare]:
             _append(self.spare, unsaved)
         self.entries.sort(key=lambda each: each.number)
+        self._number_typed([each for each in lines if not each.number])
+
+    def _number_typed(self, typed: list[Correction]) -> None:
+        """Add a numbered copy of each line that a user has typed, once, so that no sorting can change its place."""
+        copies = Counter(replace(each, number=0).key for each in self.entries if each.through == _TYPED)
+        new = []
+        for each in typed:
+            copies[each.key] -= 1
+            if copies[each.key] < 0:
+                new.append(replace(each, through=_TYPED))
+        self.add(new)
 
     def _write(self, corrections: list[Correction]) -> None:
         try:
@@ -195,11 +227,9 @@ class Ledger:
 
     def add(self, corrections: Iterable[Correction]) -> None:
         """Number the corrections, say who made them and when, and save them."""
-        first = int(max((each.number for each in self.entries), default=0)) + 1
+        first = max((each.number for each in self.entries), default=0) + 1
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        new = [
-            replace(each, number=float(count), who=_user(), when=now) for count, each in enumerate(corrections, first)
-        ]
+        new = [replace(each, number=count, who=_user(), when=now) for count, each in enumerate(corrections, first)]
         if new:
             self._write(new)
             _append(self.spare, new)

@@ -35,5 +35,5 @@ def open_study(study: Study, files: list[Recording], prune: bool = False) -> Ope
         study.write_index(index)
         checksums.save()
         intake = take_in_edits(study, index.recordings, ledger)
-    corrections = assign(ledger.entries, [each for each in index.recordings if not each.pruned])
+    corrections = assign(ledger.entries, index.recordings)
     return OpenStudy(study, index, registered, checksums, intake, corrections)

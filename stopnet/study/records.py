@@ -1,10 +1,12 @@
 """What a results folder saves. `Index` and `KnownRecording` are its format. The rest is only a cache."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from stopnet.corpus.excerpts import AudioFacts
+from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.measuring.columns import Row
 from stopnet.study.options import Choices
 
@@ -24,6 +26,7 @@ class KnownRecording:
         checksums: Of each version of the audio that has been there, the present one last.
         copies: Other paths at which the same audio has been found.
         labels: Its label files, by suffix.
+        label_checksums: Of each version of those files, the present one last.
         options: Those that it was last measured with, or None if it never was.
         pruned: Whether it is out of the table.
     """
@@ -36,12 +39,17 @@ class KnownRecording:
     checksums: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
+    label_checksums: list[str] = field(default_factory=list)
     options: Choices | None = None
     pruned: bool = False
 
     @property
     def checksum(self) -> str:
         return self.checksums[-1] if self.checksums else ""
+
+    @property
+    def label_checksum(self) -> str:
+        return self.label_checksums[-1] if self.label_checksums else ""
 
 
 @dataclass
@@ -112,6 +120,15 @@ class Result:
     def from_json(cls, saved: dict[str, Any]) -> "Result":
         audio = saved["audio"] and AudioFacts(**saved["audio"])
         return replace(cls(**saved), audio=audio, speakers=[SpeakerLabels(*each) for each in saved["speakers"]])
+
+    def bursts(self) -> dict[str, list[int]]:
+        """Each owner's, as samples in order."""
+        column = self.columns.index("burst")
+        times = defaultdict(list)
+        for owner, cells in zip(self.owners, self.rows, strict=False):
+            if cells[column] is not None:
+                times[owner].append(round(cells[column] * SAMPLE_RATE))
+        return {owner: sorted(own) for owner, own in times.items()}
 
     def row(self, index: int) -> Row:
         return dict(zip(self.columns, self.rows[index], strict=True))

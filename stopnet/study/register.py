@@ -5,11 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stopnet.cache import fingerprint
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
 from stopnet.grouping import grouped
 from stopnet.progress import track
-from stopnet.study.folder import Checksums, Study
+from stopnet.study.folder import Checksums, Study, short_checksum
 from stopnet.study.grids import fits_audio
 from stopnet.study.names import location, shared_ending, with_outputs
 from stopnet.study.records import Index, KnownRecording
@@ -56,9 +57,19 @@ def _moved_to(known: KnownRecording, path: str, file: str) -> KnownRecording:
     return replace(known, path=path, file=file, labels=labels, copies=[each for each in known.copies if each != path])
 
 
-def _with_checksum(known: KnownRecording, checksum: str) -> KnownRecording:
-    earlier = [each for each in known.checksums if each != checksum]
-    return replace(known, checksums=[*earlier, checksum]) if checksum else known
+def _with_last(history: list[str], checksum: str) -> list[str]:
+    return [*(each for each in history if each != checksum), checksum] if checksum else history
+
+
+def _with_checksums(known: KnownRecording, checksums: Checksums) -> KnownRecording:
+    """With those of its audio and its labels as they are now."""
+    of_labels = [checksums.of(known.labels[suffix]) for suffix in sorted(known.labels)]
+    label_checksum = short_checksum(fingerprint(*of_labels)) if any(of_labels) else ""
+    return replace(
+        known,
+        checksums=_with_last(known.checksums, checksums.of(known.path)),
+        label_checksums=_with_last(known.label_checksums, label_checksum),
+    )
 
 
 def _refreshed(study: Study, index: Index, known: KnownRecording, checksums: Checksums) -> KnownRecording:
@@ -68,7 +79,7 @@ def _refreshed(study: Study, index: Index, known: KnownRecording, checksums: Che
     labels = {suffix: study.follow(label, index.location) for suffix, label in known.labels.items()}
     known = replace(known, path=path, file=file, labels=labels)
     if _exists(path):
-        known = _with_checksum(known, checksums.of(path))
+        known = _with_checksums(known, checksums)
     copies = [study.follow(copy, index.location) for copy in known.copies]
     known = replace(known, copies=[copy for copy in copies if checksums.of(copy) == known.checksum])
     return _moved_to(known, known.copies[0], known.copies[0]) if known.copies and not _exists(path) else known
@@ -86,8 +97,8 @@ class _Matcher:
         """A recording that is found without labels keeps its old ones, as when an aligner's folder is not named."""
         labels = {suffix: location(path) for suffix, path in found.labels.items()}
         labels = labels or {suffix: path for suffix, path in known.labels.items() if _exists(path)}
-        known = _with_checksum(known, self.checksums.of(known.path))
-        self.state.recordings[known.number] = replace(known, labels=labels, pruned=False)
+        known = replace(known, labels=labels, pruned=False)
+        self.state.recordings[known.number] = _with_checksums(known, self.checksums)
         self.state.named[known.number] = found
         self.state.missing.discard(known.number)
 

@@ -53,7 +53,9 @@ def _new_grid(measured: Measured, models: Models, users_tiers: Sequence[Tier]) -
     if job.options.frames and measured.frame_table is not None:
         for feature, entries in frame_tiers(models.frame_columns, measured.frame_table, end).items():
             add("", feature, entries)
-    origin = Origin(result.checksum, job.known_as[-1].name, speaker="", basis=result.basis, written=written)
+    assert job.known
+    audio = job.known_as[-1].name
+    origin = Origin(result.checksum, audio, "", labels=job.known.label_checksum, basis=result.basis, written=written)
     origins = {
         add(each.owner, grids.RECORD, []): replace(
             origin, speaker=each.speaker, owner=each.owner, channel=each.channel, vot=vot, place=place
@@ -205,6 +207,8 @@ def save(
             files = [*copies, *_save_frames_and_plots(study, measured, corrected, known.name, models)]
             result = replace(result, files=files, notices=[*result.notices, *notices])
             previous = study.read_result(known)
+            if previous and previous.checksum != result.checksum:  # for edits to its old TextGrid that are yet to come
+                study.write_cached(f"envelope-{previous.checksum}", previous.envelope)
             if previous and (previous.checksum, previous.models) != (result.checksum, result.models):
                 for path in (study.directory / name for name in set(previous.files) - set(files)):
                     if path.suffix != ".wav" or is_copy(path):
