@@ -59,6 +59,20 @@ def test_marks_made_on_an_mp3_land_on_the_same_sound(tmp_path, rate, kind):
     assert audio.clock.adopt(Path("a.TextGrid"), adopted) == (adopted, [])
 
 
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_marks_are_doubtful_where_praats_times_for_an_mp3_cannot_be_known(annotator, tmp_path, is_cut):
+    path = saved(tmp_path, "a.mp3", encode("mp3", "libmp3lame", 44100, bit_rate=64000))
+    if is_cut:
+        with av.open(str(path)) as container:
+            first_byte = next(container.demux()).pos
+        path.write_bytes(path.read_bytes()[:first_byte] + from_its_tenth_frame(path))
+    duration = parselmouth.Sound(str(path)).duration
+    grid = TextGrid(0, duration, (interval_tier("vot", 0, duration, [(1.5, 1.55, "pos")]),))
+    write_textgrid(tmp_path / "a.TextGrid", grid)
+    (row,) = annotator(path, marks="vot")
+    assert (row["status"], row["doubt"]) == (("doubtful", "marked in a cut MP3") if is_cut else ("ok", ""))
+
+
 @pytest.mark.parametrize("kind", ["WAV", "AIFF", "AU", "NIST", "FLAC", "CAF", "W64"])
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
 def test_which_files_praat_opens(tmp_path, kind, subtype):

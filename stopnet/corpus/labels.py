@@ -16,12 +16,15 @@ from stopnet.corpus.tiers import list_tiers
 from stopnet.corpus.timit import read_transcribed
 from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 
+CUT_MP3 = "marked in a cut MP3"
+
 
 @dataclass(frozen=True)
 class Labels:
     """An utterance for the owner of each phone tier, or one without phones.
 
     `grid` holds the user's tiers, for the output TextGrid. `path` is the file that gave the phones or the words.
+    `clock_doubt` is the reason to doubt any mark in `grid`, if its times could not be converted exactly.
     """
 
     utterances: dict[str, Utterance]
@@ -29,6 +32,7 @@ class Labels:
     path: Path | None = None
     notices: list[str] = field(default_factory=list)
     clock_notices: list[str] = field(default_factory=list)
+    clock_doubt: str = ""
 
     @property
     def counts(self) -> Counter[str]:
@@ -57,7 +61,9 @@ def read_labels(
     clock_notices: list[str] = []
     if clock and path and grid:
         grid, clock_notices = clock.adopt(path, grid)
-    return replace(_from_files(recording, paths, layout, phones, grid), clock_notices=clock_notices)
+    is_unsure = clock_notices and clock and clock.praat and clock.praat.leeway
+    labels = _from_files(recording, paths, layout, phones, grid)
+    return replace(labels, clock_notices=clock_notices, clock_doubt=CUT_MP3 if is_unsure else "")
 
 
 def _from_files(
@@ -95,6 +101,8 @@ def with_marks(labels: Labels, path: Path, grid: TextGrid, layout: Layout, phone
     notices = []
     for owner, utterance in labels.utterances.items():
         marks, mark_notices = read_marks(path, grid, layout, owner, utterance, phones)
+        if marks and grid is labels.grid:
+            marks = tuple(replace(mark, doubt=labels.clock_doubt) for mark in marks)
         utterances[owner] = replace(utterance, marks=marks)
         notices += mark_notices
     marked = all(utterance.marks is not None for utterance in utterances.values())

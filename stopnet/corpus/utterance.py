@@ -24,6 +24,7 @@ class Mark:
         phone: The stop that its label names, if it names one.
         has_burst: False if the user marked only the voicing. The end of the stop's label then stands in as the burst.
         wanted_sign: -1 or 1 if the user gave only the burst and the sign, so that the voicing is still to be found.
+        doubt: Why its times cannot be trusted, if they cannot.
     """
 
     burst: int
@@ -33,6 +34,7 @@ class Mark:
     phone: str = ""
     has_burst: bool = True
     wanted_sign: int = 0
+    doubt: str = ""
 
     @property
     def span(self) -> tuple[int, int]:

@@ -63,7 +63,8 @@ class Token:
     @property
     def doubts(self) -> list[str]:
         is_queried = self.mark is not None and DOUBT_SIGN in self.mark.note
-        return [*filter(None, [self.doubt]), *([USERS_DOUBT] if is_queried else [])]
+        reasons = [self.doubt, self.mark.doubt if self.mark else "", USERS_DOUBT if is_queried else ""]
+        return [reason for reason in reasons if reason]
 
     def on_timeline(self, time: int | None) -> int | None:
         """Labels may go on after a file that is cut short. They are kept clear of the next recording."""
