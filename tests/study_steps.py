@@ -83,3 +83,9 @@ def as_if_open(monkeypatch, *names):
     for name in ("replace", "rename", "unlink"):
         monkeypatch.setattr(Path, name, refusing(getattr(Path, name), lambda *paths: any(map(is_open, paths))))
     monkeypatch.setattr(Path, "open", refusing(Path.open, lambda path, mode="r", *_: is_open(path) and "+" in mode))
+
+
+def swap(first, second):
+    aside = first.rename(first.with_name("aside"))
+    second.rename(first)
+    aside.rename(second)

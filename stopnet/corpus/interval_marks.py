@@ -22,6 +22,7 @@ _PARTS = {
 _PART_OF_WORD = {word: part for part, words in _PARTS.items() for word in words.split()}
 _DENIAL = re.compile(r"\b(?:no|without) \w+", re.IGNORECASE)  # as in "VOT (no closure)"
 _FILLER = re.compile(r"[-−]|(?:pre|post|non)\W?vot", re.IGNORECASE)  # which is no VOT where it touches one
+_UNLABELLED_RELEASE = LONGEST_VOT // 2  # the longest gap after a closure that is taken for one
 _SHOWN = 12  # labels that a message names
 
 
@@ -43,7 +44,8 @@ def _touching_runs(intervals: Sequence[Interval]) -> Iterator[list[Interval]]:
     """A closure reaches over a short gap, which may be a release that has no label."""
     run: list[Interval] = []
     for interval in intervals:
-        reach = LONGEST_VOT // 2 if run and _part(run[-1]) == "closure" and _could_be_vowel(interval) else 0
+        may_follow_a_release = run and _part(run[-1]) == "closure" and _could_be_vowel(interval)
+        reach = _UNLABELLED_RELEASE if may_follow_a_release else 0
         if run and interval.start > run[-1].end + reach:
             yield run
             run = []

@@ -59,11 +59,13 @@ def read_labels(
     path = recording.labels.get(".textgrid")
     grid = read_textgrid(path) if path else None
     clock_notices: list[str] = []
+    clock_doubt = ""
     if clock and path and grid:
         grid, clock_notices = clock.adopt(path, grid)
-    is_unsure = clock_notices and clock and clock.praat and clock.praat.leeway
+        if clock_notices and clock.praat and clock.praat.leeway:
+            clock_doubt = CUT_MP3
     labels = _from_files(recording, paths, layout, phones, grid)
-    return replace(labels, clock_notices=clock_notices, clock_doubt=CUT_MP3 if is_unsure else "")
+    return replace(labels, clock_notices=clock_notices, clock_doubt=clock_doubt)
 
 
 def _from_files(
