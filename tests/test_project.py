@@ -25,6 +25,7 @@ from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
     *(
+        "allocator",
         "errors",
         "extras",
         "grouping",
