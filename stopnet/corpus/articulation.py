@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stopnet.corpus.ipa import LETTERS, ipa_letters
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import StopnetError, require
@@ -84,7 +85,8 @@ class FeatureTable:
         index = {phones.normal(phone): row for row, phone in enumerate(self.rows)}
         rows = []
         for _, _, label in utterance.phones:
-            names = [phones.normal(label), phones.bare(label), *["sil"] * (phones[label].kind == "silence")]
+            names = [f"/{letter}/" for letter in ipa_letters(label, phones)]
+            names += [phones.normal(label), phones.bare(label), *["sil"] * (phones[label].kind == "silence")]
             row = next((index[name] for name in names if name in index), None if label else -1)
             if row is None:
                 raise StopnetError(f"{utterance.path}: the phone {label!r} is not in the feature table.")
@@ -132,3 +134,10 @@ def read_feature_table(path: Path = TABLE) -> FeatureTable:
         distinct = len({label.casefold() for label in labels}) == len(labels)
         require(distinct, f"{path}: values of {feature!r} differ only in letter case: {', '.join(labels)}.")
     return table
+
+
+def default_feature_table() -> FeatureTable:
+    """The paper's table, and a row such as `/ʃ/` for each letter of the IPA. A phone takes its first letter's."""
+    paper = read_feature_table()
+    rows = {f"/{letter}/": tuple(row[feature] for feature in paper.features) for letter, row in LETTERS.items()}
+    return FeatureTable(paper.features, paper.rows | rows)

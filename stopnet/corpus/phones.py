@@ -41,7 +41,7 @@ class PhoneSet:
 
     A label is looked up as written, then without the marks that `ignore` matches, and then, with `sequences`, as
     several symbols together. A set that replaces its base's stops keeps them in `base_stops`, where they only help to
-    read affricates. Its own stops then count only exactly as written.
+    read affricates. Its own stops then count only exactly as written. `alphabet` names the set that it is based on.
 
     Example:
         >>> load_phones("ipa")["ⁿd̪ʱ"]
@@ -55,6 +55,7 @@ class PhoneSet:
     sequences: bool = False
     trigraphs: bool = False
     base_stops: dict[str, Phone] = field(default_factory=dict)
+    alphabet: str = ""
     _meanings: dict[str, Phone] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def normal(self, label: str) -> str:
@@ -137,7 +138,7 @@ def _read(path: Path) -> PhoneSet:
         bundled_name(str(content.get("base", "ipa"))) in ALPHABETS,
         f"{path}: 'base' must be one of {', '.join(ALPHABETS)}.",
     )
-    base = load_phones(content["base"]) if "base" in content else PhoneSet("")
+    base = load_phones(content["base"]) if "base" in content else PhoneSet("", alphabet=path.stem)
     ignore = content.get("ignore", base.ignore)
     check_pattern(ignore, f"{path}: 'ignore'")
     switches: dict[str, Any] = {}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import nn
 
-from stopnet.corpus.articulation import TABLE, FeatureTable, read_feature_table
+from stopnet.corpus.articulation import FeatureTable, default_feature_table, read_feature_table
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Source
 from stopnet.errors import require
@@ -41,7 +41,7 @@ class FrameOptions:
         require(self.sizes and min(self.sizes) > 0, "frames.sizes must be positive.")
 
     def read_table(self, phones: PhoneSet) -> FeatureTable:
-        table = read_feature_table(Path(self.table).expanduser() if self.table else TABLE)
+        table = read_feature_table(Path(self.table).expanduser()) if self.table else default_feature_table()
         table = table.with_closures(phones) if self.stop_closure else table
         return table.with_continua() if self.continuous else table
 
