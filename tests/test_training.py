@@ -1,5 +1,6 @@
 """Lightning's training: data modules, early stopping, resuming, signals, seeds and DDP."""
 
+import copy
 import json
 import os
 import signal
@@ -16,7 +17,7 @@ from test_heads import blobs
 from stopnet.commands import main
 from stopnet.evaluation.metrics import predict
 from stopnet.heads import MLP, Parallel
-from stopnet.training.augment import Augmentation
+from stopnet.training.augment import Augmentation, _gate
 from stopnet.training.callbacks import EarlyStopping
 from stopnet.training.data import CropData, RowData
 from stopnet.training.fit import fit
@@ -24,6 +25,7 @@ from stopnet.training.history import read_history
 from stopnet.training.labelled_audio import LabelledAudio
 from stopnet.training.mixture import Mixture
 from stopnet.training.module import TrainingModule
+from stopnet.training.muon import Muon, hidden_weights
 from stopnet.training.recipes.gradient import HingeRecipe, MLPRecipe
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import classification_tasks
@@ -243,3 +245,29 @@ def test_augmentation_stretches_and_leaves_unchosen_clips_alone():
         rtol=0,
     )
     assert (Augmentation(share=1)(tone.repeat(8, 1), 4400) - tone).abs().amax(1).min() > 1e-3
+
+
+def test_a_gate_weakens_an_onset_and_then_lets_the_sound_through():
+    sound = torch.cat([1e-3 * torch.randn(64, 8000), torch.randn(64, 8000).sign()], dim=1)
+    gains = _gate(sound)
+    assert (gains[:, :7900] < 10 ** (-7.9 / 20)).all() and (gains[:, 8008] < 0.8).all()
+    torch.testing.assert_close(gains[:, 8500:], torch.ones(64, 7500))
+
+
+def test_muon_is_torchs_muon_on_hidden_weights_and_adamw_on_the_rest():
+    ours = torch.nn.Linear(64, 40)
+    theirs = copy.deepcopy(ours)
+    start = ours.weight.detach().clone()
+    optimisers = [
+        Muon(ours.parameters(), hidden_weights(ours), 0.01, 0.1, torch.bfloat16),
+        torch.optim.Muon([theirs.weight], 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([theirs.bias], 0.01, weight_decay=0.1),
+    ]
+    for _ in range(5):
+        for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            own.grad = torch.randn_like(own)
+            other.grad = own.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours.weight - theirs.weight).norm() < 0.03 * (ours.weight - start).norm()
+    torch.testing.assert_close(ours.bias, theirs.bias)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.errors import require
 
 _HUM_HARMONICS = 10
@@ -41,6 +41,29 @@ def _hum(clips: Tensor, hertz: Tensor) -> Tensor:
     return spectrum.scatter(1, bins.round().long(), harmonics)
 
 
+def _rumble(clips: Tensor, hertz: Tensor) -> Tensor:
+    """`(batch, bins)`: the gains of noise at level 1 that lies where a voice bar does, as a room's or a tape's may."""
+    octaves = (hertz / _uniform(clips, 50, 220)).log2() / _uniform(clips, 0.2, 1.0)
+    return nn.functional.normalize(torch.exp(-octaves.square() / 2), dim=1) / math.sqrt(2)
+
+
+def _gate(clips: Tensor) -> Tensor:
+    """`(batch, samples)`: the gains of a noise suppressor, which turns quiet sound down and is slow to turn it up.
+
+    Its threshold is 8-35 dB under the peak, and its depth 8-40 dB. It opens in 2-25 ms, and shuts in 20-150 ms.
+    """
+    power = nn.functional.avg_pool1d(clips[:, None].square(), MS, ceil_mode=True)[:, 0]
+    is_loud = power > power.amax(1, keepdim=True) * _amplitude(clips, 8, 35).square()
+    times = torch.arange(power.shape[1], device=clips.device).expand_as(power)
+    last_loud = times.where(is_loud, -1000).cummax(1).values
+    wanted = (1 - (times - last_loud) / _uniform(clips, 20, 150)).clamp(min=0)
+    sums = nn.functional.pad(wanted.cumsum(1), (1, 0))
+    attack_start = (times + 1 - _uniform(clips, 2, 25).long()).clamp(min=0)
+    opened = (sums[:, 1:] - sums.gather(1, attack_start)) / (times + 1 - attack_start)
+    gains = _amplitude(clips, 8, 40) ** (1 - opened)
+    return nn.functional.interpolate(gains[:, None], clips.shape[1], mode="linear")[:, 0]
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """How training audio is degraded. Clips are at level 1.
@@ -54,6 +77,8 @@ class Augmentation:
         snr: Noise is from so many dB to 50 dB below the speech.
         ambience: The share that get recorded noise, where there is some, beside the synthetic noise.
         hum: The share that get mains hum.
+        gating: The share that then go through a noise suppressor, as in a browser or a phone.
+        rumble: The share that get low noise.
         speed: The largest change of speed, which is one for a whole batch.
         jitter: The most samples by which a clip that is cut at a landmark moves.
 
@@ -71,6 +96,8 @@ class Augmentation:
     hum: float = 0.0
     speed: float = 0.12
     jitter: int = 64
+    gating: float = 0.0
+    rumble: float = 0.0
 
     def __post_init__(self) -> None:
         require(0 <= self.speed <= 0.2 and 0 <= self.jitter <= 320, "Augmentation allows speed 0-0.2, jitter 0-320.")
@@ -106,12 +133,17 @@ class Augmentation:
         spectrum = spectrum * self._filter(clips, hertz, chosen)
         slopes = nn.functional.normalize(torch.exp(hertz.clamp(min=100).log() * _uniform(clips, -1, 0.2)), dim=1)
         noise_gains = slopes * (sometimes(0.8) * _amplitude(clips, self.snr, 50) / math.sqrt(2))
+        if self.rumble:
+            rumble_gains = _rumble(clips, hertz) * (sometimes(self.rumble) * _amplitude(clips, self.snr + 4, 40))
+            noise_gains = torch.hypot(noise_gains, rumble_gains)
         spectrum = spectrum + torch.randn_like(spectrum) * noise_gains
         if self.hum:
             spectrum = spectrum + _hum(clips, hertz) * (sometimes(self.hum) * _amplitude(clips, self.snr + 4, 40))
         degraded = torch.fft.irfft(spectrum, length, norm="forward")
-        if ambience is None or not self.ambience:
-            return degraded
-        stretches = ambience.unfold(0, length, 1)
-        noise = stretches[torch.randint(len(stretches), (len(clips),), device=clips.device)]
-        return degraded + noise * (sometimes(self.ambience) * _amplitude(clips, self.snr, 40))
+        if ambience is not None and self.ambience:
+            stretches = ambience.unfold(0, length, 1)
+            noise = stretches[torch.randint(len(stretches), (len(clips),), device=clips.device)]
+            degraded = degraded + noise * (sometimes(self.ambience) * _amplitude(clips, self.snr, 40))
+        if self.gating:
+            degraded = degraded * torch.where(sometimes(self.gating), _gate(degraded), 1)
+        return degraded

@@ -22,6 +22,7 @@ from stopnet.training.module import SEEDS_A_RUN
 from stopnet.training.tasks import Batch
 
 _MUTED = 0.03  # the share of crops that are noise alone
+_LONGEST_LEAD = 20  # ms before an onset at which a crop starts
 _CLIP_STEP = 800  # samples: clips are stretched in lengths that keep FFTs quick
 
 
@@ -203,7 +204,7 @@ class CropData(TrainingData):
         weights: Each corpus's share of the crops. By default it is its share of the audio.
         epoch_size: The crops in an epoch, where there are weights. By default they last as long as the corpora.
         ambience: Recorded noise for the augmentation, `(samples,)`.
-        onsets: Times in ms of the corpora end to end, and the share of crops that start at the next of them.
+        onsets: Times in ms of the corpora end to end, and the share of crops that start just before the next.
     """
 
     def __init__(
@@ -256,7 +257,7 @@ class CropData(TrainingData):
         if len(self.onsets):
             following = self.onsets[torch.searchsorted(self.onsets, starts).clamp(max=len(self.onsets) - 1)]
             moved = torch.rand(len(starts), device=starts.device) < self.from_onset
-            starts = torch.where(moved, following - torch.randint_like(starts, 6), starts)
+            starts = torch.where(moved, following - torch.randint_like(starts, _LONGEST_LEAD), starts)
         starts = starts % len(windows)
         muted = torch.rand(len(indices), 1, device=indices.device) < _MUTED
         waveforms = self.augmentation(windows[starts].float() * ~muted, self.crop, self.ambience)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.heads.combine import Parallel
+from stopnet.training.muon import Muon, hidden_weights
 from stopnet.training.runtime import Schedule
 from stopnet.training.tasks import Batch, Task, error_rate
 
@@ -83,11 +84,18 @@ class TrainingModule(lightning.LightningModule):
     def on_train_epoch_end(self) -> None:
         self.best_epoch.fill_(self.current_epoch + 1)
 
+    def _optimiser(self) -> torch.optim.Optimizer:
+        schedule = self.schedule
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        if schedule.optimiser == "adamw" or "front_end" not in self.network:
+            fused = self.trainer.precision == "32-true"
+            return torch.optim.AdamW(parameters, schedule.rate, weight_decay=schedule.decay, fused=fused)
+        dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
+        return Muon(parameters, hidden_weights(self.network["front_end"]), schedule.rate, schedule.decay, dtype)
+
     def configure_optimizers(self) -> Any:
         """The rate follows the whole schedule, also where the trainer runs only its first epochs."""
-        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        fused = self.trainer.precision == "32-true"
-        optimiser = torch.optim.AdamW(parameters, self.schedule.rate, weight_decay=self.schedule.decay, fused=fused)
+        optimiser = self._optimiser()
         epochs = self.trainer.max_epochs or 0
         steps = self.trainer.estimated_stepping_batches * (max(self.schedule.epochs / epochs, 1) if epochs > 0 else 1)
 

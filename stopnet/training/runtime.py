@@ -19,7 +19,7 @@ _PLACEMENT = ("num_nodes", "strategy", "max_time")  # which a run may change whe
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW under a cosine decay.
+    """An optimiser under a cosine decay.
 
     Args:
         epochs: At most.
@@ -29,6 +29,7 @@ class Schedule:
         patience: Training stops when validation has not improved for so many epochs. With None, every epoch runs and no
             speaker is spent on validation.
         criterion: What must improve: the validation `loss`, or a classifier's `error` rate.
+        optimiser: `adamw`, or `muon` for the hidden layers of a front end that is trained.
     """
 
     epochs: int = 20
@@ -37,12 +38,14 @@ class Schedule:
     decay: float = 0.01
     patience: int | None = 5
     criterion: str = "loss"
+    optimiser: str = "adamw"
 
     def __post_init__(self) -> None:
         require(self.epochs >= 0 and self.batch >= 1, "A schedule needs a positive batch, and 0 epochs or more.")
         require(self.patience is None or self.patience >= 1, "patience must be at least 1, or null.")
         require(self.rate > 0 and self.decay >= 0, "rate must be positive, and decay cannot be negative.")
         require(self.criterion in ("loss", "error"), "A schedule's criterion must be loss or error.")
+        require(self.optimiser in ("adamw", "muon"), "A schedule's optimiser must be adamw or muon.")
 
     def scaled(self, effort: float) -> "Schedule":
         return replace(self, epochs=max(round(self.epochs * effort), 1))

@@ -43,13 +43,26 @@ class Classification:
     target: int
     temperature: float = 1.0
     smoothing: float = 0.0
+    weight: float = 1.0
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
         scores, truth = _classes_of(outputs, batch, self.columns, self.target)
         total = nn.functional.cross_entropy(
             scores / self.temperature, truth, ignore_index=-1, reduction="sum", label_smoothing=self.smoothing
         )
-        return total / len(scores)
+        return self.weight * total / len(scores)
+
+
+@dataclass(frozen=True)
+class SoftClassification:
+    """Cross-entropy against the probabilities in the same `columns` of the targets. Their sum is a row's weight."""
+
+    name: str
+    columns: slice
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        log_probabilities = outputs[..., self.columns].float().log_softmax(-1)
+        return -(batch.targets[..., self.columns] * log_probabilities).sum(-1).mean()
 
 
 @dataclass(frozen=True)
@@ -96,8 +109,14 @@ def _layout(labels: dict[str, list[str]]) -> Iterator[tuple[str, slice, int]]:
         yield name, slice(end - len(classes), end), target
 
 
-def classification_tasks(labels: dict[str, list[str]], temperature: float = 1.0, smoothing: float = 0.0) -> list[Task]:
+def classification_tasks(
+    labels: dict[str, list[str]], temperature: float = 1.0, smoothing: float = 0.0
+) -> list[Classification]:
     return [Classification(*place, temperature, smoothing) for place in _layout(labels)]
+
+
+def soft_tasks(labels: dict[str, list[str]]) -> list[Task]:
+    return [SoftClassification(name, columns) for name, columns, _ in _layout(labels)]
 
 
 def hinge_tasks(labels: dict[str, list[str]]) -> list[Task]:
