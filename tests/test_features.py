@@ -29,12 +29,15 @@ FOR_SEGMENTS = [
     },
     {"type": "clip_network", "width": 8, "depth": 2},
     {"type": "spectrogram_network", "width": 8},
+    {"type": "burst_network", "channels": 4, "width": 16},
+    {"type": "pooled_frames", "width": 16, "depth": 2, "stem": 4},
 ]
 FOR_FRAMES = [
     {"type": "mfcc"},
     {"type": "context", "frames": {"type": "mfcc"}},
     {"type": "frame_network", "width": 8, "depth": 4},
     {"type": "landmark_network", "coarse": 8, "fine": 4, "depth": 2},
+    {"type": "landmark_network", "coarse": 8, "fine": 4, "depth": 2, "stem": 4},
 ]
 every_module = pytest.mark.parametrize("spec", FOR_SEGMENTS + FOR_FRAMES, ids=lambda spec: spec["type"])
 TERMS = [(0, 0), (1, 0), (2, 0), (3, 0), (0, 1), (0, 2), (0, 3), (1, 1), (2, 1), (1, 2)]

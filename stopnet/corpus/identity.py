@@ -38,6 +38,10 @@ class Speaker:
     recordings: frozenset[str] = frozenset()
     traces: frozenset[str] = frozenset()
 
+    def __deepcopy__(self, memo: object) -> "Speaker":
+        """A model is copied often, and has thousands of these, which never change."""
+        return self
+
     def is_same(self, other: "Speaker") -> bool:
         """True for a shared recording, or for a shared name unless it is a mere number with nothing else in common."""
         if self.recordings & other.recordings:

@@ -44,6 +44,8 @@ class Model(nn.Module):
         trained_on: Everyone whom training or tuning heard.
         settings: How the input is prepared: for stops, the interval and the level rule.
         temperatures: The calibration of each head's tasks.
+        extra_heads: By task, the heads of further tasks. Calling the model leaves them out, and `classifier` gives one.
+        extra_labels: The classes of each of those.
 
     Example:
         >>> model = stopnet.load("stops")
@@ -62,6 +64,8 @@ class Model(nn.Module):
         trained_on: Iterable[Speaker] = (),
         settings: dict[str, Any] | None = None,
         temperatures: dict[str, list[float]] | None = None,
+        extra_heads: dict[str, nn.Module] | None = None,
+        extra_labels: dict[str, list[str]] | None = None,
     ) -> None:
         super().__init__()
         require(kind in KINDS and default in heads, f"A model is of {', '.join(KINDS)}, and has its default head.")
@@ -72,7 +76,10 @@ class Model(nn.Module):
         self.labels = labels
         self.trained_on = merge_speakers(trained_on)
         self.settings = settings or {}
-        self.temperatures = {name: (temperatures or {}).get(name, [1.0] * len(labels)) for name in heads}
+        self.extra_heads = nn.ModuleDict(extra_heads)
+        self.extra_labels = extra_labels or {}
+        uncalibrated = {name: [1.0] * len(labels) for name in heads} | {task: [1.0] for task in self.extra_labels}
+        self.temperatures = {name: (temperatures or {}).get(name, ones) for name, ones in uncalibrated.items()}
         self.version = "unsaved"  # identifies the saved weights
         self.eval()
 
@@ -121,15 +128,15 @@ class Model(nn.Module):
     def was_trained_on(self, speaker: Speaker) -> bool:
         return any(speaker.is_same(known) for known in self.trained_on)
 
-    def _column_temperatures(self, system: str) -> Tensor:
-        pairs = zip(self.temperatures[system], self.classes, strict=True)
-        return torch.tensor([value for value, size in pairs for _ in range(size)], device=self.device)
-
     def classifier(self, system: str | None = None) -> Classifier:
-        """One system as a module of its own. It shares this model's weights, and its training or eval mode."""
+        """One system or extra task as a module. It shares this model's weights, and its training or eval mode."""
         system = system or self.default
-        require(system in self.heads, f"This model has no system {system!r}. It has {', '.join(self.heads)}.")
-        classifier = Classifier(self.front_end, self.heads[system], self.labels, self._column_temperatures(system))
+        heads = {**self.heads, **self.extra_heads}
+        require(system in heads, f"This model has no system {system!r}. It has {', '.join(heads)}.")
+        labels = self.labels if system in self.heads else {system: self.extra_labels[system]}
+        pairs = zip(self.temperatures[system], labels.values(), strict=True)
+        temperatures = torch.tensor([value for value, classes in pairs for _ in classes], device=self.device)
+        classifier = Classifier(self.front_end, heads[system], labels, temperatures)
         classifier.training = self.training
         return classifier
 

@@ -7,8 +7,8 @@ from torch import nn
 
 from stopnet import features, heads
 from stopnet.errors import StopnetError, require
-from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork
-from stopnet.networks.spectrogram import SpectrogramNetwork
+from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork, PooledFrames
+from stopnet.networks.spectrogram import BurstNetwork, SpectrogramNetwork
 
 Spec = dict[str, Any]
 
@@ -26,7 +26,9 @@ MODULES: dict[str, type[nn.Module]] = {
     "encoder_frames": features.EncoderFrames,
     "clip_network": ClipNetwork,
     "spectrogram_network": SpectrogramNetwork,
+    "burst_network": BurstNetwork,
     "frame_network": FrameNetwork,
+    "pooled_frames": PooledFrames,
     "landmark_network": LandmarkNetwork,
     "gmm": heads.GMM,
     "mlp": heads.MLP,

@@ -20,7 +20,7 @@ from stopnet.model.limits import AllocationLimit
 from stopnet.model.model import Model
 from stopnet.model.registry import build, describe
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no extra tasks
 FILE_NAME = "model.safetensors"
 BUNDLED = Path(__file__).parent / "bundled"
 _PLAIN = ("kind", "default", "labels", "settings", "temperatures")
@@ -52,6 +52,8 @@ def save_model(model: Model, path: Path, half: bool = False) -> None:
     }
     description["front_end"] = describe(model.front_end)
     description["heads"] = {name: describe(head) for name, head in model.heads.items()}
+    description["extra_heads"] = {task: describe(head) for task, head in model.extra_heads.items()}
+    description["extra_labels"] = model.extra_labels
     description["checksum"] = _checksum(description, tensors)
     with atomic(path) as scratch:
         save_file(tensors, scratch, {"stopnet": json.dumps(description)})
@@ -92,8 +94,15 @@ def _read(path: Path, damaged: str) -> Model:
     with torch.random.fork_rng(devices=[]), AllocationLimit(tensors, too_large):
         front_end = build(_migrated(description["front_end"]))
         heads = {name: build(spec) for name, spec in description["heads"].items()}
-    plain = {key: description[key] for key in _PLAIN}
-    model = Model(front_end=front_end, heads=heads, trained_on=_speakers(description), **plain)
+        extra_heads = {task: build(spec) for task, spec in description.get("extra_heads", {}).items()}
+    model = Model(
+        front_end=front_end,
+        heads=heads,
+        trained_on=_speakers(description),
+        extra_heads=extra_heads,
+        extra_labels=description.get("extra_labels"),
+        **{key: description[key] for key in _PLAIN},
+    )
     require(set(_saved_tensors(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
     model.load_state_dict(tensors, strict=False)
     model.version = checksum[:12]

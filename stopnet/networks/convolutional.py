@@ -76,6 +76,31 @@ class Convolutions(nn.Module):
         return states
 
 
+def plane_layer(inputs: int, outputs: int, stride: tuple[int, int], size: tuple[int, int] = (3, 3)) -> nn.Sequential:
+    """A convolution over time and frequency, on `(batch, channels, frames, bands)`."""
+    padding = (size[0] // 2, size[1] // 2)
+    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Stem(nn.Module):
+    """Two convolutions that slide over frequency too, so that a formant's shape is learned once for all voices."""
+
+    def __init__(self, mels: int, channels: int, width: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            [plane_layer(1, channels, (1, 2), (3, 5)), plane_layer(channels, 2 * channels, (1, 2))]
+        )
+        self.projection = nn.Linear(2 * channels * mels // 4, width, bias=False)
+
+    def forward(self, bands: Tensor, mask: Tensor) -> Tensor:
+        """`(batch, frames, mels)` and `(batch, frames)` to `(batch, frames, width)`."""
+        states = bands[:, :, :, None].permute(0, 3, 1, 2)  # with channels last
+        for layer in self.layers:
+            states = layer(states * mask[:, None, :, None])
+        return self.projection(states.permute(0, 2, 3, 1).flatten(2))
+
+
 class FrameNetwork(nn.Module):
     """`(batch, samples)` and `(batch,)` to `(batch, frames, width)`, on frames of 25 ms every 10 ms.
 
@@ -83,22 +108,24 @@ class FrameNetwork(nn.Module):
         width: Channels in each layer.
         depth: Residual layers.
         dropout: The share of a layer's channels that training leaves out.
+        stem: Channels in a `Stem` before those layers. With 0 there is none.
 
     Example:
         >>> FrameNetwork()(torch.randn(2, 16000), torch.tensor([16000, 8000])).shape
         torch.Size([2, 98, 128])
     """
 
-    def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1) -> None:
+    def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1, stem: int = 0) -> None:
         super().__init__()
         dilations = _dilations(depth, 4)
         self.window = 400
         self.hop = 160
         self.level_reach = LEVEL_REACH
         self.sets = {"network": width}
-        self.margin = (LEVEL_REACH + sum(dilations) + 4) * self.hop
+        self.margin = (LEVEL_REACH + sum(dilations) + (6 if stem else 4)) * self.hop
         self.bands = Bands(self.window, self.hop, fft=512, mels=48)
-        self.convolutions = Convolutions(48, width, dilations, dropout)
+        self.stem = Stem(48, stem, width) if stem else None
+        self.convolutions = Convolutions(width if stem else 48, width, dilations, dropout)
 
     def level(self, waveforms: Tensor, mask: Tensor) -> Tensor:
         return running_level(frame_power(waveforms, self.window, self.hop), mask, self.level_reach)
@@ -107,15 +134,47 @@ class FrameNetwork(nn.Module):
         counts = frame_counts(lengths.to(waveforms.device), self.window, self.hop)
         return frame_mask(counts, (waveforms.shape[1] - self.window) // self.hop + 1)
 
+    def states(self, waveforms: Tensor, level: Tensor, mask: Tensor) -> Tensor:
+        frames = self.bands(waveforms, level)
+        if self.stem is not None:
+            frames = self.stem(frames, mask)
+        return self.convolutions(frames, mask).relu()
+
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         mask = self.mask(waveforms, lengths)
-        return self.convolutions(self.bands(waveforms, self.level(waveforms, mask)), mask).relu()
+        return self.states(waveforms, self.level(waveforms, mask), mask)
+
+
+class PooledFrames(nn.Module):
+    """A `FrameNetwork` on level-normalised clips `(batch, samples)` and `(batch,)`, to `(batch, 4 * width)`.
+
+    It hears 41 frames, and averages four spans of 60 ms after the first 80 ms. The arguments are that network's.
+
+    Example:
+        >>> PooledFrames()(torch.randn(2, 6800), torch.tensor([6800, 6800])).shape
+        torch.Size([2, 512])
+    """
+
+    def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1, stem: int = 16) -> None:
+        super().__init__()
+        self.network = FrameNetwork(width, depth, dropout, stem)
+        self.window = self.network.window
+        self.shortest = self.window
+        self.samples = self.window + 40 * self.network.hop
+        self.sets = {"frames": 4 * width}
+        self.dropout = nn.Dropout(2 * dropout)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        waveforms = nn.functional.pad(waveforms, (0, self.samples))[:, : self.samples]
+        mask = self.network.mask(waveforms, lengths)
+        states = self.network.states(waveforms, torch.ones_like(waveforms[:, :1]), mask)
+        return self.dropout(states[:, 8:32].unflatten(1, (4, 6)).mean(2).flatten(1))
 
 
 class ClipNetwork(nn.Module):
     """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, width)`, pooled by attention.
 
-    The arguments are those of `FrameNetwork`.
+    The arguments are as for `FrameNetwork`.
     """
 
     def __init__(self, width: int = 128, depth: int = 6, dropout: float = 0.1) -> None:
@@ -146,11 +205,12 @@ class LandmarkNetwork(nn.Module):
         coarse: Channels in the stream of 10 ms frames.
         fine: Channels in the stream of 1 ms frames.
         depth: Residual layers in the coarse stream.
+        stem: Channels in the coarse stream's `Stem`, if it has one.
     """
 
-    def __init__(self, coarse: int = 128, fine: int = 32, depth: int = 8) -> None:
+    def __init__(self, coarse: int = 128, fine: int = 32, depth: int = 8, stem: int = 0) -> None:
         super().__init__()
-        self.coarse = FrameNetwork(coarse, depth)
+        self.coarse = FrameNetwork(coarse, depth, stem=stem)
         self.bridge = nn.Linear(coarse, fine)
         self.short = Bands(window=64, hop=16, fft=128, mels=14)
         self.long = Bands(window=128, hop=16, fft=128, mels=4, high=1500.0)
@@ -168,8 +228,7 @@ class LandmarkNetwork(nn.Module):
         padded = nn.functional.pad(waveforms * frame_mask(lengths, waveforms.shape[1]), (200, 360))
         coarse_mask = self.coarse.mask(padded, lengths + 560)
         level = self.coarse.level(padded, coarse_mask)
-        coarse = self.coarse.convolutions(self.coarse.bands(padded, level), coarse_mask).relu()
-        guide = self.bridge(coarse)
+        guide = self.bridge(self.coarse.states(padded, level, coarse_mask))
 
         # Bring the guide to 1 ms frames by linear interpolation, and the level by repetition.
         steps = torch.arange(10, device=guide.device, dtype=guide.dtype)[:, None] / 10

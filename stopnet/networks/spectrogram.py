@@ -1,59 +1,41 @@
-"""A small two-dimensional network on the spectrogram of a clip around a burst."""
+"""Small two-dimensional networks on the spectrogram of a clip around a burst."""
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
 from stopnet.features.logmel import frame_counts, frame_mask
-from stopnet.networks.convolutional import Bands
+from stopnet.networks.convolutional import Bands, Convolutions, plane_layer
+
+_MS = 16  # samples
 
 
-def _layer(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
-    return [
-        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    ]
+class _OnSpectrogram(nn.Module):
+    """A network whose input is the first `length` ms of a clip, as mel `bands`.
 
-
-class SpectrogramNetwork(nn.Module):
-    """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, 96 * width)`.
-
-    It takes a clip's first 192 ms, as 32 mel bands every 4 ms. A second channel has each band's mean removed, which
-    hides the microphone.
+    A second channel has each band's mean removed, which hides the microphone.
 
     Args:
-        width: Channels in the first layer. The later ones have two to six times as many.
+        before: The ms from a clip's start to its burst.
         dropout: On the features.
         masking: In training, the most bands that are hidden.
         trimming: In training, the share of clips whose audio before the burst is silenced, as in a cut stimulus.
-
-    Example:
-        >>> SpectrogramNetwork()(torch.randn(2, 3392), torch.tensor([3392, 3392])).shape
-        torch.Size([2, 1536])
     """
 
-    def __init__(self, width: int = 16, dropout: float = 0.2, masking: int = 5, trimming: float = 0.1) -> None:
+    def __init__(self, bands: Bands, length: int, before: int, dropout: float, masking: int, trimming: float) -> None:
         super().__init__()
-        self.mels = 32
-        self.frames = 48
-        self.before_burst = 13  # frames that end before the burst, in a clip that starts 60 ms ahead of it
+        self.bands = bands
+        self.mels = len(bands.white)
+        self.window = bands.logmel.window
+        self.hop = bands.logmel.hop
+        self.frames = length * _MS // self.hop
+        self.before_burst = before * _MS // self.hop - 2  # frames that end before it
         self.spans = 4  # of time, each of which is averaged
         self.floor = -1.68  # what `Bands` gives for digital silence
         require(0 <= masking <= self.mels, f"masking must be from 0 to {self.mels} bands.")
-        self.window = 192
-        self.hop = 64
         self.shortest = self.window + 3 * self.hop
-        self.sets = {"network": 6 * width * self.spans * self.mels // 8}
         self.masking = masking
         self.trimming = trimming
-        self.bands = Bands(self.window, self.hop, 256, self.mels)
-        self.layers = nn.Sequential(
-            *_layer(2, width, 1),
-            *_layer(width, 2 * width, 2),
-            *_layer(2 * width, 4 * width, 2),
-            *_layer(4 * width, 6 * width, 1),
-        )
         self.dropout = nn.Dropout(dropout)
 
     def _hide(self, bands: Tensor) -> Tensor:
@@ -69,7 +51,8 @@ class SpectrogramNetwork(nn.Module):
         offsets = torch.arange(self.mels, device=channels.device) - firsts
         return channels.masked_fill((offsets >= 0) & (offsets < widths), 0.0)
 
-    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+    def spectrogram(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, 2, frames, mels)`."""
         samples = self.window + (self.frames - 1) * self.hop
         waveforms = nn.functional.pad(waveforms, (0, samples))[:, :samples]
         bands = self.bands(waveforms, torch.ones_like(waveforms[:, :1])).to(waveforms.dtype)
@@ -79,7 +62,69 @@ class SpectrogramNetwork(nn.Module):
             bands = self._hide(bands)
         centred = bands - bands[:, self.before_burst :].mean(1, keepdim=True)
         channels = torch.stack([bands, centred], dim=3).permute(0, 3, 1, 2)
-        if self.training:
-            channels = self._mask(channels)
-        states = self.layers(channels)
+        return self._mask(channels) if self.training else channels
+
+
+class SpectrogramNetwork(_OnSpectrogram):
+    """Four convolutions over 192 ms, from 60 ms before a burst, to `(batch, 96 * width)`. Stopnet 0.2 bundled one.
+
+    `width` is the first layer's number of channels. The later ones have two to six times as many.
+
+    Example:
+        >>> SpectrogramNetwork()(torch.randn(2, 3392), torch.tensor([3392, 3392])).shape
+        torch.Size([2, 1536])
+    """
+
+    def __init__(self, width: int = 16, dropout: float = 0.2, masking: int = 5, trimming: float = 0.1) -> None:
+        super().__init__(Bands(window=192, hop=64, fft=256, mels=32), 192, 60, dropout, masking, trimming)
+        self.sets = {"network": 6 * width * self.spans * self.mels // 8}
+        self.layers = nn.Sequential(
+            *plane_layer(2, width, (1, 1)),
+            *plane_layer(width, 2 * width, (2, 2)),
+            *plane_layer(2 * width, 4 * width, (2, 2)),
+            *plane_layer(4 * width, 6 * width, (1, 1)),
+        )
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        states = self.layers(self.spectrogram(waveforms, lengths))
         return self.dropout(nn.functional.avg_pool2d(states, (self.frames // 4 // self.spans, 2)).flatten(1))
+
+
+class BurstNetwork(_OnSpectrogram):
+    """Three convolutions over time and frequency, and then five over time alone, to `(batch, 4 * width)`.
+
+    Args:
+        channels: In the first convolution. The next two have twice as many.
+        width: Channels in the convolutions over time.
+        length: The ms that it hears, which are a multiple of 80.
+
+    Example:
+        >>> BurstNetwork()(torch.randn(2, 5376), torch.tensor([5376, 5376])).shape
+        torch.Size([2, 512])
+    """
+
+    def __init__(
+        self,
+        channels: int = 32,
+        width: int = 128,
+        length: int = 320,
+        before: int = 130,
+        dropout: float = 0.2,
+        masking: int = 5,
+    ) -> None:
+        require(length % 80 == 0 and 10 <= before < length <= 960, "length must be a multiple of 80 ms, beyond before.")
+        super().__init__(Bands(window=256, hop=80, fft=256, mels=48), length, before, dropout, masking, trimming=0.0)
+        self.sets = {"network": width * self.spans}
+        self.entry = nn.Sequential(
+            plane_layer(2, channels, (2, 2), (5, 5)), plane_layer(channels, 2 * channels, (2, 2))
+        )
+        self.residual = plane_layer(2 * channels, 2 * channels, (1, 1))
+        self.projection = nn.Linear(2 * channels * self.mels // 4, width, bias=False)
+        self.convolutions = Convolutions(width, width, [1, 2, 4, 1], dropout / 2)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        planes = self.entry(self.spectrogram(waveforms, lengths))
+        planes = planes + self.residual(planes)
+        states = self.projection(planes.permute(0, 2, 3, 1).flatten(2))
+        states = self.convolutions(states, torch.ones_like(states[:, :, 0], dtype=torch.bool)).relu()
+        return self.dropout(states.unflatten(1, (self.spans, -1)).mean(2).flatten(1))
