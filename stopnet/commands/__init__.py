@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from stopnet import __version__
+from stopnet.allocator import keep_freed_memory
 from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
 
@@ -64,6 +65,12 @@ def _parser() -> argparse.ArgumentParser:
     annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
     annotate.add_argument(
         "--vot", choices=["signed", "positive"], help="positive runs from the burst even if voicing leads it"
+    )
+    annotate.add_argument(
+        "--places",
+        metavar="LIST",
+        action="append",
+        help="those that the language has, such as labial,dental,retroflex,velar (default: by the labels, or three)",
     )
     switches = {
         "--features": "add the surface coefficients to stops.csv",
@@ -132,6 +139,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe has no IPA
+    keep_freed_memory()
     in_main_thread = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:

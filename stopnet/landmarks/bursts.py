@@ -45,15 +45,20 @@ def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:
     return 10 * ((power * _within(hertz, HIGH_BAND)).sum(1) / (power * _within(hertz, MIDDLE_BAND)).sum(1)).log10()
 
 
+def click_energy(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
+    """`(stops, before + after)`: the energy of each ms, through a filter that favours 4 kHz and rings only forwards."""
+    clips = centred_windows(audio, times, before, after)
+    emphasised = clips - clips.roll(2, dims=1)
+    return emphasised.square().unflatten(1, (before + after, MS)).mean(2) + 1e-20
+
+
 def sharpen_bursts(audio: Signal, bursts: Tensor, clear_rise: float) -> Tensor:
     """Each burst at the sharpest rise of energy from 2 ms before it to 5 ms after, if it is `clear_rise` dB.
 
     The detector learns from labels that often put a burst a little before its sound. Rises of like size are averaged,
     so that a small change in the audio makes no jump.
     """
-    clips = centred_windows(audio, bursts, 16, 16)
-    emphasised = clips - clips.roll(2, dims=1)  # favours 4 kHz, and does not ring ahead of a click
-    energy = emphasised.square().unflatten(1, (32, MS)).mean(2) + 1e-20
+    energy = click_energy(audio, bursts, 16, 16)
     shifts = torch.arange(-2, 6, device=energy.device)
     after = energy.unfold(1, 2, 1).mean(2)[:, 16 + shifts]
     before = energy.unfold(1, 4, 1).mean(2)[:, 16 + shifts - 4]

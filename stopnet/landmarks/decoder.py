@@ -10,13 +10,14 @@ from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_stops
 from stopnet.landmarks import search
 from stopnet.landmarks.bursts import high_band_level, sharpen_bursts
+from stopnet.landmarks.calibration import CUES, QUESTIONS
 from stopnet.landmarks.constraints import Columns, Constraints
 from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
 from stopnet.landmarks.timeline import Timeline
 
-DOUBTS = ("weak burst", "burst outside its label", "unclear voicing", "narrow band", "damaged audio")
+DOUBTS = ("burst outside its label", "unclear voicing", "narrow band", "damaged audio")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class StopTable(Columns):
         burst_probability: That there is a burst there.
         voiced_probability: That it is a voiced stop's.
         closure_probability: That the closure starts there.
-        doubts: `(stops, len(DOUBTS))`: the reasons for which each stop's values cannot be trusted.
+        doubts: `(stops, len(DOUBTS))`: what is plainly wrong with each stop.
+        cues: `(stops, len(CUES))`: what bears on the probability that its VOT is right.
+        open_questions: `(stops, len(QUESTIONS))`: those that no mark of the user's has answered.
     """
 
     burst: Tensor
@@ -54,6 +57,8 @@ class StopTable(Columns):
     voiced_probability: Tensor
     closure_probability: Tensor
     doubts: Tensor
+    cues: Tensor
+    open_questions: Tensor
 
     @property
     def landmarks(self) -> LandmarkTable:
@@ -83,6 +88,11 @@ class _Evidence(Columns):
     sonorant_probability: Tensor
     prevoiced_probability: Tensor
     high_band_level: Tensor
+    burst_share: Tensor
+    end_share: Tensor
+    bar_start_share: Tensor
+    closed: Tensor
+    friction: Tensor
 
 
 class _Bursts(NamedTuple):
@@ -102,6 +112,7 @@ class _Bursts(NamedTuple):
 class _Voicing(NamedTuple):
     onset: Tensor
     after_release: Tensor
+    is_prevoiced: Tensor
     is_unclear: Tensor
 
 
@@ -115,7 +126,9 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
     given = torch.stack([starts, ends, own_start, recording_starts, is_known.double()]).to(output.logits.device)
     starts, ends, own_start, recording_starts = (given[:4] / MS).round()
 
-    bursts, release_ends, at_limit = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
+    releases = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
+    bursts = releases.bursts
+    surroundings = search.surroundings(output, bursts)
     at_burst = output.event_probabilities(bursts)
     burst_probability = at_burst[:, BURSTS].sum(1)
     closures, closure_probability = search.closure_starts(output, bursts, settings)
@@ -125,24 +138,29 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
     heard = closures.double().where(is_likely & ~is_anothers, torch.nan)
     bounds = heard.where(~(is_likely & is_anothers), own_start.minimum(bursts - 1))
     prevoiced = search.prevoiced_probabilities(output, bursts)
-    has_bar, bar_start, voiced_share = search.voice_bars(output, bursts, bounds, prevoiced, settings)
+    bars = search.voice_bars(output, bursts, bounds, prevoiced, settings)
     columns = {
         "burst": bursts * MS,
         "sharp_burst": sharpen_bursts(output.timeline, bursts.double() * MS, settings.clear_rise),
-        "release_end": release_ends * MS,
-        "at_search_limit": at_limit,
+        "release_end": releases.ends * MS,
+        "at_search_limit": releases.at_limit,
         "closure_start": closures * MS,
         "heard_closure": heard * MS,
         "closure_bound": bounds * MS,
-        "has_bar": has_bar,
-        "bar_start": bar_start * MS,
-        "voiced_share": voiced_share,
+        "has_bar": bars.has_bar,
+        "bar_start": bars.starts * MS,
+        "voiced_share": bars.voiced_share,
         "burst_probability": burst_probability.clamp(max=1),
         "voiced_probability": at_burst[:, VOICED] / (burst_probability + 1e-12),
         "closure_probability": closure_probability,
-        "sonorant_probability": search.sonorant_probabilities(output, release_ends),
+        "sonorant_probability": search.sonorant_probabilities(output, releases.ends),
         "prevoiced_probability": prevoiced,
         "high_band_level": high_band_level(output.timeline, bursts.double() * MS),
+        "burst_share": surroundings.burst_share,
+        "end_share": releases.end_share,
+        "bar_start_share": bars.start_share,
+        "closed": surroundings.closed,
+        "friction": surroundings.friction,
     }
     on_cpu = torch.stack([column.double() for column in columns.values()]).cpu()
     return _Evidence(**dict(zip(columns, on_cpu, strict=True)))
@@ -186,12 +204,6 @@ def _voice_bar_starts(found: _Evidence, constraints: Constraints) -> Tensor:
     return found.bar_start.fmax(found.closure_bound).where(found.has_bar > 0, whole_closures)
 
 
-def _has_unclear_sign(found: _Evidence, prevoiced: Tensor, settings: DecoderSettings) -> Tensor:
-    probability = found.prevoiced_probability.where(prevoiced, 1 - found.prevoiced_probability)
-    is_contradicted = ~found.closure_bound.isnan() & ((found.voiced_share > 0.5) != prevoiced)
-    return (probability < settings.clear_sign) | is_contradicted
-
-
 def _bursts(found: _Evidence, constraints: Constraints, timeline: Timeline, settings: DecoderSettings) -> _Bursts:
     recording_start, recording_end = timeline.extents(found.burst)
     probability = _own_burst_probability(found, constraints, settings)
@@ -215,7 +227,8 @@ def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settin
     at_search_limit = found.at_search_limit > 0
     voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
     has_lag = bursts.released & voicing_follows & ~bursts.overruns & ~at_search_limit
-    lag_end = found.release_end.where(has_lag, torch.nan)
+    earliest_end = (bursts.sharp + settings.shortest_release * MS).minimum(found.release_end)
+    lag_end = (found.release_end + settings.onset_offset).maximum(earliest_end).where(has_lag, torch.nan)
     lead_start = _voice_bar_starts(found, constraints)
     lead_start = lead_start.where((lead_start > bursts.earliest_voicing) & (lead_start < bursts.time), torch.nan)
 
@@ -224,12 +237,56 @@ def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settin
     is_given = ~constraints.voicing_onset.isnan() & bursts.released
     onset = constraints.voicing_onset.where(is_given, torch.where(prevoiced, lead_start, lag_end))
     lacks_its_bar = prevoiced & (lead_start.isnan() | (found.has_bar == 0))
-    is_unclear = at_search_limit | lacks_its_bar | (_has_unclear_sign(found, prevoiced, settings) & sign_is_sought)
+    is_unclear = at_search_limit | lacks_its_bar
     return _Voicing(
         onset=onset,
         after_release=onset.where(onset >= bursts.time, lag_end),
+        is_prevoiced=prevoiced,
         is_unclear=is_unclear & bursts.released & ~is_given,
     )
+
+
+def _cues(found: _Evidence, constraints: Constraints, bursts: _Bursts, voicing: _Voicing) -> Tensor:
+    """`(stops, len(CUES))`. Probabilities count by their log-odds."""
+
+    def log_odds(probability: Tensor) -> Tensor:
+        return probability.logit(eps=0.01)
+
+    in_label = constraints.is_labelled
+    prevoiced = voicing.is_prevoiced
+    fills_closure = prevoiced & (voicing.onset == found.closure_bound)
+    cues = {
+        "constant": torch.ones_like(found.burst),
+        "in a label": in_label,
+        "must be released": constraints.must_be_released,
+        "outside its label": _outside_label(found, constraints).nan_to_num().clamp(0, 50 * MS) / (10 * MS),
+        "burst in a label": log_odds(bursts.probability) * in_label,
+        "burst alone": log_odds(bursts.probability) * ~in_label,
+        "burst stands out": log_odds(found.burst_share),
+        "voiced burst": found.voiced_probability,
+        "closure": log_odds(found.closed),
+        "closure start": log_odds(found.closure_probability) * fills_closure,
+        "friction": log_odds(found.friction),
+        "sonorant after": log_odds(found.sonorant_probability),
+        "prevoiced": prevoiced,
+        "sign": log_odds(found.prevoiced_probability.where(prevoiced, 1 - found.prevoiced_probability)),
+        "sign contradicted": ~found.closure_bound.isnan() & ((found.voiced_share > 0.5) != prevoiced),
+        "release": ((found.release_end - found.burst) / (20 * MS)).log(),
+        "release end": log_odds(found.end_share) * ~prevoiced,
+        "bar start": log_odds(found.bar_start_share) * (prevoiced & ~fills_closure),
+        "bar fills closure": fills_closure,
+    }
+    return torch.stack([cues[name].double() for name in CUES], dim=1)
+
+
+def _open_questions(constraints: Constraints, settings: DecoderSettings) -> Tensor:
+    seeks_voicing = constraints.voicing_onset.isnan()
+    is_open = {
+        "burst": ~constraints.is_marked,
+        "sign": seeks_voicing & (constraints.sign == 0) & (not settings.positive_only),
+        "timing": seeks_voicing,
+    }
+    return torch.stack([is_open[question] for question in QUESTIONS], dim=1)
 
 
 def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> StopTable:
@@ -255,13 +312,11 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
     next_start = start.roll(-1).maximum(found.burst + settings.same_burst * MS)
     end = found.release_end.where(~bursts.overruns, next_start)
 
-    weakest = torch.where(constraints.is_labelled, settings.weak_in_label, settings.weak_alone)
     is_automatic = released & ~constraints.is_marked
     margin = settings.loss_margin * MS
     earliest = constraints.label_start.fmin(start.where(released, torch.nan)).fmin(voicing.onset).fmin(found.burst)
     last = constraints.label_end.fmax(end.where(released, torch.nan)).fmax(found.burst)
     doubts = {
-        "weak burst": is_automatic & (bursts.probability < weakest),
         "burst outside its label": is_automatic & (_outside_label(found, constraints) > settings.outside_label * MS),
         "unclear voicing": voicing.is_unclear,
         "narrow band": is_automatic & (found.high_band_level < settings.narrow_band),
@@ -282,4 +337,6 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
         voiced_probability=found.voiced_probability,
         closure_probability=found.closure_probability,
         doubts=torch.stack([doubts[reason] for reason in DOUBTS], dim=1),
+        cues=_cues(found, constraints, bursts, voicing),
+        open_questions=_open_questions(constraints, settings),
     )

@@ -1,5 +1,7 @@
 """The searches through a detector's output. Times here are whole milliseconds `(stops,)`, on the detector's device."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -8,9 +10,11 @@ from stopnet.landmarks.detector import (
     BURSTS,
     CLOSURE,
     CLOSURE_START,
+    FRICATIVE,
     PREVOICED,
     RELEASE,
     RELEASE_END,
+    SILENCE,
     SONORANT,
     VOICE_BAR,
     VOICED,
@@ -25,6 +29,35 @@ _VOICING_LAG = 15  # ms after a release's end, by which voicing has set in
 _SHORTEST_CLOSURE = 5  # ms
 _AT_BURST = 3  # ms on each side, over which prevoicing is read
 _IMPOSSIBLE = -1e4
+_NEAR = 8  # ms from a landmark, within which a rival would change a VOT little
+_AROUND_BURST = 40  # ms on each side
+_BAR_SHARPNESS = 0.2  # of each ms's log-odds, since neighbouring ones are far from independent
+
+
+class Releases(NamedTuple):
+    """An end that is `at_limit` is only the last time that was searched. `end_share` is how sure an end is."""
+
+    bursts: Tensor
+    ends: Tensor
+    at_limit: Tensor
+    end_share: Tensor
+
+
+class Surroundings(NamedTuple):
+    """A burst's share of the evidence near it, and the probabilities of a closure before it and friction after."""
+
+    burst_share: Tensor
+    closed: Tensor
+    friction: Tensor
+
+
+class VoiceBars(NamedTuple):
+    """A start is NaN if it lies beyond the search, and `start_share` is how sure it is."""
+
+    has_bar: Tensor
+    starts: Tensor
+    start_share: Tensor
+    voiced_share: Tensor
 
 
 def centroids(output: DetectorOutput, peaks: Tensor) -> Tensor:
@@ -48,13 +81,16 @@ def find_bursts(output: DetectorOutput, settings: DecoderSettings) -> Tensor:
     return centroids(output, peaks).cpu().double() * MS
 
 
+def _share_near(weights: Tensor, steps: Tensor) -> Tensor:
+    """The share of each row of `weights` `(stops, steps)` that lies near its one of `steps` `(stops, 1)`."""
+    is_near = (torch.arange(weights.shape[1], device=weights.device) - steps).abs() <= _NEAR
+    return (weights * is_near).sum(1) / weights.sum(1)
+
+
 def releases(
     output: DetectorOutput, starts: Tensor, ends: Tensor, is_known: Tensor, settings: DecoderSettings
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The best burst and release's end in each label, and whether that end is only the last time that was searched.
-
-    Where the burst `is_known`, both `starts` and `ends` are its time.
-    """
+) -> Releases:
+    """The best burst and release's end in each label. Where the burst `is_known`, `starts` and `ends` are its time."""
     last = ends + torch.where(is_known, settings.longest_release, settings.reach)
     width = max(settings.longest_label + 2 * settings.reach, settings.longest_release)
     times, logits = output.around(last, width, 0)
@@ -71,11 +107,23 @@ def releases(
 
     shortest = settings.shortest_release
     best_scores, best_steps = burst_scores.cummax(1)
-    step = (best_scores[:, :-shortest] + end_scores[:, shortest:]).argmax(1, keepdim=True)
+    pair_scores = best_scores[:, :-shortest] + end_scores[:, shortest:]
+    step = pair_scores.argmax(1, keepdim=True)
     peaks = times.gather(1, best_steps.gather(1, step))[:, 0]
     release_ends = times.gather(1, step + shortest)[:, 0]
     bursts = torch.where(is_known, starts, centroids(output, peaks).minimum(release_ends - shortest))
-    return bursts, release_ends, release_ends >= last
+    return Releases(bursts, release_ends, release_ends >= last, _share_near(pair_scores.softmax(1), step))
+
+
+def surroundings(output: DetectorOutput, bursts: Tensor) -> Surroundings:
+    _, logits = output.around(bursts, _AROUND_BURST, _AROUND_BURST)
+    probabilities = logits.sigmoid()
+    before = probabilities[:, _AROUND_BURST - 25 : _AROUND_BURST - 5]
+    return Surroundings(
+        burst_share=_share_near(probabilities[:, :, BURSTS].sum(2), torch.full_like(bursts[:, None], _AROUND_BURST)),
+        closed=(before[:, :, CLOSURE] + before[:, :, SILENCE]).mean(1),
+        friction=probabilities[:, _AROUND_BURST:, FRICATIVE].mean(1),
+    )
 
 
 def sonorant_probabilities(output: DetectorOutput, release_ends: Tensor) -> Tensor:
@@ -101,11 +149,10 @@ def prevoiced_probabilities(output: DetectorOutput, bursts: Tensor) -> Tensor:
 
 def voice_bars(
     output: DetectorOutput, bursts: Tensor, closures: Tensor, prevoiced: Tensor, settings: DecoderSettings
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> VoiceBars:
     """Whether each burst has a voice bar, where that starts, and the share of the closure that is voiced.
 
-    The bar is the stretch with the most log-odds. It ends near the burst, or else inside a closure that is heard. Its
-    start is NaN if it lies beyond the search.
+    The bar is the stretch with the most log-odds. It ends near the burst, or else inside a closure that is heard.
 
     Args:
         closures: Where each starts, as floats with NaN for one that cannot be heard.
@@ -125,4 +172,6 @@ def voice_bars(
     unheard = torch.where(has_bar & (prevoiced > 0.5), starts, bursts - settings.unheard_closure)
     in_closure = times >= closures.where(~closures.isnan(), unheard)[:, None]
     share = (bar.sigmoid() * in_closure).sum(1) / in_closure.sum(1).clamp(min=1)
-    return has_bar, starts.where(has_bar & (step[:, 0] > 0), torch.nan), share
+    start_scores = (-_BAR_SHARPNESS * sums[:, :-1]).masked_fill(times > times.gather(1, end_step), -torch.inf)
+    start_share = _share_near(start_scores.softmax(1), step)
+    return VoiceBars(has_bar, starts.where(has_bar & (step[:, 0] > 0), torch.nan), start_share, share)

@@ -6,6 +6,7 @@ from typing import Any
 from stopnet.errors import require
 from stopnet.model.model import Model
 
+_REPLACED_BY_CALIBRATION = ("weak_in_label", "weak_alone", "clear_sign")
 _LONGEST_SEARCH = 500  # ms, so that no search reaches from one recording of a timeline to the next
 
 
@@ -30,11 +31,11 @@ class DecoderSettings:
         same_burst: Two labelled stops whose bursts are this close have claimed the same one.
         clear_rise: The rise of energy, in dB, to which a burst is moved.
         burst_offset: The samples from that rise to where a laboratory marks the burst.
+        onset_offset: The samples from the detector's release end to where a laboratory marks the voicing.
         listed_burst: The probability from which a burst counts in audio without labels.
         labelled_burst: The same, in a labelled stop.
         expected_burst: The same, in a stop that a sonorant must release.
-        weak_in_label: The probability under which a labelled stop's burst is doubtful.
-        weak_alone: The same, without labels.
+        trusted_vot: The probability of a right VOT that a stop needs, if it is not to be doubtful.
         likely_closure: The probability from which a closure's start is believed.
         outside_label: A burst this far outside its label is doubtful.
         another_phone: A burst this far outside its label is not the stop's at all.
@@ -46,7 +47,6 @@ class DecoderSettings:
         bar_log_odds: The most that any one millisecond counts for a bar or against it.
         unheard_closure: The time that stands for a closure whose start cannot be heard.
         sure_prevoicing: The probability of prevoicing that overrules a mostly voiceless closure.
-        clear_sign: The probability that the sign of a VOT needs.
         positive_only: Whether VOT always runs from the burst to the voicing after it.
     """
 
@@ -64,11 +64,11 @@ class DecoderSettings:
     same_burst: int = 5
     clear_rise: float = 6.0
     burst_offset: int = 0
+    onset_offset: int = 0
     listed_burst: float = 0.2
     labelled_burst: float = 0.25
     expected_burst: float = 0.002
-    weak_in_label: float = 0.15
-    weak_alone: float = 0.65
+    trusted_vot: float = 0.7
     likely_closure: float = 0.3
     outside_label: int = 20
     another_phone: int = 45
@@ -80,7 +80,6 @@ class DecoderSettings:
     bar_log_odds: float = 3.0
     unheard_closure: int = 60
     sure_prevoicing: float = 0.9
-    clear_sign: float = 0.7
     positive_only: bool = False
 
     def __post_init__(self) -> None:
@@ -88,13 +87,14 @@ class DecoderSettings:
             value = getattr(self, field.name)
             kinds = (int, float) if field.type is float else (field.type,)
             require(type(value) in kinds, f"The decoder's setting {field.name} cannot be {value!r}.")
-            is_time = field.type is int and field.name != "burst_offset"
+            is_time = field.type is int and not field.name.endswith("_offset")
             require(not is_time or 0 < value <= _LONGEST_SEARCH, f"The decoder's {field.name} must be 1 to 500 ms.")
 
     @classmethod
     def of(cls, detector: Model) -> "DecoderSettings":
         """Stopnet 0.2 saved two of these in a detector that it adapted, as its `convention`."""
         saved = detector.settings.get("decoder") or detector.settings.get("convention", {})
+        saved = {name: value for name, value in saved.items() if name not in _REPLACED_BY_CALIBRATION}
         unknown = set(saved) - {field.name for field in fields(cls)}
         require(not unknown, f"This detector has settings from a later stopnet: {', '.join(unknown)}. Upgrade stopnet.")
         return cls(**saved)

@@ -59,6 +59,15 @@ class Pair:
         return None if mark is None or mark.voicing_onset is None else (mark.voicing_onset - mark.burst) / MS
 
 
+def _where_found(token: Token) -> Stop:
+    """A stop without a label is known by its burst, since the start of its closure may lie beside another stop."""
+    return (
+        token.stop
+        if token.stop.phone or token.burst is None
+        else replace(token.stop, start=token.burst, end=token.burst)
+    )
+
+
 def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, Row]]) -> list[Pair]:
     """A mark whose burst is only the detector's is no test of it, and is left out."""
     given_signs = {mark.span: mark.signed for mark in source.utterance.marks or ()}
@@ -82,7 +91,7 @@ def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pa
         stops = time_stops([*group, *blind], models)
         timed = grouped(zip(stops.tokens, rows_of(stops, _NEEDED), strict=True), lambda pair: id(pair[0].source))
         for source, unmarked in zip(group, blind, strict=True):
-            found = [(token.stop, row) for token, row in timed[id(unmarked)]]
+            found = [(_where_found(token), row) for token, row in timed[id(unmarked)]]
             pairs += _pairs(source, [token for token, _ in timed[id(source)]], found)
     return pairs
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.landmarks.bursts import spectral_moments
+from stopnet.landmarks.calibration import QUESTIONS
 from stopnet.landmarks.decoder import DOUBTS, StopTable
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.table import LandmarkTable, as_times
@@ -39,10 +40,29 @@ class StopBatch:
         return as_times(token.offset for token in self.tokens)
 
     @functools.cached_property
+    def answers(self) -> Tensor:
+        """`(stops, questions)`: each one's probability of yes. It is NaN if a mark answers it, or there is no value."""
+        has_burst = ~self.table.burst.isnan()
+        has_vot = has_burst & ~self.table.voicing_onset.isnan()
+        applies = torch.stack([has_burst if question == "burst" else has_vot for question in QUESTIONS], dim=1)
+        probabilities = self.models.calibration.probabilities(self.table.cues)
+        return probabilities.where(applies & self.table.open_questions, torch.nan)
+
+    @functools.cached_property
+    def vot_probability(self) -> Tensor:
+        """`(stops,)`: that the VOT is right. It is NaN where there is none, or where the user gave all of it."""
+        is_estimated = ~self.answers.isnan().all(1) & ~self.table.voicing_onset.isnan()
+        return self.answers.nan_to_num(1.0).prod(1).where(is_estimated, torch.nan)
+
+    @functools.cached_property
     def doubts(self) -> list[list[str]]:
-        """Each stop's reasons for doubt."""
-        pairs = zip(self.tokens, self.table.doubts.tolist(), strict=True)
-        return [[*itertools.compress(DOUBTS, flags), *token.doubts] for token, flags in pairs]
+        """Each stop's reasons for doubt. A VOT that is too unlikely to be right gives that of its weakest answer."""
+        answers = self.answers.nan_to_num(1.0)
+        is_unlikely = answers.prod(1) < self.models.decoder.trusted_vot
+        unlikely = nn.functional.one_hot(answers.argmin(1), len(QUESTIONS)).bool() & is_unlikely[:, None]
+        flags = torch.cat([unlikely, self.table.doubts], dim=1).tolist()
+        reasons = [itertools.compress([*QUESTIONS.values(), *DOUBTS], own) for own in flags]
+        return [[*dict.fromkeys(own), *token.doubts] for token, own in zip(self.tokens, reasons, strict=True)]
 
     @functools.cached_property
     def _landmarks(self) -> LandmarkTable:

@@ -30,6 +30,8 @@ REGIONS = {
     "velar": "dorsal",
     "uvular": "dorsal",
 }
+SURE_PLACE = 0.8  # the confidence from which a place is ok
+UNSURE = "unsure"
 _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 
@@ -97,6 +99,10 @@ def place(stops: StopBatch) -> list[str | None]:
 
 def confidence(stops: StopBatch) -> Tensor:
     return stops.place_probabilities.amax(1)
+
+
+def place_status(stops: StopBatch) -> list[str]:
+    return ["" if math.isnan(each) else "ok" if each >= SURE_PLACE else UNSURE for each in confidence(stops).tolist()]
 
 
 def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -> str:
@@ -190,6 +196,13 @@ COLUMNS = [
     Column("word_position", context.word_position, None, "initial, medial or final, in the word that holds the stop."),
     Column("after_pause", context.after_pause, None, "Whether a pause precedes, by the labels or else by the audio."),
     Column("speech_rate", context.speech_rate, 2, "Vowel labels a second, within a second, leaving out pauses."),
+    Column(
+        "vot_probability",
+        lambda stops: stops.vot_probability,
+        3,
+        "That this is a stop's VOT, within 10 ms and with the right sign. Empty where you gave the times.",
+    ),
+    Column("place_status", place_status, None, f"ok, or {UNSURE} if the confidence is under {SURE_PLACE}."),
 ]
 
 
@@ -210,6 +223,11 @@ def _coefficient(index: int) -> Column:
 COEFFICIENTS = [_coefficient(index) for index in range(120)]
 _BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
 _POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
+
+
+def has_doubtful_place(row: Row) -> bool:
+    """A row from an earlier stopnet has no `place_status`."""
+    return bool(row["doubt"]) or row.get("place_status") == UNSURE
 
 
 def in_table_order(columns: Iterable[str]) -> list[str]:

@@ -87,8 +87,10 @@ def _candidates(output: DetectorOutput, models: Models, trials: list[Token]) -> 
     places = StopBatch(trials, table, output.timeline, models).place_probabilities.nan_to_num().tolist()
     candidates = []
     for trial, probabilities, voiced in zip(trials, places, table.voiced_probability.tolist(), strict=True):
-        wanted = trial.stop.place if trial.stop.place in models.places else main_place(trial.stop.place)
-        place = probabilities[models.places.index(wanted)] if wanted in models.places else 1.0
+        wanted = main_place(trial.stop.place) or trial.stop.place
+        pairs = zip(models.places, probabilities, strict=True)
+        alike = [probability for name, probability in pairs if (main_place(name) or name) == wanted]
+        place = sum(alike) if alike else 1.0
         candidates.append(_Candidate(trial.burst or 0, place, voiced if trial.stop.voiced else 1 - voiced))
     return candidates
 

@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.cache import fingerprint
+from stopnet.corpus.places import CORONAL_TASK
 from stopnet.errors import require
 from stopnet.features.segments import Segments, extract, extract_repeatably
+from stopnet.landmarks.calibration import UNCALIBRATED, Calibration
 from stopnet.landmarks.detector import VOICING_CHANNELS
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.measuring.frames import FrameColumns
+from stopnet.measuring.places import checked_places, needs_coronal_task, place_probabilities
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.networks.folding import with_folded_norms
@@ -28,6 +31,7 @@ class Models:
     Args:
         voicing: A second detector, where `landmarks` knows no voicing.
         vot: `signed` or `positive`, in place of the detector's own convention.
+        wanted_places: In place of the stop model's own.
     """
 
     stops: Model
@@ -35,6 +39,7 @@ class Models:
     landmarks: Model
     voicing: Model | None = None
     vot: str | None = None
+    wanted_places: tuple[str, ...] = ()
 
     @property
     def by_kind(self) -> dict[str, Model]:
@@ -52,27 +57,36 @@ class Models:
         return replace(settings, positive_only=self.vot == "positive") if self.vot else settings
 
     @functools.cached_property
+    def calibration(self) -> Calibration:
+        """A detector without its own takes the bundled one's."""
+        return Calibration.of(self.landmarks) or Calibration.of(load_bundled("landmarks")) or UNCALIBRATED
+
+    @functools.cached_property
     def frame_columns(self) -> FrameColumns:
         return FrameColumns(self.frames)
 
     @functools.cached_property
-    def _stop_modules(self) -> tuple[nn.Module, nn.Module]:
-        """The stop model's front end and head, as `place` runs them."""
+    def _stop_front_end(self) -> nn.Module:
         front_end = self.stops.front_end
-        front_end = with_folded_norms(front_end) if self.span.has_one_length else copy.deepcopy(front_end).double()
-        return front_end, copy.deepcopy(self.stops.heads[self.stops.default]).double()
+        return with_folded_norms(front_end) if self.span.has_one_length else copy.deepcopy(front_end).double()
+
+    @functools.cached_property
+    def _stop_heads(self) -> dict[str, nn.Module]:
+        heads = {self.stops.default: self.stops.heads[self.stops.default], **self.stops.extra_heads}
+        return {name: copy.deepcopy(head).double() for name, head in heads.items()}
 
     def place(self, segments: Segments) -> Tensor:
         """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch.
 
         That takes batches of one shape, or else float64, which is several times slower.
         """
-        front_end, head = self._stop_modules
         if self.span.has_one_length:
-            features = extract_repeatably(front_end, segments, self.device).double()
+            features = extract_repeatably(self._stop_front_end, segments, self.device).double()
         else:
-            features = extract(front_end, segments.double(), self.device)
-        return (head(features) / self.stops.temperatures[self.stops.default][0]).softmax(1)
+            features = extract(self._stop_front_end, segments.double(), self.device)
+        logits = {name: head(features) / self.stops.temperatures[name][0] for name, head in self._stop_heads.items()}
+        coronal_logits = logits[CORONAL_TASK] if needs_coronal_task(self.stops, self.places) else None
+        return place_probabilities(self.stops, self.places, logits[self.stops.default], coronal_logits)
 
     @property
     def device(self) -> torch.device:
@@ -83,9 +97,9 @@ class Models:
         tokens = self.stops.settings["tokens"]
         return Span(tokens["interval"], tokens["level"])
 
-    @property
+    @functools.cached_property
     def places(self) -> list[str]:
-        return next(iter(self.stops.labels.values()))
+        return checked_places(self.stops, self.wanted_places)
 
 
 def load_models(runs: Iterable[Model | str | PathLike[str]], device: torch.device) -> Models:

@@ -129,6 +129,8 @@ class Annotator:
         study = Study(Path(output)) if output and is_results_folder(Path(output)) else None
         if study:
             migrate(study)
+        else:
+            self._shelf.models_for(chosen)  # so that places that it lacks are refused before any work
         found = find(paths, study)
         places = ", ".join(map(str, paths)) or "no paths"
         require(found.recordings or arrays or (study and not paths), f"No audio was found in {places}.")
@@ -142,7 +144,7 @@ class Annotator:
             jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
             jobs += [_array_job(number, array, sample_rate or 0, chosen) for number, array in enumerate(arrays, 1)]
             account.order = [job.recording.audio for job in jobs]
-            carry_out(Plan(measure=jobs), self._shelf.models_for, None, account)
+            carry_out(Plan(measure=jobs), self._shelf.for_job, None, account)
 
         rows = [row for audio in account.order for row in account.rows.get(audio, [])]
         if table:
@@ -178,7 +180,7 @@ class Annotator:
             return options
 
         self._shelf.keep_in(study)
-        models_for = functools.partial(self._shelf.models_for, study=study)
+        models_for = functools.partial(self._shelf.for_job, study=study)
         plan = plan_study(opened, choose, models_for, shard, account)
         if taken_over:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")

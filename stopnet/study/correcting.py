@@ -178,7 +178,9 @@ def _decided(correction: Correction, row: Row) -> Row:
     """A row with its note, and with the status that the decision gives it."""
     row = row | {"note": correction.note}
     if correction.decision == "deleted":
-        empty = {name: "" if name in ("note", "doubt") else None for name in row if name not in OF_THE_LABELS}
+        empty = {
+            name: "" if name in ("note", "doubt", "place_status") else None for name in row if name not in OF_THE_LABELS
+        }
         return row | empty | {"status": "no mark", "source": "marks"}
     if correction.decision == "doubted":
         doubts = dict.fromkeys(filter(None, [*row["doubt"].split("; "), USERS_DOUBT]))

@@ -34,9 +34,9 @@ def sound_of(row: Row) -> str:
 
 
 def most_doubtful(rows: list[Row]) -> list[Row]:
-    """Those with the most reasons for doubt first, and then those with the weakest bursts."""
+    """Those with the most reasons for doubt first, and then those whose VOT is least likely."""
     doubtful = [row for row in rows if row["status"] == "doubtful" and row["burst"] is not None]
-    return sorted(doubtful, key=lambda row: (-row["doubt"].count(";"), row["burst_probability"]))
+    return sorted(doubtful, key=lambda row: (-row["doubt"].count(";"), row["vot_probability"] or 0))
 
 
 def outliers(rows: list[Row]) -> list[Row]:

@@ -41,6 +41,7 @@ class Job:
         known: What the results folder knows of it, if there is one.
         samples: Its audio, if that came as an array and not as a file.
         phones: The phone set that its labels are read in.
+        labelled_places: The four places, if the study's labels tell them apart.
         labels_key: A checksum of its labels and marks, taken before they were read.
         asked_for: False if the run did not name it, and it is here only because something of it has changed.
     """
@@ -50,6 +51,7 @@ class Job:
     known: KnownRecording | None = None
     samples: Audio | None = None
     phones: PhoneSet = field(default_factory=lambda: load_phones("ipa"))
+    labelled_places: tuple[str, ...] = ()
     output_marks: OutputMarks | None = None
     corrections: list[Correction] = field(default_factory=list)
     labels_key: str = ""

@@ -20,7 +20,7 @@ from stopnet.study.plan import result_key
 from stopnet.study.records import Result, SpeakerLabels
 from stopnet.study.sounds import envelope
 
-_IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "doubt", "note")
+_IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "place_status", "doubt", "note")
 
 
 @dataclass(frozen=True)

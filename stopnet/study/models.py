@@ -1,17 +1,20 @@
 """The models that a folder's recordings are measured with. It keeps a copy of each that is not bundled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 
 import torch
 
+from stopnet.corpus.places import CORONAL_TASK
 from stopnet.errors import require
 from stopnet.files import write_bytes
 from stopnet.measuring.models import Models, load_models
+from stopnet.measuring.places import checked_places
 from stopnet.model.model import Model
 from stopnet.model.storage import BUNDLED, load_model, model_path
 from stopnet.study.folder import Study
+from stopnet.study.jobs import Job
 from stopnet.study.options import Options
 
 
@@ -47,10 +50,17 @@ class ModelShelf:
             self._models[name] = load_model(path)
         return self._models[name]
 
-    def models_for(self, options: Options, study: Study | None = None) -> Models:
+    def models_for(self, options: Options, study: Study | None = None, labelled_places: Sequence[str] = ()) -> Models:
+        """The `labelled_places` count if the user chose none, and the stop model can tell them apart."""
         names = tuple(sorted(options.model.values()))
         if names not in self._sets:
             self._sets[names] = load_models([self._model(name, study) for name in names], self.device)
-        if (names, options.vot) not in self._sets:
-            self._sets[names, options.vot] = replace(self._sets[names], vot=options.vot)
-        return self._sets[names, options.vot]
+        stops = self._sets[names].stops
+        by_labels = labelled_places if CORONAL_TASK in stops.extra_labels else ()
+        places = tuple(checked_places(stops, options.places or by_labels))
+        if (names, options.vot, places) not in self._sets:
+            self._sets[names, options.vot, places] = replace(self._sets[names], vot=options.vot, wanted_places=places)
+        return self._sets[names, options.vot, places]
+
+    def for_job(self, job: Job, study: Study | None = None) -> Models:
+        return self.models_for(job.options, study, job.labelled_places)

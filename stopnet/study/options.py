@@ -24,6 +24,7 @@ class Options:
     Args:
         phones: A phone set's name or file. By default it is guessed.
         vot: `signed` or `positive`. By default it is the detector's convention.
+        places: Those that the stop model chooses among. By default they are its own, or four if the labels have four.
         features: Whether rows also get the surface coefficients.
         frames: Whether to write the frame table and the articulatory features' tiers.
         plot: Whether to draw the recording.
@@ -40,6 +41,7 @@ class Options:
     speaker_pattern: str | None = None
     channel: int | None = None
     vot: str | None = None
+    places: list[str] = field(default_factory=list)
     features: bool = False
     frames: bool = True
     plot: bool = False
@@ -77,6 +79,9 @@ def checked(choices: Choices) -> Choices:
     plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in choices.items()}
     plain |= {name: str(plain[name]) for name in _TEXT_OPTIONS if plain.get(name) is not None}
     plain |= {name: list(as_names(plain[name])) for name in ("marks", "mark_label") if name in plain}
+    if "places" in plain:
+        places = ",".join(as_names(plain["places"])).split(",")
+        plain["places"] = [place.strip() for place in places if place.strip()]
     require(isinstance(plain.get("channel"), int | None), f"The channel must be a number: {plain.get('channel')!r}.")
     require(plain.get("vot") in (None, "signed", "positive"), "vot must be signed or positive.")
     if (phones := plain.get("phones")) and not bundled_name(phones) and Path(phones).is_file():

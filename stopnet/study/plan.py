@@ -8,7 +8,8 @@ from pathlib import Path
 from stopnet.cache import code_version, fingerprint
 from stopnet.corpus.alphabets import LabelCounts, guess_alphabets
 from stopnet.corpus.pairing import Recording
-from stopnet.corpus.phones import load_phones
+from stopnet.corpus.phones import PhoneSet, load_phones
+from stopnet.corpus.places import count_coronals, guess_places
 from stopnet.errors import StopnetError
 from stopnet.measuring.models import Models
 from stopnet.progress import track
@@ -51,12 +52,13 @@ def _labels_key(opened: OpenStudy, job: Job) -> str:
 def with_phones(
     jobs: list[Job], account: Account, opened: OpenStudy | None = None, shard: Shard | None = None
 ) -> list[Job]:
-    """The jobs of this `shard` whose labels can be read, each with the phone set to read them in.
+    """The jobs of this `shard` whose labels can be read, each with the phone set and the places of its labels.
 
-    Other shards' labels are counted too, so that all shards guess the same alphabets.
+    Other shards' labels are counted too, so that all shards guess the same.
     """
     load = functools.cache(load_phones)
     counts: dict[Path, LabelCounts] = {}
+    chosen: dict[Path, PhoneSet] = {}
     mine = []
     for position, job in enumerate(track(jobs, "Reading labels")):
         is_mine = shard is None or shard.takes(job.known.number if job.known else position)
@@ -69,12 +71,14 @@ def with_phones(
                 job = replace(job, labels_key=_labels_key(opened, job))
             is_unchanged = saved and saved.labels_key == job.labels_key
             counts[job.known_as[-1]] = saved.label_counts if saved and is_unchanged else job.read_labels().counts
+            chosen |= {job.known_as[-1]: job.phones} if job.options.phones else {}
             mine += [job] if is_mine else []
         except (StopnetError, OSError) as error:
             if is_mine:
                 account.skip(job.recording.audio, error, job.asked_for)
-    guesses = guess_alphabets(counts)
-    return [job if job.options.phones else replace(job, phones=guesses[job.known_as[-1]]) for job in mine]
+    phones = guess_alphabets(counts) | chosen
+    places = guess_places({path: count_coronals(phones[path], counts[path]) for path in counts})
+    return [replace(job, phones=phones[job.known_as[-1]], labelled_places=places[job.known_as[-1]]) for job in mine]
 
 
 def result_key(job: Job, counts: LabelCounts, models: Models) -> str:
@@ -82,7 +86,7 @@ def result_key(job: Job, counts: LabelCounts, models: Models) -> str:
     assert job.known
     meanings = [(label, job.phones[label]) for label in sorted(counts)]
     parts = [job.known.checksum, job.labels_key, meanings, job.phones.any_case, replace(job.options, phones=None)]
-    return fingerprint(code_version(), models.version, repr(parts))
+    return fingerprint(code_version(), models.version, models.places, repr(parts))
 
 
 def _corrections_changed(opened: OpenStudy, job: Job, result: Result) -> bool:
@@ -121,7 +125,7 @@ def _jobs_in_study(opened: OpenStudy, choose: Callable[[KnownRecording], Options
 def plan_study(
     opened: OpenStudy,
     choose: Callable[[KnownRecording], Options],
-    models_for: Callable[[Options], Models],
+    models_for: Callable[[Job], Models],
     shard: Shard,
     account: Account,
 ) -> Plan:
@@ -140,7 +144,7 @@ def plan_study(
         is_changed = result is None or _corrections_changed(opened, job, result)
         if result and not is_changed and not job.asked_for and result.checksum in ("", job.known.checksum):
             continue
-        if result is None or not _is_current(opened, job, result, models_for(job.options)):
+        if result is None or not _is_current(opened, job, result, models_for(job)):
             plan.measure.append(job)
         elif is_changed:
             (plan.measure if job.options.plot else plan.correct).append(job)

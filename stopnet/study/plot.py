@@ -14,7 +14,7 @@ from stopnet.corpus.audio import Audio
 from stopnet.corpus.mark_labels import DOUBT_SIGN
 from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
 from stopnet.files import atomic
-from stopnet.measuring.columns import Row
+from stopnet.measuring.columns import Row, has_doubtful_place
 from stopnet.measuring.frames import FrameColumns
 from stopnet.report.figures import png
 
@@ -48,7 +48,7 @@ def _draw_stops(top: Axes, middle: Axes, rows: list[Row]) -> None:
             top.axvline(row[name], color=COLOURS[name], linewidth=0.9, ymax=height - 0.11)
             middle.axvline(row[name], color=COLOURS[name], linewidth=0.9)
         vot = None if row["vot_ms"] is None else f"{row['vot_ms']:.0f} ms"
-        label = ", ".join(filter(None, [row["place"], vot])) + (DOUBT_SIGN if row["doubt"] else "")
+        label = ", ".join(filter(None, [row["place"], vot])) + DOUBT_SIGN * has_doubtful_place(row)
         top.text(row["burst"], height, label, transform=top.get_xaxis_transform(), ha="center", va="top", size=8)
 
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from stopnet.corpus.notation import main_place
 from stopnet.grouping import grouped
-from stopnet.measuring.columns import STATUSES, Row
+from stopnet.measuring.columns import STATUSES, UNSURE, Row
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import histogram
 from stopnet.study.gallery import Source, draw, most_doubtful, outliers, sound_of
 from stopnet.study.summary import MEASURES, median_and_spread, trusted_values
 
 COLUMNS = (
-    *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "burst_probability"),
-    *("place", "labelled_place", "confidence", *MEASURES),
+    *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
+    *("place", "place_status", "labelled_place", "confidence", *MEASURES),
 )
 _MOST_PANELS = 60
 _MOST_LINES = 50
@@ -45,6 +45,8 @@ def _status_table(rows: list[Row]) -> Section:
     reasons = Counter(reason for row in rows if row["status"] == "doubtful" for reason in row["doubt"].split("; "))
     counts = [(status, statuses[status]) for status in STATUSES if statuses[status]]
     counts += [(f"doubt: {reason}", count) for reason, count in reasons.most_common()]
+    unsure = sum(row["place_status"] == UNSURE for row in rows)
+    counts += [("unsure place", unsure)] if unsure else []
     lines = [[name, count, 100 * count / len(rows)] for name, count in counts]
     return Section("Status", "A row can have several reasons for doubt.", ["", "stops", "percent"], lines)
 

@@ -12,6 +12,7 @@ from stopnet.corpus.mark_labels import DOUBT_SIGN, note_of
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.corpus.utterance import Interval
 from stopnet.files import write_bytes, write_numbers
+from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
 from stopnet.measuring.models import Models
 from stopnet.progress import track
@@ -67,7 +68,7 @@ def _new_grid(measured: Measured, models: Models, users_tiers: Sequence[Tier]) -
 
 def _place_tier(name: str, grid: TextGrid, rows: Sequence[CorrectedRow]) -> Tier:
     placed = [each.row for each in rows if each.row["place"] and each.row["status"] != "excluded"]
-    entries = [(row["start"], row["end"], row["place"] + DOUBT_SIGN * bool(row["doubt"])) for row in placed]
+    entries = [(row["start"], row["end"], row["place"] + DOUBT_SIGN * has_doubtful_place(row)) for row in placed]
     return interval_tier(name, grid.start, grid.end, entries)
 
 

@@ -18,7 +18,6 @@ from stopnet.study.folder import FolderError
 from stopnet.study.jobs import Job, Loaded, load_ahead
 from stopnet.study.measure import Measured, measure
 from stopnet.study.opening import OpenStudy
-from stopnet.study.options import Options
 from stopnet.study.plan import Plan
 from stopnet.study.records import Corrected, Result
 from stopnet.study.save import save
@@ -111,9 +110,9 @@ class Worker:
                 self._finish(job, result, self._corrected(job, result, None), None)
 
 
-def carry_out(plan: Plan, models_for: Callable[[Options], Models], opened: OpenStudy | None, account: Account) -> None:
+def carry_out(plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, account: Account) -> None:
     for job in track(plan.correct, "Correcting"):
-        Worker(models_for(job.options), opened, account).correct(job)
-    for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job.options))):
+        Worker(models_for(job), opened, account).correct(job)
+    for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job))):
         jobs = list(run)
-        Worker(models_for(jobs[0].options), opened, account).measure(jobs)
+        Worker(models_for(jobs[0]), opened, account).measure(jobs)

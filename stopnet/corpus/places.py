@@ -1,0 +1,47 @@
+"""The places that stop models tell apart, and when labels call for four of them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from stopnet.corpus.alphabets import LabelCounts
+from stopnet.corpus.notation import main_place
+from stopnet.corpus.phones import PhoneSet
+from stopnet.grouping import grouped
+
+CORONAL_TASK = "coronal"  # the extra task of a stop model that tells the two `CORONALS` apart
+CORONALS = ("dental", "retroflex")
+_CONTRAST = 0.05  # the least share of coronal stops on each side of a contrast. Fewer are variants, or slips
+
+
+def count_coronals(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
+    """How many stops are labelled dental, alveolar and retroflex."""
+    coronals = Counter[str]()
+    for label, count in counts.items():
+        if phones[label].kind == "stop" and main_place(phones[label].place) == "alveolar":
+            coronals[phones[label].place] += count
+    return coronals
+
+
+def contrasts_retroflexes(coronals: Counter[str]) -> bool:
+    """Whether labels with these counts of coronal stops tell retroflex ones from the rest."""
+    share = coronals["retroflex"] / max(coronals.total(), 1)
+    return _CONTRAST <= share <= 1 - _CONTRAST
+
+
+def _four_places(coronals: Counter[str]) -> tuple[str, ...]:
+    front = "dental" if coronals["dental"] >= coronals["alveolar"] else "alveolar"
+    return ("labial", front, "retroflex", "velar") if contrasts_retroflexes(coronals) else ()
+
+
+def guess_places(files: Mapping[Path, Counter[str]]) -> dict[Path, tuple[str, ...]]:
+    """Four places for each file whose labels tell retroflexes from other coronals, and otherwise none.
+
+    `files` has each one's counts of coronals. A word or two cannot show a contrast, so all the files decide together.
+    Where they have none, one folder still may, as in a study of many languages.
+    """
+    overall = _four_places(sum(files.values(), Counter[str]()))
+    guesses: dict[Path, tuple[str, ...]] = {}
+    for paths in grouped(files, lambda path: path.parent).values():
+        guesses |= dict.fromkeys(paths, overall or _four_places(sum((files[path] for path in paths), Counter[str]())))
+    return guesses

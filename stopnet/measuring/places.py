@@ -1,0 +1,53 @@
+"""The places that a user chooses, from those that a stop model knows."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from stopnet.corpus.notation import main_place
+from stopnet.corpus.places import CORONAL_TASK
+from stopnet.errors import require
+from stopnet.model.model import Model
+
+
+def own_places(model: Model) -> list[str]:
+    return next(iter(model.labels.values()))
+
+
+def _is_coronal(place: str) -> bool:
+    return main_place(place) == "alveolar"
+
+
+def _available_places(model: Model) -> list[str]:
+    """A model's one coronal class can be called dental too. Its extra task, if it has one, parts it from retroflex."""
+    own = own_places(model)
+    if list(filter(_is_coronal, own)) != ["alveolar"]:
+        return own
+    coronals = ["dental", "alveolar", *(["retroflex"] if CORONAL_TASK in model.extra_labels else [])]
+    return [name for place in own for name in (coronals if place == "alveolar" else [place])]
+
+
+def checked_places(model: Model, wanted: Sequence[str]) -> list[str]:
+    """The `wanted` places in the model's order, or its own if none is wanted."""
+    available = _available_places(model)
+    for place in wanted:
+        require(place in available, f"--places: this model does not know {place!r}. It knows {', '.join(available)}.")
+    are_one_class = {"dental", "alveolar"} <= set(wanted) and "dental" not in own_places(model)
+    require(not are_one_class, "--places: this model cannot tell dental from alveolar. Give one of them.")
+    return [place for place in available if place in wanted] or own_places(model)
+
+
+def needs_coronal_task(model: Model, places: Sequence[str]) -> bool:
+    return "retroflex" not in own_places(model) and "retroflex" in places and sum(map(_is_coronal, places)) > 1
+
+
+def place_probabilities(model: Model, places: Sequence[str], logits: Tensor, coronal_logits: Tensor | None) -> Tensor:
+    """`(stops, places)` from calibrated logits `(stops, classes)`, given that each stop has one of the `places`."""
+    own = own_places(model)
+    log_probabilities = logits[:, [own.index(place if place in own else "alveolar") for place in places]]
+    if coronal_logits is not None:
+        front, retroflex = coronal_logits.log_softmax(1).unbind(1)
+        shares = {"dental": front, "alveolar": front, "retroflex": retroflex}
+        log_probabilities += torch.stack([shares.get(place, torch.zeros_like(front)) for place in places], dim=1)
+    return log_probabilities.softmax(1)
