@@ -9,7 +9,11 @@ from studies import save_sentence
 
 import stopnet
 
-TINY_BUNDLE = ["bundle.effort=0.01", "bundle.stops.tokens=64", "bundle.landmarks.crops=32", "bundle.frames.crops=16"]
+SIZES = {"frames.crops": 16, "landmarks.crops": 16, "trunk.tokens": 32, "spectrogram.tokens": 32}
+TINY_BUNDLE = [
+    *(f"bundle.{stage}.{name}={size}" for stage in ("pretraining", "tuning") for name, size in SIZES.items()),
+    *("bundle.effort=0.01", "bundle.first_detector.crops=16", "bundle.teacher.crops=8"),
+]
 
 
 def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, aligned_corpus):
@@ -20,7 +24,10 @@ def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, alig
     metrics = train(
         tmp_path / "run", "experiment=bundle", *corpus, *TINY_BUNDLE, f"bundle.output={tmp_path / 'models'}"
     )
-    assert metrics["scores"]["frames_mean"]["bundled"]["count"] > 4000
+    assert (
+        2000 < metrics["scores"]["frames_mean"]["bundled"]["count"] < 4000
+    )  # half of the speakers are for pretraining
+    assert len(stopnet.load(tmp_path / "models" / "pretrained.safetensors").speakers) == 3
     models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
     assert all(len(stopnet.load(path).speakers) == 6 for path in models)
     assert stopnet.annotate(next(aligned_corpus.glob("*/sx*.flac")), models=models)
@@ -36,7 +43,7 @@ def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_s
     save_sentence(tmp_path / "data" / "more" / "amy" / "a.wav", 100)
     (tmp_path / "data" / "noise").mkdir()
     soundfile.write(tmp_path / "data" / "noise" / "hiss.wav", 0.1 * torch.randn(96000).numpy(), 16000)
-    more = "{_target_:stopnet.experiments.bundle.recipe.AlignedCorpus,folder:more,reserved:[amy]}"
+    more = "{_target_:stopnet.experiments.bundle.parts.AlignedCorpus,folder:more,reserved:[amy]}"
     options = {
         "corpus": "textgrid",
         "corpus.root": tmp_path / "close",

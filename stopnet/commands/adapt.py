@@ -15,6 +15,13 @@ from stopnet.report.page import print_table
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 from stopnet.training.runtime import Runtime
 
+_NAMES = {"nothing": "before", "timing": "shifted", "network": "trained"}
+_OUTCOMES = {
+    "nothing": "Adapting did not clearly help every speaker, so the saved detector measures as it did before.",
+    "timing": "The saved detector is the shifted one: its times are moved to where you put your marks.",
+    "network": "The saved detector is the trained one.",
+}
+
 
 def run(arguments: Namespace) -> None:
     output = arguments.output
@@ -33,8 +40,7 @@ def run(arguments: Namespace) -> None:
     for warning in summary["warnings"]:
         say(warning)
     title = f"Percent within each tolerance, cross-validated by {summary['folds_by']}"
-    print_table(agreement_table(title, {name: summary[name] for name in ("before", "after")}))
-    if not summary["adapted"]:
-        print("Adapting did not help on these marks, so the saved detector has the weights that it began with.")
+    print_table(agreement_table(title, {_NAMES[method]: figures for method, figures in summary["tried"].items()}))
+    print(_OUTCOMES[summary["changed"]])
     print(f"To use it: stopnet annotate PATH -o DIR --model {output}")
     refuse_if_skipped(marked)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -57,6 +58,10 @@ class Corpus:
     @property
     def unknown_labels(self) -> Counter[str]:
         return unknown_labels(self.phones, count_labels(self.utterances))
+
+    def thinned(self, most: int) -> "Corpus":
+        """With evenly spaced utterances, and no more than `most`."""
+        return replace(self, utterances=self.utterances[:: math.ceil(len(self.utterances) / most) or 1])
 
     def only(self, keep: Iterable[bool]) -> "Corpus":
         return replace(self, utterances=list(itertools.compress(self.utterances, keep)))

@@ -70,6 +70,16 @@ class Span:
         return interval.first == "steady_end" or interval.last == "steady_start"
 
     @property
+    def before(self) -> int:
+        """The samples from the interval's start to its first landmark."""
+        return _parse(self.interval).before
+
+    @property
+    def length(self) -> int:
+        """In samples, if it `has_one_length`."""
+        return self.before + _parse(self.interval).after
+
+    @property
     def has_one_length(self) -> bool:
         interval = _parse(self.interval)
         return interval.first == interval.last != ""

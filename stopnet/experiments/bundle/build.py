@@ -1,43 +1,35 @@
 """Building the bundled models, and scoring the whole recipe when it is rerun without each fold's speakers."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from stopnet.corpus.audio import keeping_decoded
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature
-from stopnet.evaluation.splits import deal, number
-from stopnet.experiments.bundle.recipe import Bundle, Part
+from stopnet.experiments.bundle.doubt import Observations, calibrate, observe
+from stopnet.experiments.bundle.parts import Part
+from stopnet.experiments.bundle.recipe import Bundle, BundleRecipe, marked
 from stopnet.experiments.bundle.scoring import FrameScores, StopScores
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
-from stopnet.model.storage import load_model, save_model
+from stopnet.model.storage import save_model
 from stopnet.progress import track
 from stopnet.report.scores import accuracy_table
 from stopnet.training.recipes.networks import SYSTEM
+from stopnet.training.runtime import Runtime
 
 LEAD = (
     "Tokens are plain /p t k b d g/ before vowels, as annotate measures them. One without an answer is an error. "
     "Each is scored by a run of the whole recipe that never heard its speaker."
 )
-
-
-def _split(part: Part, fold: int | None, folds: int, seed: int) -> tuple[Part, Corpus]:
-    """What a fold trains on, and what it scores. The final models, with no `fold`, train on all but the reserved."""
-    corpus, about = part
-    groups = deal(number([utterance.speaker for utterance in corpus.utterances]), folds, seed).tolist()
-    scored = not about.pretraining and len(corpus.speakers) >= folds
-    held_out = [scored and group == fold for group in groups]
-    heard = [
-        not out and each.speaker not in about.reserved for each, out in zip(corpus.utterances, held_out, strict=True)
-    ]
-    return Part(corpus.only(heard), about), corpus.only(held_out)
 
 
 def _save(models: dict[str, Model], folder: Path) -> None:
@@ -46,7 +38,7 @@ def _save(models: dict[str, Model], folder: Path) -> None:
 
 
 def _systems(bundle: Bundle) -> dict[str, Models]:
-    systems = {"bundled": bundle.models}
+    systems = {"bundled": replace(bundle.models)}
     if bundle.with_encoder:
         systems["with_encoder"] = replace(bundle.models, stops=bundle.with_encoder)
     return systems
@@ -67,52 +59,69 @@ def _temperature(held_out: dict[str, StopScores], system: str) -> float:
     return fit_temperature(torch.cat(all_logits), torch.cat(all_truth))[0]
 
 
+def _observe_folds(
+    recipe: BundleRecipe, bundles: dict[int, Bundle], parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime
+) -> dict[int, list[Observations]]:
+    """What each fold's detector makes of the speakers whom it has not heard, in each corpus."""
+    return {
+        fold: [
+            observe(
+                marked(part.scored(fold), part.about, bundle.teacher, runtime),
+                bundle.models,
+                recipe.tuning.landmarks.augmentation,
+                ambience,
+                runtime.seed,
+            )
+            for part in parts
+        ]
+        for fold, bundle in bundles.items()
+    }
+
+
+def _calibrate(detector: Model, observed: Sequence[list[Observations]]) -> None:
+    by_corpus = [[each for each in folds if len(each.cues)] for folds in zip(*observed, strict=True)]
+    detector.settings |= calibrate(by_corpus).saved()
+
+
 def _build(settings: Settings, close: Corpus) -> Outcome:
     recipe = settings.bundle
     runtime = settings.runtime
     output = Path(recipe.output or "").expanduser()
-    folds = settings.landmarks.split(close, settings.protocol, runtime.seed)
-    parts = recipe.read_corpora()
+    parts = recipe.read_parts(close, settings.landmarks.folds, runtime.seed)
+    folds = sorted({fold for fold in parts[0].folds if fold is not None})
+    require(len(close.speakers) >= 3, f"Cross-validation needs at least 3 speakers, but found {len(close.speakers)}.")
+    chosen = [fold for fold in folds if recipe.only is None or fold in recipe.only]
+    require(chosen, f"bundle.only must list folds from 0 to {folds[-1]}.")
     ambience = recipe.read_noise()
-    everything = [_split(part, None, len(folds), runtime.seed)[0] for part in parts]
 
-    start = None
-    start_file = Path(recipe.pretrained) if recipe.pretrained else output / "pretrained.safetensors"
-    to_pretrain = [part.corpus for part in everything if part.about.pretraining]
-    if to_pretrain and not recipe.pretrained:
-        save_model(recipe.pretrain(to_pretrain, ambience, runtime), start_file, half=True)
-    if to_pretrain or recipe.pretrained:
-        start = load_model(start_file)
-
+    pretrained = recipe.pretrain(parts, ambience, runtime.within("pretraining"))
+    bundles = {
+        fold: recipe.tune(pretrained, parts, fold, ambience, runtime.within(f"fold {fold}"))
+        for fold in track(chosen, "Folds")
+    }
+    observed = _observe_folds(recipe, bundles, parts, ambience, runtime)
     stop_scores: dict[str, StopScores] = defaultdict(StopScores)
     frame_scores = FrameScores()
-    files = {}
-    chosen = [index for index in range(len(folds)) if recipe.only is None or index in recipe.only]
-    require(chosen, f"bundle.only must list folds from 0 to {len(folds) - 1}.")
-    for index in track(chosen, "Folds"):
-        fold = folds[index]
-        splits = [_split(part, index, len(folds), runtime.seed) for part in parts]
-        training = [part for part, _ in splits]
-        within = runtime.within(f"fold {fold.name}")
-        bundle = recipe.fit(close.only(fold.train.tolist()), training, start, start_file, ambience, within)
-        tested = close.only(fold.test.tolist())
-        for corpus in [tested, *(held_out for _, held_out in splits if held_out.utterances)]:
+    for fold, bundle in bundles.items():
+        # A fold that is run alone has only its own speakers to calibrate on, so its `ok` rows flatter it.
+        _calibrate(bundle.models.landmarks, [observed[other] for other in chosen if other != fold or chosen == [fold]])
+        for corpus in [part.scored(fold) for part in parts if fold in part.folds]:
             stop_scores[corpus.title].add(corpus, _systems(bundle))
-        frame_scores.add(tested, bundle.models.frames)
-        if recipe.only is not None:
-            _save(bundle.by_name, output / f"fold-{fold.name}")
-        files[f"landmarks-{fold.name}"] = bundle.models.landmarks  # for experiments on speakers whom the main one heard
+        frame_scores.add(parts[0].scored(fold), bundle.models.frames)
     temperatures = {system: _temperature(stop_scores, system) for system in _systems(bundle)}
     classes = bundle.models.frames.classes
 
     if recipe.only is None:
-        final = recipe.for_final_models().fit(close, everything, start, start_file, ambience, runtime.within("final"))
+        final = recipe.tune(pretrained, parts, None, ambience, runtime.within("final"))
+        _calibrate(final.models.landmarks, list(observed.values()))
         for system, models in _systems(final).items():
-            models.stops.temperatures[SYSTEM] = [temperatures[system]]
+            models.stops.temperatures = {name: [temperatures[system]] for name in models.stops.temperatures}
         final.models.frames.temperatures[SYSTEM] = frame_scores.temperatures(classes)
-        if start and recipe.pretrained:
-            files["pretrained"] = start
-        _save(files | final.by_name, output)
+        fold_detectors = {f"landmarks-{fold}": bundle.models.landmarks for fold, bundle in bundles.items()}
+        _save(final.by_name | fold_detectors | {"pretrained": pretrained.frames}, output)
+    else:
+        for fold, bundle in bundles.items():
+            _save(bundle.by_name, output / f"fold-{fold}")
 
     by_corpus = {title: scores.scores(temperatures) for title, scores in stop_scores.items()}
     by_corpus[close.title] |= frame_scores.scores(classes)

@@ -1,5 +1,10 @@
-"""The recipe of the bundled models: which corpora they hear, and the order of their stages."""
+"""The recipe of the bundled models: long pretraining that every fold shares, and then short tuning for each.
 
+Pretraining hears no speaker who is scored, not even through another model. So its bursts start from the paper's rules,
+and the closely labelled corpus comes in only with tuning.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -10,70 +15,77 @@ from torch import Tensor
 from stopnet.corpus.source import Corpus, Source
 from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
+from stopnet.experiments.bundle.parts import AlignedCorpus, Part, Weights
 from stopnet.experiments.landmarks.locate import Locator
+from stopnet.landmarks.constraints import must_be_released
+from stopnet.landmarks.table import LandmarkTable
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
+from stopnet.training.detector.marking import MarkedCorpus, at_first_onsets, model_labelled
 from stopnet.training.non_speech import read_ambience
-from stopnet.training.recipes.detector import BroadDetectorRecipe, DetectorRecipe, MarkedCorpus, model_labelled
+from stopnet.training.place_tokens import PlaceTokens
+from stopnet.training.recipes.detector import BroadDetectorRecipe, untrained_detector
 from stopnet.training.recipes.frames import FrameRecipe, untrained_frame_model
-from stopnet.training.recipes.place import EncoderPlaceRecipe, PlaceRecipe
+from stopnet.training.recipes.place import EncoderPlaceRecipe, PlaceRecipe, averaged
 from stopnet.training.runtime import Runtime
 
-Stage = TypeVar("Stage", DetectorRecipe, BroadDetectorRecipe, FrameRecipe, PlaceRecipe, EncoderPlaceRecipe)
+Stage = TypeVar("Stage", BroadDetectorRecipe, FrameRecipe, PlaceRecipe, EncoderPlaceRecipe)
+_TUNING_UTTERANCES = 800  # of each corpus, from which a detector or a frame model is tuned
 
 
 @dataclass(frozen=True)
-class Weights:
-    """A corpus's share of the examples of each model. The frame model needs phones that are in the paper's table."""
+class Stages:
+    """One stage for each network. Place is the mean of two: the frame network's `trunk`, and a finer one."""
 
-    stops: float = 1.0
-    landmarks: float = 1.0
-    frames: float = 0.0
-
-
-@dataclass(frozen=True)
-class AlignedCorpus:
-    """A corpus with TextGrids, in the `folder` of that name.
-
-    Args:
-        pretraining: Whether the frame network first learns from it. Every fold then hears it, so none scores it.
-        corrected: Whether people corrected its labels, so that they are trusted over the first detector.
-        reserved: Speakers whom no model hears.
-    """
-
-    folder: str
-    weights: Weights = field(default_factory=Weights)
-    pretraining: bool = False
-    corrected: bool = False
-    reserved: list[str] = field(default_factory=list)
+    frames: FrameRecipe = field(default_factory=FrameRecipe)
+    landmarks: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
+    trunk: PlaceRecipe = field(default_factory=PlaceRecipe)
+    spectrogram: PlaceRecipe = field(default_factory=PlaceRecipe)
 
 
-class Part(NamedTuple):
-    """A corpus as it was read, with its settings."""
+class Pretrained(NamedTuple):
+    """The models after pretraining, and the place tokens of every speaker."""
 
-    corpus: Corpus
-    about: AlignedCorpus
+    frames: Model
+    landmarks: Model
+    trunk: Model
+    spectrogram: Model
+    tokens: PlaceTokens
 
 
 class Bundle(NamedTuple):
-    """`with_encoder` is the place model on a pretrained encoder, if there is one."""
+    """`with_encoder` is the place model on a pretrained encoder, if there is one. `teacher` marked the stops."""
 
     models: Models
     with_encoder: Model | None
+    teacher: Model
 
     @property
     def by_name(self) -> dict[str, Model]:
         return self.models.by_kind | ({"stops-whisper": self.with_encoder} if self.with_encoder else {})
 
 
-def _marked(corpus: Corpus, runtime: Runtime) -> MarkedCorpus:
-    """With the labels' landmarks, the user's marks, or what the rules find: nothing that was fitted elsewhere."""
-    stops = corpus.stops
+def _has_own_landmarks(corpus: Corpus) -> bool:
+    return corpus.phones.has_closures or corpus.has_marks
+
+
+def _marked_without_a_model(corpus: Corpus, runtime: Runtime) -> MarkedCorpus:
+    """With the labels' landmarks, the user's marks, or what the rules find in stops that must have a burst."""
+    unmarked = MarkedCorpus(corpus, corpus.stops)
     if corpus.phones.has_closures:
-        return MarkedCorpus(corpus, stops)
+        return at_first_onsets(unmarked)
     locator = Locator("marks" if corpus.has_marks else "paper")
-    table = locator.locate(corpus, stops, torch.arange(len(stops)), SplitPolicy(), runtime).train
-    return MarkedCorpus(corpus, [replace(stop, landmarks=row) for stop, row in zip(stops, table.rows(), strict=True)])
+    table = locator.locate(corpus, unmarked.stops, torch.arange(len(unmarked.stops)), SplitPolicy(), runtime).train
+    is_sure = torch.tensor([corpus.has_marks or must_be_released(stop, corpus.phones) for stop in unmarked.stops])
+    sure = LandmarkTable.from_matrix(table.matrix.where(is_sure.bool()[:, None], torch.nan))
+    return at_first_onsets(unmarked.with_landmarks(sure))
+
+
+def marked(corpus: Corpus, about: AlignedCorpus, detector: Model, runtime: Runtime) -> MarkedCorpus:
+    """With its own landmarks if it has any, and otherwise with the `detector`'s."""
+    if _has_own_landmarks(corpus):
+        return _marked_without_a_model(corpus, runtime)
+    return model_labelled(detector, corpus, about.corrected)
 
 
 @dataclass(frozen=True)
@@ -83,15 +95,13 @@ class BundleRecipe:
     Args:
         output: The models' folder.
         data: The folder that holds the `corpora` and the `noise`. Without it, none of them is used.
-        extra: One more corpus with ARPAbet TextGrids, to pretrain and train on.
+        extra: One more corpus, to pretrain on.
         weights: Of the closely labelled corpus.
         effort: Scales every number of epochs.
-        final_effort: Scales again the epochs of the detector and the place model that are saved. The folds are
-            scored without it, to keep the whole run short.
-        only: For tuning: train and score just these folds. Their models are saved in `output/fold-N`.
-        pretrained: A frame model to use in place of the stage `pretraining`.
-        teacher: The first detector, which hears only the closely labelled corpus and then marks the others.
-        encoder: The slower place model. With None, or without `data`, it is not built.
+        only: For trying settings: train and score just these folds. Their models are saved in `output/fold-N`.
+        first_detector: It learns from the paper's rules in one corpus, and then marks them all for pretraining.
+        teacher: The pretrained detector is tuned on the closely labelled corpus alone, and marks the others again.
+        encoder: The slower place model, which also teaches the small one. With None, or without `data`, there is none.
     """
 
     output: str | None = None
@@ -101,76 +111,94 @@ class BundleRecipe:
     noise: str | None = None
     weights: Weights = field(default_factory=Weights)
     effort: float = 1.0
-    final_effort: float = 1.0
     only: list[int] | None = None
-    pretrained: str | None = None
-    pretraining: FrameRecipe = field(default_factory=FrameRecipe)
-    frames: FrameRecipe = field(default_factory=FrameRecipe)
-    teacher: DetectorRecipe = field(default_factory=DetectorRecipe)
-    landmarks: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
-    stops: PlaceRecipe = field(default_factory=PlaceRecipe)
+    pretraining: Stages = field(default_factory=Stages)
+    tuning: Stages = field(default_factory=Stages)
+    first_detector: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
+    teacher: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
     encoder: EncoderPlaceRecipe | None = None
 
     def __post_init__(self) -> None:
-        require(min(self.effort, self.final_effort) > 0, "bundle.effort and bundle.final_effort must be positive.")
+        require(self.effort > 0, "bundle.effort must be positive.")
 
     def _scaled(self, stage: Stage) -> Stage:
         return replace(stage, schedule=stage.schedule.scaled(self.effort))
 
-    def for_final_models(self) -> "BundleRecipe":
-        landmarks = replace(self.landmarks, schedule=self.landmarks.schedule.scaled(self.final_effort))
-        stops = replace(self.stops, schedule=self.stops.schedule.scaled(self.final_effort))
-        return replace(self, landmarks=landmarks, stops=stops)
+    @property
+    def _encoder(self) -> EncoderPlaceRecipe | None:
+        return self._scaled(self.encoder) if self.encoder and self.data else None
 
-    def read_corpora(self) -> list[Part]:
+    def read_parts(self, close: Corpus, folds: int, seed: int) -> list[Part]:
+        """The `close`ly labelled corpus comes first. If no other is for pretraining, half of its speakers are."""
         listed = [(Path(self.data, about.folder), about) for about in self.corpora] if self.data else []
         if self.extra:
-            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3), pretraining=True)))
-        return [Part(Source("textgrid", str(folder)).read(), about) for folder, about in listed]
+            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3), pretraining=1.0)))
+        others = [Part.dealt(Source("textgrid", str(folder)).read(), about, folds, seed) for folder, about in listed]
+        share = 0.0 if any(part.pretraining.utterances for part in others) else 0.5
+        return [Part.dealt(close, AlignedCorpus(close.title, self.weights, share), folds, seed), *others]
 
     def read_noise(self) -> Tensor | None:
         return read_ambience(Path(self.data, self.noise).expanduser()) if self.data and self.noise else None
 
-    def pretrain(self, corpora: list[Corpus], ambience: Tensor | None, runtime: Runtime) -> Model:
-        model = untrained_frame_model(runtime.seed)
-        weights = [float(len(corpus.utterances)) for corpus in corpora]
-        return self._scaled(self.pretraining).fit(model, corpora, weights, ambience, runtime.within("pretraining"))
-
-    def fit(
+    def _fit_frames(
         self,
-        close: Corpus,
-        aligned: list[Part],
-        start: Model | None,
-        start_file: Path,
+        stage: FrameRecipe,
+        model: Model,
+        corpora: Sequence[Corpus],
+        parts: Sequence[Part],
         ambience: Tensor | None,
         runtime: Runtime,
-    ) -> Bundle:
-        """Every model, from the `close`ly labelled corpus and the `aligned` ones.
+    ) -> Model:
+        in_time = [part.about.in_time(corpus) for part, corpus in zip(parts, corpora, strict=True)]
+        return self._scaled(stage).fit(model, in_time, [part.about.weights.frames for part in parts], ambience, runtime)
 
-        `start` is the pretrained frame model, if there is one, and `start_file` holds it.
-        """
-        aligned = [part for part in aligned if part.corpus.utterances]  # a fold may hold out all of a small one
-        marked = [_marked(close, runtime)]
-        teacher_recipe = replace(self._scaled(self.teacher), pretrained=str(start_file) if start else None)
-        teacher = teacher_recipe.fit(close, runtime.within("teacher"), marked[0].stops)
-        marked += [model_labelled(teacher, part.corpus, part.about.corrected) for part in aligned]
-        weights = [self.weights, *(part.about.weights for part in aligned)]
-
-        for_landmarks = [each.landmarks for each in weights]
-        landmarks = self._scaled(self.landmarks).fit(teacher, marked, for_landmarks, ambience, runtime)
-        for_stops = [each.stops for each in weights]
-        stops = self._scaled(self.stops).fit(marked, for_stops, ambience, runtime)
-        with_encoder = None
-        if self.encoder and self.data:
-            with_encoder = self._scaled(self.encoder).fit(marked, for_stops, ambience, runtime)
-        for model in filter(None, [stops, with_encoder]):
-            model.add_speakers(teacher.trained_on)  # who chose its clips
-
-        tabled = [(each.corpus, share.frames) for each, share in zip(marked, weights, strict=True) if share.frames]
+    def pretrain(self, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime) -> Pretrained:
+        """`ambience` is recorded noise at level 1, `(samples,)`."""
+        stages = self.pretraining
+        heard = [part.pretraining for part in parts]
+        weights = [part.about.weights for part in parts]
         frames = untrained_frame_model(runtime.seed)
-        if start:
-            frames.load_state_dict(start.state_dict())
-            frames.add_speakers(start.trained_on)
-        corpora, shares = zip(*tabled, strict=True)
-        frames = self._scaled(self.frames).fit(frames, corpora, shares, ambience, runtime)
-        return Bundle(Models(stops, frames, landmarks), with_encoder)
+        frames = self._fit_frames(stages.frames, frames, heard, parts, ambience, runtime)
+
+        torch.manual_seed(runtime.seed)
+        by_rules = _marked_without_a_model(next(corpus for corpus in heard if corpus.utterances), runtime)
+        first = untrained_detector(frames, voicing=True)
+        first = self._scaled(self.first_detector).fit(first, [by_rules], [1.0], ambience, runtime.within("first"))
+        everyone = [marked(part.training(None), part.about, first, runtime) for part in parts]
+        examples = [each.within(corpus) for each, corpus in zip(everyone, heard, strict=True)]
+        shares = [each.landmarks for each in weights]
+        landmarks = self._scaled(stages.landmarks).fit(first, examples, shares, ambience, runtime)
+
+        tokens = PlaceTokens.of(everyone, [each.stops for each in weights])
+        if self._encoder:
+            tokens = self._encoder.teach(self._encoder.encode(tokens, ambience, runtime), heard, runtime)
+        trunk, spectrogram = (
+            self._scaled(stage).fit(
+                stage.untrained(tokens, frames, runtime.seed), tokens.within(heard), ambience, runtime
+            )
+            for stage in (stages.trunk, stages.spectrogram)
+        )
+        return Pretrained(frames, landmarks, trunk, spectrogram, tokens)
+
+    def tune(
+        self, start: Pretrained, parts: Sequence[Part], fold: int | None, ambience: Tensor | None, runtime: Runtime
+    ) -> Bundle:
+        """Every model, without the speakers of a `fold` if one is given."""
+        stages = self.tuning
+        heard = [part.training(fold) for part in parts]
+        thinned = [corpus.thinned(_TUNING_UTTERANCES) for corpus in heard]
+        weights = [part.about.weights for part in parts]
+        frames = self._fit_frames(stages.frames, start.frames, thinned, parts, ambience, runtime)
+
+        teacher = start.landmarks
+        close = marked(thinned[0], parts[0].about, teacher, runtime)
+        teacher = self._scaled(self.teacher).fit(teacher, [close], [1.0], ambience, runtime.within("teacher"))
+        examples = [marked(corpus, part.about, teacher, runtime) for corpus, part in zip(thinned, parts, strict=True)]
+        shares = [each.landmarks for each in weights]
+        landmarks = self._scaled(stages.landmarks).fit(teacher, examples, shares, ambience, runtime)
+
+        tokens = start.tokens.within(heard)
+        trunk = self._scaled(stages.trunk).fit(start.trunk, tokens, ambience, runtime)
+        spectrogram = self._scaled(stages.spectrogram).fit(start.spectrogram, tokens, ambience, runtime)
+        with_encoder = self._encoder.fit(tokens, runtime) if self._encoder else None
+        return Bundle(Models(averaged(trunk, spectrogram), frames, landmarks), with_encoder, teacher)

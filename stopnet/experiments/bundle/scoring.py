@@ -9,8 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from stopnet.corpus.alphabets import count_labels
 from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.notation import MAIN_PLACES, main_place
+from stopnet.corpus.places import CORONAL_TASK, contrasts_retroflexes, count_coronals
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
@@ -32,6 +34,8 @@ from stopnet.tokens.selection import Selection
 from stopnet.training.recipes.frames import TABLE
 
 _RECORDINGS_AT_ONCE = 100
+FOUR_PLACES = ("labial", "dental", "retroflex", "velar")
+_IN_FOUR = " in four"  # ends the name of a system that chooses among those
 _PLAIN = {*"ptkbdgɡ", "t̪", "d̪", "pː", "t̪ː", "ʈː", "kː"}
 
 
@@ -92,6 +96,7 @@ class StopScores:
 
     hits: dict[tuple[str, str], list[bool]] = field(default_factory=lambda: defaultdict(list))
     probabilities: dict[str, list[tuple[list[float], int]]] = field(default_factory=lambda: defaultdict(list))
+    confidences: dict[tuple[str, str], list[tuple[float, bool]]] = field(default_factory=lambda: defaultdict(list))
 
     def _add_token(self, stop: Stop, rows: dict[str, Row], alone: list[Row]) -> None:
         letters = "bdg" if stop.voiced else "ptk"
@@ -105,6 +110,9 @@ class StopScores:
                 self.hits["place_geminates", system].append(right)
             if row["place"]:
                 self.probabilities[system].append((chances, truth))
+            if row["place_status"] == "ok":
+                self.hits["place_of_sure_rows", system].append(right)
+            self.hits["sure_place", system].append(row["place_status"] == "ok")
         system, row = next(iter(rows.items()))
         self.hits["ok", system].append(row["status"] == "ok")
         self.hits[f"prevoiced_{letters}", system].append((row["vot_ms"] or 0) < 0)
@@ -115,15 +123,28 @@ class StopScores:
             for tolerance in (5, 10):
                 self.hits[f"release_{tolerance}ms", system].append(error <= tolerance)
 
+    def _add_among_four(self, stop: Stop, row: Row, system: str) -> None:
+        tasks = ["four_places", *(["four_places_geminates"] if stop.phone in _PLAIN and "ː" in stop.phone else [])]
+        for task in tasks:
+            self.hits[task, system].append(row["place"] == stop.place)
+            self.confidences[task, system] += [(row["confidence"], row["place"] == stop.place)] if row["place"] else []
+
     def add(self, corpus: Corpus, systems: dict[str, Models]) -> None:
-        for stops, rows, alone in annotate_corpus(corpus, systems):
+        """Where the labels tell four places apart, every stop of those before a vowel is also scored among them."""
+        has_four = contrasts_retroflexes(count_coronals(corpus.phones, count_labels(corpus.utterances)))
+        able = [name for name, models in systems.items() if has_four and CORONAL_TASK in models.stops.extra_labels]
+        in_four = {name + _IN_FOUR: replace(systems[name], wanted_places=FOUR_PLACES) for name in able}
+        for stops, rows, alone in annotate_corpus(corpus, systems | in_four):
             trusted = [row for row in alone if row["status"] == "ok"]
             self.hits["ok_rows_that_are_stops", next(iter(rows))] += [
                 any(_is_of(row, stop) for stop in stops) for row in trusted
             ]
             for index, stop in enumerate(stops):
                 if is_token(stop, corpus):
-                    self._add_token(stop, {system: by_stop[index] for system, by_stop in rows.items()}, alone)
+                    self._add_token(stop, {system: rows[system][index] for system in systems}, alone)
+                if stop.place in FOUR_PLACES and not Selection(voiced=True).objection(stop, corpus.phones):
+                    for system in able:
+                        self._add_among_four(stop, rows[system + _IN_FOUR][index], system)
 
     def place_logits(self, system: str) -> tuple[Tensor, Tensor]:
         chances = torch.tensor([chances for chances, _ in self.probabilities[system]]).view(-1, len(MAIN_PLACES))
@@ -141,6 +162,9 @@ class StopScores:
             confidence, predicted = (logits / temperatures.get(system, 1.0)).softmax(1).max(1)
             scores["place"][system]["confidence"] = 100 * float(confidence.mean())
             scores["place"][system]["accuracy_of_answers"] = 100 * float((predicted == truth).float().mean())
+        for (task, system), answers in self.confidences.items():
+            confidence, right = (100 * torch.tensor(answers).mean(0)).tolist()
+            scores[task][system] |= {"confidence": confidence, "accuracy_of_answers": right}
         return scores
 
 

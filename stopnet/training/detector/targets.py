@@ -10,7 +10,7 @@ from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import CHANNELS, SPREAD, VOICING_CHANNELS
-from stopnet.training.detector.voice_bars import UNKNOWN, label_voicing, low_band_levels
+from stopnet.training.detector.voice_bars import UNKNOWN, label_voicing, low_band_levels, quiet_level
 
 EVENTS = slice(0, detector.RELEASE)
 STATES = slice(detector.RELEASE, len(CHANNELS))
@@ -49,6 +49,8 @@ def landmark_targets(marked: Marked, milliseconds: int) -> Tensor:
         targets[_milliseconds(start, end), _STATES_OF_KIND.get(kind, [])] = 1
         if kind == "closure":
             events.add((detector.CLOSURE_START, start))
+        elif kind == "affricate":  # some languages release their stops so, and those too end where the voicing starts
+            targets[_milliseconds(start, end + _UNSURE), [detector.RELEASE, detector.RELEASE_END]] = UNKNOWN
         elif kind in ("unknown", "other"):
             targets[_milliseconds(start, end)] = UNKNOWN
     for stop in marked.stops:
@@ -83,7 +85,7 @@ def landmark_targets(marked: Marked, milliseconds: int) -> Tensor:
 def voicing_targets(marked: Marked, samples: Tensor) -> Tensor:
     """`(milliseconds, 2)`: where a voice bar sounds, and at each burst, whether its stop is prevoiced."""
     levels = low_band_levels(samples)
-    background = float(levels.kthvalue(len(levels) // 12 + 1).values)
+    background = quiet_level(levels)
     bar = torch.zeros(len(levels))
     prevoiced = torch.full_like(bar, UNKNOWN)
     for start, end, label in marked.utterance.phones:

@@ -44,6 +44,11 @@ def low_band_levels(samples: Tensor) -> Tensor:
     return 10 * (nn.functional.avg_pool1d(power, 13, 1, 6)[0] + 1e-10).log10()
 
 
+def quiet_level(levels: Tensor) -> float:
+    """The background of an utterance with these `low_band_levels`."""
+    return float(levels.kthvalue(len(levels) // 12 + 1).values)
+
+
 def _longest_run(voiced: Tensor) -> tuple[int, int]:
     """The start and end of the stretch in which voiced milliseconds most outnumber the others."""
     sums = nn.functional.pad((2.0 * voiced - 1).cumsum(0), (1, 0))

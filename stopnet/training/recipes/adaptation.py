@@ -10,18 +10,14 @@ from torch import Tensor, nn
 from stopnet.corpus.utterance import MS
 from stopnet.features.level import normalise
 from stopnet.landmarks import detector
-from stopnet.landmarks.bursts import sharpen_bursts
 from stopnet.landmarks.detector import BURSTS, SPREAD
-from stopnet.landmarks.settings import DecoderSettings
-from stopnet.landmarks.table import as_times
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
-from stopnet.model.registry import describe
 from stopnet.training.augment import Augmentation
 from stopnet.training.detector.voice_bars import UNKNOWN
 from stopnet.training.labelled_audio import LabelledAudio
 from stopnet.training.recipes.detector import TASKS, VOICING_TASKS
-from stopnet.training.recipes.networks import network_precision, new_model
+from stopnet.training.recipes.networks import network_precision, trainable_copy
 from stopnet.training.runtime import Runtime, Schedule
 
 CLIP = 700  # ms around each marked burst
@@ -89,16 +85,6 @@ def _labelled_audio(model: Model, sources: Sequence[UtteranceAudio], positive_on
     return LabelledAudio(clips.flatten().half(), torch.cat(all_targets).half())
 
 
-def _burst_offset(sources: Sequence[UtteranceAudio], settings: DecoderSettings) -> int:
-    """The median distance in samples from a burst's sharpest rise to its mark."""
-    offsets = []
-    for source in sources:
-        bursts = as_times(mark.burst for mark in source.utterance.marks or ())
-        on_the_grid = (bursts / MS).round() * MS
-        offsets.append(bursts - sharpen_bursts(source.audio, on_the_grid, settings.clear_rise))
-    return round(float(torch.cat(offsets).median()))
-
-
 @dataclass(frozen=True)
 class AdaptationRecipe:
     """Trains a copy of a detector further, on clips around marks.
@@ -136,9 +122,7 @@ class AdaptationRecipe:
             weights=[1.0],
             epoch_size=self.crops,
         )
-        model = new_model("landmarks", describe(start.front_end), start.labels, {})
-        model.load_state_dict(start.state_dict())
-        model.add_speakers(start.trained_on)
+        model = trainable_copy(start)
         tasks = [*TASKS, *(VOICING_TASKS if channels > detector.PREVOICED else [])]
         head = model.heads[model.default]
         fit(
@@ -151,7 +135,4 @@ class AdaptationRecipe:
             front_end=model.front_end,
             precision=network_precision(runtime),
         )
-        settings = DecoderSettings.of(start)
-        settings = replace(settings, positive_only=positive_only, burst_offset=_burst_offset(sources, settings))
-        model.settings = start.settings | settings.saved()
         return model.to(runtime.device).eval()

@@ -1,15 +1,19 @@
-"""Training a network that gives the articulatory features of every frame."""
+"""Training a network that gives the articulatory features and the broad class of every frame."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from stopnet.corpus.articulation import read_feature_table
+from stopnet.corpus.alphabets import count_labels
+from stopnet.corpus.articulation import UNSCORED, default_feature_table
+from stopnet.corpus.ipa import CLASS_TASK, CLASSES, SILENCE, broad_classes
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
+from stopnet.errors import require
 from stopnet.model.model import Model
 from stopnet.training.augment import Augmentation
 from stopnet.training.labelled_audio import LabelledAudio, concatenate_utterances
@@ -17,32 +21,46 @@ from stopnet.training.recipes.networks import new_model, train_network
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import classification_tasks
 
-TABLE = read_feature_table().with_continua()
+TABLE = default_feature_table().with_continua()
+NETWORK = {"type": "frame_network", "stem": 16}
+_CLASS_WEIGHT = 3.0  # of the broad classes' loss, against each feature's
 
 
 def untrained_frame_model(seed: int) -> Model:
     torch.manual_seed(seed)
-    return new_model("frames", {"type": "frame_network"}, TABLE.labels, {"table": TABLE.saved})
+    return new_model("frames", NETWORK, TABLE.labels, {"table": TABLE.saved}, {CLASS_TASK: list(CLASSES)})
 
 
-def _labelled_audio(corpus: Corpus, targets: Tensor) -> LabelledAudio:
+def _labelled_audio(corpus: Corpus, features: Tensor) -> LabelledAudio:
+    """With a row of `features` and a broad class for each millisecond. A phone's classes share its time equally."""
+    advice = "The frame network learns from labels in IPA or ARPAbet."
+    require(corpus.phones.alphabet in ("ipa", "arpabet"), f"{corpus.title} is in {corpus.phones.name}. {advice}")
+    classes = {label: broad_classes(label, corpus.phones) for label in ["", *count_labels(corpus.utterances)]}
+
     def label(utterance: Utterance, samples: Tensor) -> Tensor:
-        return targets[TABLE.phones_at(utterance, torch.arange(0, len(samples), MS), corpus.phones)]
+        known = replace(utterance, phones=tuple(phone for phone in utterance.phones if classes[phone.label]))
+        rows = TABLE.phones_at(known, torch.arange(0, len(samples), MS), corpus.phones)
+        class_numbers = torch.full((len(rows), 1), UNSCORED, dtype=torch.int8)
+        for start, end, phone in known.phones:
+            for position, name in enumerate(classes[phone]):
+                first = start + (end - start) * position // len(classes[phone])
+                class_numbers[math.ceil(first / MS) : math.ceil(end / MS)] = CLASSES.index(name)
+        return torch.cat([features[rows], class_numbers], dim=1)
 
     return concatenate_utterances(corpus.utterances, label)
 
 
 @dataclass(frozen=True)
 class FrameRecipe:
-    """One stage of training on crops of two seconds, from corpora whose phones are in the paper's table.
+    """One stage of training on crops of two seconds, from corpora in IPA or ARPAbet.
 
     Args:
-        smoothing: Of the labels.
-        crops: In an epoch. By default there is one for every two seconds of audio.
+        smoothing: The share of each label's probability that is spread over all the values.
+        crops: How many an epoch has.
     """
 
     smoothing: float = 0.0
-    crops: int | None = None
+    crops: int = 1000
     schedule: Schedule = field(default_factory=Schedule)
     augmentation: Augmentation = field(default_factory=Augmentation)
 
@@ -54,24 +72,27 @@ class FrameRecipe:
         ambience: Tensor | None,
         runtime: Runtime,
     ) -> Model:
-        """Train `model` on in place. `ambience` is recorded noise at level 1, `(samples,)`."""
+        """A copy of `model`, trained further. `ambience` is recorded noise at level 1, `(samples,)`."""
+        shares = [(corpus, weight) for corpus, weight in zip(corpora, weights, strict=True) if corpus.utterances]
 
         def read_data() -> dict[str, Any]:
-            targets = TABLE.targets().to(torch.int8)
+            features = TABLE.targets().to(torch.int8)
+            silence = [*features[list(TABLE.rows).index(SILENCE)], CLASSES.index(SILENCE)]
             return {
-                "corpora": [_labelled_audio(corpus, targets) for corpus in corpora],
-                "silence": targets[list(TABLE.rows).index("sil")],
+                "corpora": [_labelled_audio(corpus, features) for corpus, _ in shares],
+                "silence": torch.tensor(silence, dtype=torch.int8),
                 "frame": (model.window, model.hop),
                 "crop": 2 * SAMPLE_RATE,
                 "augmentation": self.augmentation,
-                "weights": list(weights) if len(corpora) > 1 else None,
+                "weights": [weight for _, weight in shares],
                 "epoch_size": self.crops,
                 "ambience": ambience,
             }
 
+        *feature_tasks, class_task = classification_tasks(model.labels | model.extra_labels, smoothing=self.smoothing)
         return train_network(
             model,
-            classification_tasks(model.labels, smoothing=self.smoothing),
+            [*feature_tasks, replace(class_task, weight=_CLASS_WEIGHT)],
             self.schedule,
             runtime,
             data_kind="crops",
