@@ -21,11 +21,14 @@ from stopnet.corpus.textgrid import read_textgrid
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.bundle.scoring import StopScores, annotate_corpus, is_token
+from stopnet.marks.pairs import measure_marked
+from stopnet.marks.reading import read_marked
 from stopnet.measuring.models import Models, load_models
 from stopnet.report.page import print_table
 from stopnet.report.scores import Scores, accuracy_table
+from stopnet.study.options import Options
 
-PARTS = ("czech", "malayalam", "flips", "autovot", "deepvot")
+PARTS = ("czech", "malayalam", "indic-scored", "flips", "autovot", "aberystwyth", "deepvot")
 PADDED_LENGTH = 24000  # samples
 SAME_BURST = 0.05  # seconds
 
@@ -38,10 +41,11 @@ def places(corpus: Corpus, systems: dict[str, Models]) -> Scores:
     gathered = StopScores()
     gathered.add(corpus, systems)
     scores = gathered.scores({})
-    for system, score in scores["place"].items():
-        print(
-            f"{system}: confidence {score['confidence']:.1f}, with {score['accuracy_of_answers']:.1f} of answers right"
-        )
+    for task, systems in scores.items():
+        for system, score in systems.items():
+            if "confidence" in score:
+                right = score["accuracy_of_answers"]
+                print(f"{task}, {system}: confidence {score['confidence']:.1f}, with {right:.1f} of answers right")
     return scores
 
 
@@ -78,6 +82,19 @@ def releases(corpus: Corpus, models: Models) -> Scores:
             hits["release_5ms"].append(error <= 5)
             hits["release_10ms"].append(error <= 10)
     return as_scores(hits)
+
+
+def releases_from_audio(folder: Path, models: Models) -> Scores:
+    """As `stopnet compare` measures a corpus that has marks and no phones."""
+    pairs = measure_marked(read_marked([folder], Options(marks=["vot"])).sources, models)
+    errors = np.abs(np.array([pair.automatic_ms(True) for pair in pairs], float) - [pair.marked_ms for pair in pairs])
+    is_ok = np.array([pair.status == "ok" for pair in pairs])
+    beliefs = np.array([pair.row and pair.row["vot_probability"] for pair in pairs], float)
+    is_positive = np.array([(pair.automatic_ms(False) or 0) > 0 for pair in pairs])
+    right = ((errors <= 10) & is_positive)[~np.isnan(beliefs)]
+    print(f"vot_probability {100 * np.nanmean(beliefs):.1f}, with {100 * right.mean():.1f} of those VOTs right")
+    hits = {"release_5ms": errors <= 5, "release_10ms": errors <= 10, "ok": is_ok, "ok_10ms": errors[is_ok] <= 10}
+    return as_scores({task: values.tolist() for task, values in hits.items()})
 
 
 def signs_from_audio(folder: Path, annotator: stopnet.Annotator) -> Scores:
@@ -128,6 +145,8 @@ def main() -> None:
     work = {
         "czech": lambda: places(read("czech"), systems()),
         "malayalam": lambda: places(read("malayalam"), systems()),
+        "indic-scored": lambda: places(read("indic-scored"), systems()),
+        "aberystwyth": lambda: releases_from_audio(data / "aberystwyth", models),
         "flips": lambda: flips(read("czech"), models),
         "autovot": lambda: releases(read("autovot", marks="vot"), models),
         "deepvot": lambda: signs_from_audio(data / "deepvot", annotator),

@@ -12,6 +12,7 @@ from stopnet.corpus.phones import load_phones
 from stopnet.corpus.stops import Landmarks, Stop
 from stopnet.corpus.utterance import MS, Interval, Utterance
 from stopnet.landmarks import detector
+from stopnet.landmarks.periods import first_periods
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.training.detector import syllables
 from stopnet.training.detector.onsets import with_first_onsets
@@ -122,7 +123,7 @@ def moved(samples, burst, onset):
     table = LandmarkTable.from_rows([Landmarks(burst * MS, onset * MS), Landmarks()])
     first, unknown = with_first_onsets(Audio.from_array("a", samples, 16000), table).rows()
     assert unknown == Landmarks()
-    return first.burst / MS, first.voicing_onset / MS
+    return first.burst / MS
 
 
 @pytest.mark.parametrize("lead", [0, 8, 18])
@@ -130,11 +131,12 @@ def test_a_burst_that_begins_weakly_is_marked_at_its_start(lead):
     samples = voice((ONSET, VOWEL_END, 0))
     samples[(BURST - lead) * MS : BURST * MS] += 0.03 * torch.randn(lead * MS)
     samples[BURST * MS : ONSET * MS] += 0.3 * torch.randn((ONSET - BURST) * MS)
-    assert moved(samples, BURST, ONSET)[0] == pytest.approx(BURST - lead, abs=1)
+    assert moved(samples, BURST, ONSET) == pytest.approx(BURST - lead, abs=1)
 
 
 @pytest.mark.parametrize(("noise", "expected"), [(0.01, ONSET), (0.6, ONSET + 20)])
 def test_voicing_starts_where_the_waveform_is_plainly_periodic(noise, expected):
     samples = voice((ONSET, ONSET + 20, -8), (ONSET + 20, VOWEL_END, 0))
     samples[BURST * MS : (ONSET + 20) * MS] += noise * torch.randn((ONSET + 20 - BURST) * MS)
-    assert moved(samples, BURST, ONSET + 20)[1] == pytest.approx(expected, abs=3)
+    onsets = first_periods(Audio.from_array("a", samples, 16000), torch.tensor([(ONSET + 20) * MS, torch.nan]).double())
+    assert float(onsets[0]) / MS == pytest.approx(expected, abs=3) and onsets[1].isnan()

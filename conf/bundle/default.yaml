@@ -51,7 +51,7 @@ pretraining:
     schedule: &schedule
       _target_: stopnet.training.runtime.Schedule
       optimiser: muon
-      epochs: 24
+      epochs: 22
       batch: 16
       rate: 0.005
       decay: 0.1
@@ -88,7 +88,7 @@ pretraining:
     alterations:
       _target_: stopnet.training.altered_clips.Alterations
       voice_notes: 0.05
-      syllable_trains: 0.2
+      syllable_trains: 0.35
       cut_stimuli: 0.1
     schedule: {<<: *schedule, epochs: 14, batch: 128, rate: 0.004}
     augmentation: {<<: *augmentation, colour: 3.5, snr: 12.0, hum: 0.15, gating: 0.25, speed: 0.16, jitter: 96}
@@ -131,4 +131,8 @@ tuning:
 teacher:
   <<: *landmarks
   crops: 2000
-  schedule: {<<: *schedule, epochs: 4, batch: 8, rate: 0.002}
+  schedule: {<<: *schedule, epochs: 3, batch: 8, rate: 0.002}
+decoder:
+  _target_: stopnet.landmarks.settings.DecoderSettings
+  first_period: true
+  trusted_vot: 0.7

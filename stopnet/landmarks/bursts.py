@@ -52,6 +52,12 @@ def click_energy(audio: Signal, times: Tensor, before: int, after: int) -> Tenso
     return emphasised.square().unflatten(1, (before + after, MS)).mean(2) + 1e-20
 
 
+def burst_contrast(audio: Signal, bursts: Tensor) -> Tensor:
+    """In dB, each burst's first 10 ms over the end of its closure. Noise and echo both lower it."""
+    energy = click_energy(audio, bursts, 26, 10)
+    return 10 * (energy[:, 26:].mean(1) / energy[:, 1:21].mean(1)).log10()
+
+
 def sharpen_bursts(audio: Signal, bursts: Tensor, clear_rise: float) -> Tensor:
     """Each burst at the sharpest rise of energy from 2 ms before it to 5 ms after, if it is `clear_rise` dB.
 

@@ -17,9 +17,10 @@ from stopnet.model.model import Model
 QUESTIONS = {"burst": "weak burst", "sign": "unclear voicing", "timing": "unclear timing"}
 CUES = (
     *("constant", "in a label", "must be released", "outside its label"),
-    *("burst in a label", "burst alone", "burst stands out", "voiced burst"),
+    *("burst in a label", "burst alone", "burst stands out", "burst contrast", "voiced burst"),
     *("closure", "closure start", "friction", "sonorant after"),
-    *("prevoiced", "sign", "sign contradicted", "release", "release end", "bar start", "bar fills closure"),
+    *("prevoiced", "sign", "sign contradicted", "release", "release end", "first period"),
+    *("bar start", "bar fills closure"),
 )
 _RIDGE = 1.0  # the weight of the squared coefficients, against the summed loss
 _STEPS = 25

@@ -9,10 +9,11 @@ from torch import Tensor
 from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_stops
 from stopnet.landmarks import search
-from stopnet.landmarks.bursts import high_band_level, sharpen_bursts
+from stopnet.landmarks.bursts import burst_contrast, high_band_level, sharpen_bursts
 from stopnet.landmarks.calibration import CUES, QUESTIONS
 from stopnet.landmarks.constraints import Columns, Constraints
 from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
+from stopnet.landmarks.periods import first_periods
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
 from stopnet.landmarks.timeline import Timeline
@@ -75,6 +76,7 @@ class _Evidence(Columns):
     burst: Tensor
     sharp_burst: Tensor
     release_end: Tensor
+    voicing_start: Tensor
     at_search_limit: Tensor
     closure_start: Tensor
     heard_closure: Tensor
@@ -93,6 +95,7 @@ class _Evidence(Columns):
     bar_start_share: Tensor
     closed: Tensor
     friction: Tensor
+    contrast: Tensor
 
 
 class _Bursts(NamedTuple):
@@ -128,6 +131,7 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
 
     releases = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
     bursts = releases.bursts
+    release_ends = releases.ends.double() * MS
     surroundings = search.surroundings(output, bursts)
     at_burst = output.event_probabilities(bursts)
     burst_probability = at_burst[:, BURSTS].sum(1)
@@ -142,7 +146,8 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
     columns = {
         "burst": bursts * MS,
         "sharp_burst": sharpen_bursts(output.timeline, bursts.double() * MS, settings.clear_rise),
-        "release_end": releases.ends * MS,
+        "release_end": release_ends,
+        "voicing_start": first_periods(output.timeline, release_ends) if settings.first_period else release_ends,
         "at_search_limit": releases.at_limit,
         "closure_start": closures * MS,
         "heard_closure": heard * MS,
@@ -161,6 +166,7 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
         "bar_start_share": bars.start_share,
         "closed": surroundings.closed,
         "friction": surroundings.friction,
+        "contrast": burst_contrast(output.timeline, bursts.double() * MS),
     }
     on_cpu = torch.stack([column.double() for column in columns.values()]).cpu()
     return _Evidence(**dict(zip(columns, on_cpu, strict=True)))
@@ -228,7 +234,7 @@ def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settin
     voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
     has_lag = bursts.released & voicing_follows & ~bursts.overruns & ~at_search_limit
     earliest_end = (bursts.sharp + settings.shortest_release * MS).minimum(found.release_end)
-    lag_end = (found.release_end + settings.onset_offset).maximum(earliest_end).where(has_lag, torch.nan)
+    lag_end = (found.voicing_start + settings.onset_offset).maximum(earliest_end).where(has_lag, torch.nan)
     lead_start = _voice_bar_starts(found, constraints)
     lead_start = lead_start.where((lead_start > bursts.earliest_voicing) & (lead_start < bursts.time), torch.nan)
 
@@ -263,6 +269,8 @@ def _cues(found: _Evidence, constraints: Constraints, bursts: _Bursts, voicing: 
         "burst in a label": log_odds(bursts.probability) * in_label,
         "burst alone": log_odds(bursts.probability) * ~in_label,
         "burst stands out": log_odds(found.burst_share),
+        "burst contrast": found.contrast.clamp(0, 40) / 10,
+        "first period": (found.release_end - found.voicing_start) / (10 * MS),
         "voiced burst": found.voiced_probability,
         "closure": log_odds(found.closed),
         "closure start": log_odds(found.closure_probability) * fills_closure,

@@ -32,6 +32,7 @@ class DecoderSettings:
         clear_rise: The rise of energy, in dB, to which a burst is moved.
         burst_offset: The samples from that rise to where a laboratory marks the burst.
         onset_offset: The samples from the detector's release end to where a laboratory marks the voicing.
+        first_period: Whether that end first moves back to the first period that is plain in the waveform.
         listed_burst: The probability from which a burst counts in audio without labels.
         labelled_burst: The same, in a labelled stop.
         expected_burst: The same, in a stop that a sonorant must release.
@@ -65,6 +66,7 @@ class DecoderSettings:
     clear_rise: float = 6.0
     burst_offset: int = 0
     onset_offset: int = 0
+    first_period: bool = False
     listed_burst: float = 0.2
     labelled_burst: float = 0.25
     expected_burst: float = 0.002

@@ -18,7 +18,8 @@ from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.progress import track
 
 _STRAY_SIGNS = 0.05  # the share of unsigned marks that the audio may call negative, in marks that are all positive
-_NEEDED = [each for each in COLUMNS if each.name in ("word", "burst", "voicing_onset", "release_ms", "status", "doubt")]
+_NAMES = ("word", "burst", "voicing_onset", "release_ms", "status", "doubt", "vot_probability")
+_NEEDED = [each for each in COLUMNS if each.name in _NAMES]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ def in_syllable_trains(clips: Tensor, burst: int, seed: int) -> Tensor:
     """`(clips, samples)` with another clip's vowel ending 30 to 110 ms before the sample `burst`, as in pa-ta-ka.
 
     Fast syllables leave little of a vowel's way into the next stop, so place must be heard in the release.
+    The clip's own vowel is cut short too.
     """
     chance = random.Random(seed)
     trains = clips.clone()
@@ -28,6 +29,8 @@ def in_syllable_trains(clips: Tensor, burst: int, seed: int) -> Tensor:
         vowel_end = max(burst - chance.randint(30, 110) * MS, 0)
         other_end = max(min(burst + chance.randint(70, 150) * MS, len(other)), vowel_end)
         train[:burst] *= ((torch.arange(burst) - vowel_end) / (burst - vowel_end) * 2 - 0.5).clamp(0.02, 1)
+        own_end = burst + chance.randint(80, 220) * MS
+        train[own_end:] *= (1 - torch.arange(len(train[own_end:])) / (15 * MS)).clamp(min=0.02)
         train[:vowel_end] += faded(other[other_end - vowel_end : other_end], 1, chance.randint(5, 30))
     return trains
 

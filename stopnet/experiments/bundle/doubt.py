@@ -1,7 +1,8 @@
 """Calibrating a detector's doubt: its cues on speakers whom it never heard, beside whether each VOT was right.
 
 Right means in agreement with what a detector is trained on: the labels' own landmarks, or a teacher's in the clean
-audio, and the rule's voice bars. Outside the closely labelled corpus, that truth is model-labelled.
+audio, and the rule's voice bars. Outside the closely labelled corpus, that truth is model-labelled, and
+as likely to be at fault as the detector. There, a time that differs in clean audio counts as half right.
 """
 
 import math
@@ -21,7 +22,9 @@ from stopnet.experiments.landmarks.reference import SAME
 from stopnet.features.level import LEVEL_FRAME, normalise
 from stopnet.grouping import grouped
 from stopnet.landmarks.calibration import CUES, QUESTIONS, Calibration
-from stopnet.landmarks.table import like_an_aligner
+from stopnet.landmarks.periods import first_periods
+from stopnet.landmarks.settings import DecoderSettings
+from stopnet.landmarks.table import LandmarkTable, like_an_aligner
 from stopnet.measuring.models import Models
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
@@ -34,7 +37,7 @@ _UTTERANCES_AT_ONCE = 50
 
 
 class Observations(NamedTuple):
-    """`cues` `(rows, cues)`, and `answers` `(rows, questions)` of 1 and 0, with NaN where the truth is not known."""
+    """`cues` `(rows, cues)`, and `answers` `(rows, questions)` from 0 to 1, with NaN where the truth is not known."""
 
     cues: Tensor
     answers: Tensor
@@ -45,6 +48,14 @@ class _Truth(NamedTuple):
 
     stop: Stop
     vot: float
+
+
+class _Trial(NamedTuple):
+    """An utterance to time. `credit` is what a time that differs from the truth counts for."""
+
+    source: UtteranceAudio
+    truths: list[_Truth]
+    credit: float
 
 
 def _true_vot(stop: Stop, phones: PhoneSet, levels: Tensor) -> float:
@@ -70,9 +81,19 @@ def _answers(truths: Sequence[_Truth], burst: float, vot: float, is_labelled: bo
     return [1.0, float(has_the_sign), float(abs(error) <= TOLERANCE) if has_the_sign else math.nan]
 
 
+def _as_decoded(stops: list[Stop], audio: Audio, settings: DecoderSettings) -> list[Stop]:
+    """With each release's end where the decoder would put it."""
+    if not (stops and settings.first_period):
+        return stops
+    table = LandmarkTable.from_rows(stop.landmarks for stop in stops)
+    earliest = (table.burst + settings.shortest_release * MS).fmin(table.voicing_onset)
+    rows = replace(table, voicing_onset=first_periods(audio, table.voicing_onset).maximum(earliest)).rows()
+    return [replace(stop, landmarks=row) for stop, row in zip(stops, rows, strict=True)]
+
+
 def _trials(
-    marked: MarkedCorpus, augmentation: Augmentation, ambience: Tensor | None
-) -> Iterator[tuple[UtteranceAudio, list[_Truth]]]:
+    marked: MarkedCorpus, settings: DecoderSettings, augmentation: Augmentation, ambience: Tensor | None
+) -> Iterator[_Trial]:
     """Every utterance four times: clean and degraded, with its labels and without."""
     corpus = marked.corpus
     stops = grouped(marked.stops, lambda stop: id(stop.utterance))
@@ -82,13 +103,13 @@ def _trials(
         noise = ambience if ambience is not None and len(ambience) >= clean.shape[1] else None
         degraded = Audio.from_array(audio.name, augmentation(clean, clean.shape[1], noise)[0], SAMPLE_RATE)
         for seed, utterance in enumerate(corpus.utterances[run], run.start):
-            own = stops[id(utterance)]
+            own = _as_decoded(stops[id(utterance)], audio, settings)
             truths = [_Truth(stop, _true_vot(stop, corpus.phones, levels)) for stop in own]
             intervals = like_an_aligner(own, seed) if corpus.phones.has_closures else own
             unmarked = replace(utterance, marks=None)
-            for heard in (audio, degraded):
-                yield UtteranceAudio(unmarked, corpus.phones, heard, stops=intervals), truths
-                yield UtteranceAudio(replace(unmarked, phones=()), corpus.phones, heard), truths
+            for heard, credit in ((audio, 0.0 if corpus.phones.has_closures else 0.5), (degraded, 0.0)):
+                yield _Trial(UtteranceAudio(unmarked, corpus.phones, heard, stops=intervals), truths, credit)
+                yield _Trial(UtteranceAudio(replace(unmarked, phones=()), corpus.phones, heard), truths, credit)
 
 
 def observe(
@@ -98,15 +119,19 @@ def observe(
     torch.manual_seed(seed)
     cues = [torch.zeros(0, len(CUES), dtype=torch.float64)]
     answers = []
-    for group in in_groups(_trials(marked, augmentation, ambience), lambda _: 1, 4 * _UTTERANCES_AT_ONCE):
-        truths = {id(source): own for source, own in group}
-        timed = time_stops([source for source, _ in group], models)
+    for group in in_groups(
+        _trials(marked, models.decoder, augmentation, ambience), lambda _: 1, 4 * _UTTERANCES_AT_ONCE
+    ):
+        trials = {id(trial.source): trial for trial in group}
+        timed = time_stops([trial.source for trial in group], models)
         bursts = timed.table.burst - timed.offsets
         vots = timed.table.voicing_onset - timed.table.burst
         cues.append(timed.table.cues[~bursts.isnan()])
         for token, burst, vot in zip(timed.tokens, bursts.tolist(), vots.tolist(), strict=True):
             if not math.isnan(burst):
-                answers.append(_answers(truths[id(token.source)], burst, vot, bool(token.stop.phone)))
+                trial = trials[id(token.source)]
+                *others, timing = _answers(trial.truths, burst, vot, bool(token.stop.phone))
+                answers.append([*others, trial.credit if timing == 0 else timing])
     return Observations(torch.cat(cues), torch.tensor(answers, dtype=torch.float64).view(-1, len(QUESTIONS)))
 
 

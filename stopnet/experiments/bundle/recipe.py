@@ -18,6 +18,7 @@ from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.bundle.parts import AlignedCorpus, Part, Weights
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.landmarks.constraints import must_be_released
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
@@ -30,7 +31,7 @@ from stopnet.training.recipes.place import EncoderPlaceRecipe, PlaceRecipe, aver
 from stopnet.training.runtime import Runtime
 
 Stage = TypeVar("Stage", BroadDetectorRecipe, FrameRecipe, PlaceRecipe, EncoderPlaceRecipe)
-_TUNING_UTTERANCES = 800  # of each corpus, from which a detector or a frame model is tuned
+_TUNING_UTTERANCES = 600  # of each corpus, from which a detector or a frame model is tuned
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ class BundleRecipe:
         only: For trying settings: train and score just these folds. Their models are saved in `output/fold-N`.
         first_detector: It learns from the paper's rules in one corpus, and then marks them all for pretraining.
         teacher: The pretrained detector is tuned on the closely labelled corpus alone, and marks the others again.
+        decoder: The settings that the saved detectors are read with.
         encoder: The slower place model, which also teaches the small one. With None, or without `data`, there is none.
     """
 
@@ -116,6 +118,7 @@ class BundleRecipe:
     tuning: Stages = field(default_factory=Stages)
     first_detector: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
     teacher: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
+    decoder: DecoderSettings = field(default_factory=DecoderSettings)
     encoder: EncoderPlaceRecipe | None = None
 
     def __post_init__(self) -> None:
@@ -196,6 +199,7 @@ class BundleRecipe:
         examples = [marked(corpus, part.about, teacher, runtime) for corpus, part in zip(thinned, parts, strict=True)]
         shares = [each.landmarks for each in weights]
         landmarks = self._scaled(stages.landmarks).fit(teacher, examples, shares, ambience, runtime)
+        landmarks.settings |= self.decoder.saved()
 
         tokens = start.tokens.within(heard)
         trunk = self._scaled(stages.trunk).fit(start.trunk, tokens, ambience, runtime)

@@ -92,7 +92,7 @@ def model_labelled(model: Model, corpus: Corpus, corrected: bool = False) -> Mar
 
 
 def at_first_onsets(marked: MarkedCorpus) -> MarkedCorpus:
-    """With every burst and every release's end moved to where its sound starts."""
+    """With every burst moved to where its sound starts."""
     table = LandmarkTable.from_matrix(marked.landmarks)
     parts = [LandmarkTable.unknown(0)]
     for audio, run in by_recording([stop.utterance for stop in marked.stops], "Finding onsets"):

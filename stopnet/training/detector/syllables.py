@@ -113,6 +113,9 @@ def isolated_syllables(speech: LabelledAudio, seed: int, most: int) -> LabelledA
             release += added
             length += added
         piece = speech.samples.view(-1, MS)[times].flatten().float()
+        if kind == "voiceless" and release >= _LONG_RELEASE and chance.random() < 0.3:  # as weak as a /p/ can be
+            rise = torch.linspace(chance.uniform(0.25, 0.6), 1, chance.randint(15, _LONG_RELEASE) * MS)
+            piece[: len(rise)] *= rise.square()
         sound[_samples(ONSET - lead, ONSET + length)] += faded(piece, 2 if is_stop else 25, chance.randint(1, 30))
         targets[ONSET : ONSET + length] = speech.targets[times[lead:]]
         if not is_stop:

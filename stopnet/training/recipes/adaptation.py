@@ -11,6 +11,7 @@ from stopnet.corpus.utterance import MS
 from stopnet.features.level import normalise
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import BURSTS, SPREAD
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.training.augment import Augmentation
@@ -123,6 +124,7 @@ class AdaptationRecipe:
             epoch_size=self.crops,
         )
         model = trainable_copy(start)
+        model.settings |= replace(DecoderSettings.of(start), first_period=False).saved()  # the marks say where it is
         tasks = [*TASKS, *(VOICING_TASKS if channels > detector.PREVOICED else [])]
         head = model.heads[model.default]
         fit(

@@ -1,6 +1,8 @@
 """Training a network that gives the articulatory features and the broad class of every frame."""
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -50,6 +52,19 @@ def _labelled_audio(corpus: Corpus, features: Tensor) -> LabelledAudio:
     return concatenate_utterances(corpus.utterances, label)
 
 
+def _class_shares(corpora: Sequence[Corpus], weights: Sequence[float]) -> list[float]:
+    """Each broad class's share of the frames that training draws. An aligner divides posteriors by these priors."""
+    shares = torch.full((len(CLASSES),), 1e-5)
+    for corpus, weight in zip(corpora, weights, strict=True):
+        durations = Counter[str]()
+        for start, end, label in itertools.chain.from_iterable(each.phones for each in corpus.utterances):
+            durations[label] += end - start
+        for label, duration in durations.items():
+            for name in (classes := broad_classes(label, corpus.phones)):
+                shares[CLASSES.index(name)] += weight * duration / durations.total() / len(classes)
+    return [round(share, 6) for share in (shares / shares.sum()).tolist()]
+
+
 @dataclass(frozen=True)
 class FrameRecipe:
     """One stage of training on crops of two seconds, from corpora in IPA or ARPAbet.
@@ -90,7 +105,7 @@ class FrameRecipe:
             }
 
         *feature_tasks, class_task = classification_tasks(model.labels | model.extra_labels, smoothing=self.smoothing)
-        return train_network(
+        trained = train_network(
             model,
             [*feature_tasks, replace(class_task, weight=_CLASS_WEIGHT)],
             self.schedule,
@@ -98,5 +113,7 @@ class FrameRecipe:
             data_kind="crops",
             read_data=read_data,
             corpora=corpora,
-            data_settings=(model.settings, list(weights), ambience, self),
+            data_settings=(model.settings["table"], list(weights), ambience, self),
         )
+        trained.settings["class_shares"] = _class_shares(corpora, weights)
+        return trained
