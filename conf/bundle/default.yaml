@@ -80,7 +80,7 @@ pretraining:
     augmentation: {<<: *augmentation, share: 0.7, room: 0.5, bandwidth: 0.2, snr: 12.0, hum: 0.35, rumble: 0.45, gating: 0.35}
   trunk: &trunk
     _target_: stopnet.training.recipes.place.PlaceRecipe
-    network: {type: pooled_frames}
+    network: {type: pooled_frames, depth: 7, stem: 16}  # as the frame network has
     interval: clip-180-220
     tokens: 32000
     smoothing: 0.05
@@ -104,7 +104,7 @@ encoder:
   _target_: stopnet.training.recipes.place.EncoderPlaceRecipe
   network: {type: encoder_clip, name: openai/whisper-small, layer: 6, pools: 5, trim: 5}
   interval: clip-200-200
-  hidden: 256
+  hidden: 128
   tokens: 32000
   noise: 0.7
   smoothing: 0.03

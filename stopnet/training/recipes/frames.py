@@ -24,7 +24,7 @@ from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import classification_tasks
 
 TABLE = default_feature_table().with_continua()
-NETWORK = {"type": "frame_network", "stem": 16}
+NETWORK = {"type": "frame_network", "depth": 7, "stem": 16}
 _CLASS_WEIGHT = 3.0  # of the broad classes' loss, against each feature's
 
 
