@@ -32,7 +32,7 @@ def count_labels(utterances: Iterable[Utterance]) -> Counter[str]:
     return Counter(phone.label for utterance in utterances for phone in utterance.phones if phone.label)
 
 
-def _total(counts: Iterable[LabelCounts]) -> Counter[str]:
+def total_counts(counts: Iterable[LabelCounts]) -> Counter[str]:
     total = Counter[str]()
     for part in counts:
         total.update(part)
@@ -77,16 +77,16 @@ def guess_alphabets(files: Mapping[Path, LabelCounts]) -> dict[Path, PhoneSet]:
     One word's labels may fit several alphabets, so a file follows its folder, and a folder follows all the files,
     unless its own labels say otherwise.
     """
-    overall = _ranked(_total(files.values()), _alphabets().values())
+    overall = _ranked(total_counts(files.values()), _alphabets().values())
     folders = grouped(files, lambda path: path.parent)
     guesses: dict[Path, PhoneSet] = {}
     for paths in folders.values():
-        ranking = _ranked(_total(files[path] for path in paths), overall)
+        ranking = _ranked(total_counts(files[path] for path in paths), overall)
         votes = Counter(_ranked(files[path], ranking)[0].name for path in paths)
         in_use = [ranking[0], *(phones for phones in ranking[1:] if votes[phones.name] >= _DISSENT * len(paths))]
         guesses |= {path: _ranked(files[path], in_use)[0] for path in paths}
     in_ipa = [path for path, phones in guesses.items() if phones.name == "ipa"]
-    if _is_mfa_english(_total(files[path] for path in in_ipa)):
+    if _is_mfa_english(total_counts(files[path] for path in in_ipa)):
         guesses |= dict.fromkeys(in_ipa, load_phones("mfa_english"))
     return guesses
 

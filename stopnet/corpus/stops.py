@@ -51,6 +51,10 @@ def before_sonorant(stop: Stop, phones: PhoneSet) -> bool:
     return stop.following is not None and phones[stop.following.label].kind in SONORANTS
 
 
+def is_vowel(interval: Interval | None, phones: PhoneSet) -> bool:
+    return interval is not None and phones[interval.label].kind == "vowel"
+
+
 def word_interval(utterance: Utterance, time: int) -> Interval | None:
     """The labelled word that holds `time`."""
     index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1

@@ -54,8 +54,9 @@ def click_energy(audio: Signal, times: Tensor, before: int, after: int) -> Tenso
 
 def burst_contrast(audio: Signal, bursts: Tensor) -> Tensor:
     """In dB, each burst's first 10 ms over the end of its closure. Noise and echo both lower it."""
-    energy = click_energy(audio, bursts, 26, 10)
-    return 10 * (energy[:, 26:].mean(1) / energy[:, 1:21].mean(1)).log10()
+    before, burst = click_energy(audio, bursts, 26, 10).split([26, 10], dim=1)
+    closure = before[:, 1:-5]  # the filter wraps into the first ms, and the burst may begin in the last five
+    return 10 * (burst.mean(1) / closure.mean(1)).log10()
 
 
 def sharpen_bursts(audio: Signal, bursts: Tensor, clear_rise: float) -> Tensor:

@@ -27,7 +27,7 @@ _STEPS = 25
 
 
 def _logistic_regression(cues: Tensor, answers: Tensor, weights: Tensor) -> Tensor:
-    """Coefficients `(cues,)` by Newton's method, from `cues` `(rows, cues)` and `answers` `(rows,)` of 0 and 1."""
+    """Coefficients `(cues,)` by Newton's method, from `cues` `(rows, cues)` and `answers` `(rows,)` from 0 to 1."""
     coefficients = cues.new_zeros(cues.shape[1])
     ridge = _RIDGE * torch.eye(cues.shape[1], dtype=cues.dtype)
     for _ in range(_STEPS):
@@ -58,7 +58,11 @@ class Calibration:
             return None
         is_known = set(saved) == set(QUESTIONS) and all(set(by_cue) <= set(CUES) for by_cue in saved.values())
         require(is_known, "This detector's calibration is from a later stopnet. Upgrade stopnet.")
-        rows = [[saved[question].get(cue, 0.0) for cue in CUES] for question in QUESTIONS]
+        return cls.from_names(saved)
+
+    @classmethod
+    def from_names(cls, by_question: dict[str, dict[str, float]]) -> "Calibration":
+        rows = [[by_question[question].get(cue, 0.0) for cue in CUES] for question in QUESTIONS]
         return cls(torch.tensor(rows, dtype=torch.float64))
 
     def saved(self) -> dict[str, Any]:
@@ -71,14 +75,11 @@ class Calibration:
         return (cues[:, None] * self.coefficients).sum(2).sigmoid()
 
 
-def _own_probabilities() -> Calibration:
-    """The detector's beliefs as they are."""
-    by_question: list[dict[str, float]] = [
-        {"burst alone": 1, "burst in a label": 1, "in a label": 2.5, "constant": 0.3},
-        {"sign": 1, "sign contradicted": -5},
-        {"constant": 4},
-    ]
-    return Calibration(torch.tensor([[each.get(cue, 0) for cue in CUES] for each in by_question], dtype=torch.float64))
-
-
-UNCALIBRATED = _own_probabilities()
+# Where no calibration has been fitted, a detector's beliefs count about as they are.
+UNCALIBRATED = Calibration.from_names(
+    {
+        "burst": {"burst alone": 1, "burst in a label": 1, "in a label": 2.5, "constant": 0.3},
+        "sign": {"sign": 1, "sign contradicted": -5},
+        "timing": {"constant": 4},
+    }
+)

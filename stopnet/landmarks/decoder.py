@@ -131,6 +131,7 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
 
     releases = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
     bursts = releases.bursts
+    burst_times = bursts.double() * MS
     release_ends = releases.ends.double() * MS
     surroundings = search.surroundings(output, bursts)
     at_burst = output.event_probabilities(bursts)
@@ -144,8 +145,8 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
     prevoiced = search.prevoiced_probabilities(output, bursts)
     bars = search.voice_bars(output, bursts, bounds, prevoiced, settings)
     columns = {
-        "burst": bursts * MS,
-        "sharp_burst": sharpen_bursts(output.timeline, bursts.double() * MS, settings.clear_rise),
+        "burst": burst_times,
+        "sharp_burst": sharpen_bursts(output.timeline, burst_times, settings.clear_rise),
         "release_end": release_ends,
         "voicing_start": first_periods(output.timeline, release_ends) if settings.first_period else release_ends,
         "at_search_limit": releases.at_limit,
@@ -160,13 +161,13 @@ def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings:
         "closure_probability": closure_probability,
         "sonorant_probability": search.sonorant_probabilities(output, releases.ends),
         "prevoiced_probability": prevoiced,
-        "high_band_level": high_band_level(output.timeline, bursts.double() * MS),
+        "high_band_level": high_band_level(output.timeline, burst_times),
         "burst_share": surroundings.burst_share,
         "end_share": releases.end_share,
         "bar_start_share": bars.start_share,
         "closed": surroundings.closed,
         "friction": surroundings.friction,
-        "contrast": burst_contrast(output.timeline, bursts.double() * MS),
+        "contrast": burst_contrast(output.timeline, burst_times),
     }
     on_cpu = torch.stack([column.double() for column in columns.values()]).cpu()
     return _Evidence(**dict(zip(columns, on_cpu, strict=True)))

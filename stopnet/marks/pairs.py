@@ -62,11 +62,9 @@ class Pair:
 
 def _where_found(token: Token) -> Stop:
     """A stop without a label is known by its burst, since the start of its closure may lie beside another stop."""
-    return (
-        token.stop
-        if token.stop.phone or token.burst is None
-        else replace(token.stop, start=token.burst, end=token.burst)
-    )
+    if token.stop.phone or token.burst is None:
+        return token.stop
+    return replace(token.stop, start=token.burst, end=token.burst)
 
 
 def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, Row]]) -> list[Pair]:

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from stopnet.corpus.mark_labels import EXCLUDE, is_excluded
+from stopnet.corpus.stops import is_vowel
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
 from stopnet.measuring import context, pitch
 from stopnet.measuring.batch import StopBatch
@@ -67,7 +68,7 @@ def _label(interval: Interval | None) -> str:
 
 def _following_vowel(token: Token) -> Interval | None:
     following = token.stop.following
-    return following if following and token.source.phones[following.label].kind == "vowel" else None
+    return following if is_vowel(following, token.source.phones) else None
 
 
 def vot(stops: StopBatch) -> Tensor:
@@ -101,8 +102,14 @@ def confidence(stops: StopBatch) -> Tensor:
     return stops.place_probabilities.amax(1)
 
 
+def _place_status(probability: float) -> str:
+    if math.isnan(probability):
+        return ""
+    return "ok" if probability >= SURE_PLACE else UNSURE
+
+
 def place_status(stops: StopBatch) -> list[str]:
-    return ["" if math.isnan(each) else "ok" if each >= SURE_PLACE else UNSURE for each in confidence(stops).tolist()]
+    return list(map(_place_status, confidence(stops).tolist()))
 
 
 def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -> str:

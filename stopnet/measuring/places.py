@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from stopnet.corpus.notation import main_place
-from stopnet.corpus.places import CORONAL_TASK
+from stopnet.corpus.places import CORONAL_TASK, is_coronal
 from stopnet.errors import require
 from stopnet.model.model import Model
 
@@ -15,14 +14,10 @@ def own_places(model: Model) -> list[str]:
     return next(iter(model.labels.values()))
 
 
-def _is_coronal(place: str) -> bool:
-    return main_place(place) == "alveolar"
-
-
 def _available_places(model: Model) -> list[str]:
     """A model's one coronal class can be called dental too. Its extra task, if it has one, parts it from retroflex."""
     own = own_places(model)
-    if list(filter(_is_coronal, own)) != ["alveolar"]:
+    if list(filter(is_coronal, own)) != ["alveolar"]:
         return own
     coronals = ["dental", "alveolar", *(["retroflex"] if CORONAL_TASK in model.extra_labels else [])]
     return [name for place in own for name in (coronals if place == "alveolar" else [place])]
@@ -39,7 +34,7 @@ def checked_places(model: Model, wanted: Sequence[str]) -> list[str]:
 
 
 def needs_coronal_task(model: Model, places: Sequence[str]) -> bool:
-    return "retroflex" not in own_places(model) and "retroflex" in places and sum(map(_is_coronal, places)) > 1
+    return "retroflex" not in own_places(model) and "retroflex" in places and sum(map(is_coronal, places)) > 1
 
 
 def place_probabilities(model: Model, places: Sequence[str], logits: Tensor, coronal_logits: Tensor | None) -> Tensor:

@@ -71,7 +71,8 @@ def with_phones(
                 job = replace(job, labels_key=_labels_key(opened, job))
             is_unchanged = saved and saved.labels_key == job.labels_key
             counts[job.known_as[-1]] = saved.label_counts if saved and is_unchanged else job.read_labels().counts
-            chosen |= {job.known_as[-1]: job.phones} if job.options.phones else {}
+            if job.options.phones:
+                chosen[job.known_as[-1]] = job.phones
             mine += [job] if is_mine else []
         except (StopnetError, OSError) as error:
             if is_mine:

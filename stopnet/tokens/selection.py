@@ -6,17 +6,12 @@ from dataclasses import dataclass
 from stopnet.corpus.notation import TWO_PLACES
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, word_at
-from stopnet.corpus.utterance import Interval
+from stopnet.corpus.stops import Stop, is_vowel, word_at
 from stopnet.errors import require
 from stopnet.tokens.spans import Span
 
 CONTEXTS = ("cv", "vc", "any", "diphthongs")
 DIPHTHONGS = ("ay", "oy", "aw")
-
-
-def _is_vowel(interval: Interval | None, phones: PhoneSet) -> bool:
-    return interval is not None and phones[interval.label].kind == "vowel"
 
 
 @dataclass(frozen=True)
@@ -76,11 +71,11 @@ class Selection:
         if self.context == "vc":
             if phones.has_closures and stop.landmarks.voicing_offset is None:
                 return "no closure"
-            if not _is_vowel(stop.previous, phones):
+            if not is_vowel(stop.previous, phones):
                 return "no vowel before it"
         elif phones.has_closures and stop.landmarks.burst is None:
             return "no release"
-        elif self.context == "cv" and not _is_vowel(stop.following, phones):
+        elif self.context == "cv" and not is_vowel(stop.following, phones):
             return "no vowel after it"
         if stop.place == TWO_PLACES:
             return "with two places"

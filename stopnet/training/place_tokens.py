@@ -7,12 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.alphabets import count_labels
 from stopnet.corpus.audio import by_recording
 from stopnet.corpus.notation import MAIN_PLACES, main_place
-from stopnet.corpus.places import CORONAL_TASK, CORONALS, contrasts_retroflexes, count_coronals
+from stopnet.corpus.places import CORONAL_TASK, CORONALS, has_four_places
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop
+from stopnet.corpus.stops import Stop, is_vowel
 from stopnet.landmarks.table import LandmarkTable, edges
 from stopnet.model.model import Model
 from stopnet.tokens.selection import Selection
@@ -54,11 +53,11 @@ class PlaceTokens:
     def of(cls, marked: Sequence[MarkedCorpus], weights: Sequence[float]) -> "PlaceTokens":
         tokens = []
         for source, (corpus, stops) in enumerate(marked):
-            has_contrast = contrasts_retroflexes(count_coronals(corpus.phones, count_labels(corpus.utterances)))
+            has_contrast = has_four_places(corpus)
             for stop in stops:
                 if stop.landmarks.burst is not None and main_place(stop.place):
                     coronal = stop.place if has_contrast and stop.place in CORONALS else ""
-                    is_prevocalic = stop.following is not None and corpus.phones[stop.following.label].kind == "vowel"
+                    is_prevocalic = is_vowel(stop.following, corpus.phones)
                     tokens.append(PlaceToken(stop, source, coronal, is_prevocalic))
         return cls([each.corpus for each in marked], list(weights), tokens)
 

@@ -38,7 +38,7 @@ def _save(models: dict[str, Model], folder: Path) -> None:
 
 
 def _systems(bundle: Bundle) -> dict[str, Models]:
-    systems = {"bundled": replace(bundle.models)}
+    systems = {"bundled": bundle.models}
     if bundle.with_encoder:
         systems["with_encoder"] = replace(bundle.models, stops=bundle.with_encoder)
     return systems
@@ -87,9 +87,9 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
     recipe = settings.bundle
     runtime = settings.runtime
     output = Path(recipe.output or "").expanduser()
+    require(len(close.speakers) >= 3, f"Cross-validation needs at least 3 speakers, but found {len(close.speakers)}.")
     parts = recipe.read_parts(close, settings.landmarks.folds, runtime.seed)
     folds = sorted({fold for fold in parts[0].folds if fold is not None})
-    require(len(close.speakers) >= 3, f"Cross-validation needs at least 3 speakers, but found {len(close.speakers)}.")
     chosen = [fold for fold in folds if recipe.only is None or fold in recipe.only]
     require(chosen, f"bundle.only must list folds from 0 to {folds[-1]}.")
     ambience = recipe.read_noise()
@@ -103,8 +103,9 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
     stop_scores: dict[str, StopScores] = defaultdict(StopScores)
     frame_scores = FrameScores()
     for fold, bundle in bundles.items():
+        others = [observed[other] for other in chosen if other != fold]
         # A fold that is run alone has only its own speakers to calibrate on, so its `ok` rows flatter it.
-        _calibrate(bundle.models.landmarks, [observed[other] for other in chosen if other != fold or chosen == [fold]])
+        _calibrate(bundle.models.landmarks, others or [observed[fold]])
         for corpus in [part.scored(fold) for part in parts if fold in part.folds]:
             stop_scores[corpus.title].add(corpus, _systems(bundle))
         frame_scores.add(parts[0].scored(fold), bundle.models.frames)

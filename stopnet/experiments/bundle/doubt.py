@@ -58,8 +58,8 @@ class _Trial(NamedTuple):
     credit: float
 
 
-def _true_vot(stop: Stop, phones: PhoneSet, levels: Tensor) -> float:
-    voicing = label_voicing(stop, phones, levels, quiet_level(levels))
+def _true_vot(stop: Stop, phones: PhoneSet, levels: Tensor, background: float) -> float:
+    voicing = label_voicing(stop, phones, levels, background)
     if voicing is None or voicing.prevoiced == UNKNOWN:
         return math.nan
     assert stop.landmarks.burst is not None and stop.landmarks.voicing_onset is not None
@@ -97,17 +97,19 @@ def _trials(
     """Every utterance four times: clean and degraded, with its labels and without."""
     corpus = marked.corpus
     stops = grouped(marked.stops, lambda stop: id(stop.utterance))
+    clean_credit = 0.0 if corpus.phones.has_closures else 0.5
     for audio, run in by_recording(corpus.utterances, "Calibrating"):
         clean = normalise(audio.centred(0, max(audio.length, LEVEL_FRAME) // MS * MS)[None])
         levels = low_band_levels(clean[0])
+        background = quiet_level(levels)
         noise = ambience if ambience is not None and len(ambience) >= clean.shape[1] else None
         degraded = Audio.from_array(audio.name, augmentation(clean, clean.shape[1], noise)[0], SAMPLE_RATE)
         for seed, utterance in enumerate(corpus.utterances[run], run.start):
             own = _as_decoded(stops[id(utterance)], audio, settings)
-            truths = [_Truth(stop, _true_vot(stop, corpus.phones, levels)) for stop in own]
+            truths = [_Truth(stop, _true_vot(stop, corpus.phones, levels, background)) for stop in own]
             intervals = like_an_aligner(own, seed) if corpus.phones.has_closures else own
             unmarked = replace(utterance, marks=None)
-            for heard, credit in ((audio, 0.0 if corpus.phones.has_closures else 0.5), (degraded, 0.0)):
+            for heard, credit in ((audio, clean_credit), (degraded, 0.0)):
                 yield _Trial(UtteranceAudio(unmarked, corpus.phones, heard, stops=intervals), truths, credit)
                 yield _Trial(UtteranceAudio(replace(unmarked, phones=()), corpus.phones, heard), truths, credit)
 

@@ -175,12 +175,11 @@ class BundleRecipe:
         tokens = PlaceTokens.of(everyone, [each.stops for each in weights])
         if self._encoder:
             tokens = self._encoder.teach(self._encoder.encode(tokens, ambience, runtime), heard, runtime)
-        trunk, spectrogram = (
-            self._scaled(stage).fit(
-                stage.untrained(tokens, frames, runtime.seed), tokens.within(heard), ambience, runtime
-            )
-            for stage in (stages.trunk, stages.spectrogram)
-        )
+        heard_tokens = tokens.within(heard)
+        trunk = stages.trunk.untrained(tokens, frames, runtime.seed)
+        trunk = self._scaled(stages.trunk).fit(trunk, heard_tokens, ambience, runtime)
+        spectrogram = stages.spectrogram.untrained(tokens, frames, runtime.seed)
+        spectrogram = self._scaled(stages.spectrogram).fit(spectrogram, heard_tokens, ambience, runtime)
         return Pretrained(frames, landmarks, trunk, spectrogram, tokens)
 
     def tune(

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.alphabets import count_labels
 from stopnet.corpus.audio import Audio, by_recording
 from stopnet.corpus.notation import MAIN_PLACES, main_place
-from stopnet.corpus.places import CORONAL_TASK, contrasts_retroflexes, count_coronals
+from stopnet.corpus.places import CORONAL_TASK, has_four_places
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
@@ -124,14 +123,18 @@ class StopScores:
                 self.hits[f"release_{tolerance}ms", system].append(error <= tolerance)
 
     def _add_among_four(self, stop: Stop, row: Row, system: str) -> None:
-        tasks = ["four_places", *(["four_places_geminates"] if stop.phone in _PLAIN and "ː" in stop.phone else [])]
+        tasks = ["four_places"]
+        if stop.phone in _PLAIN and "ː" in stop.phone:
+            tasks.append("four_places_geminates")
+        right = row["place"] == stop.place
         for task in tasks:
-            self.hits[task, system].append(row["place"] == stop.place)
-            self.confidences[task, system] += [(row["confidence"], row["place"] == stop.place)] if row["place"] else []
+            self.hits[task, system].append(right)
+            if row["place"]:
+                self.confidences[task, system].append((row["confidence"], right))
 
     def add(self, corpus: Corpus, systems: dict[str, Models]) -> None:
         """Where the labels tell four places apart, every stop of those before a vowel is also scored among them."""
-        has_four = contrasts_retroflexes(count_coronals(corpus.phones, count_labels(corpus.utterances)))
+        has_four = has_four_places(corpus)
         able = [name for name, models in systems.items() if has_four and CORONAL_TASK in models.stops.extra_labels]
         in_four = {name + _IN_FOUR: replace(systems[name], wanted_places=FOUR_PLACES) for name in able}
         for stops, rows, alone in annotate_corpus(corpus, systems | in_four):

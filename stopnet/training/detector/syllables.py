@@ -107,13 +107,14 @@ def isolated_syllables(speech: LabelledAudio, seed: int, most: int) -> LabelledA
         length = release + chance.randint(40, 200)
         lead = 4 if is_stop else 0
         times = torch.arange(time - lead, time + length)
-        if kind == "voiceless" and release >= _LONG_RELEASE and chance.random() < 0.5:
+        is_aspirated = kind == "voiceless" and release >= _LONG_RELEASE
+        if is_aspirated and chance.random() < 0.5:
             added = chance.randint(10, min(110, LENGTH - ONSET - length))
             times = _with_longer_aspiration(times, lead + release, release, added)
             release += added
             length += added
         piece = speech.samples.view(-1, MS)[times].flatten().float()
-        if kind == "voiceless" and release >= _LONG_RELEASE and chance.random() < 0.3:  # as weak as a /p/ can be
+        if is_aspirated and chance.random() < 0.3:  # as weak as a /p/ can be
             rise = torch.linspace(chance.uniform(0.25, 0.6), 1, chance.randint(15, _LONG_RELEASE) * MS)
             piece[: len(rise)] *= rise.square()
         sound[_samples(ONSET - lead, ONSET + length)] += faded(piece, 2 if is_stop else 25, chance.randint(1, 30))

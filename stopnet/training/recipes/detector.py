@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
 from stopnet.errors import require
 from stopnet.grouping import grouped
@@ -111,11 +110,11 @@ class DetectorRecipe:
         require(isinstance(source.front_end, FrameNetwork), f"{self.pretrained}: not a frame network.")
         return untrained_detector(source)
 
-    def fit(self, corpus: Corpus, runtime: Runtime, stops: list[Stop] | None = None) -> Model:
-        """Train on the landmarks that the labels give, or on those that `stops` carry."""
+    def fit(self, corpus: Corpus, runtime: Runtime) -> Model:
+        """Train on the landmarks that the labels give."""
         torch.manual_seed(runtime.seed)
         model = self._untrained()
-        marked = MarkedCorpus(corpus, stops or corpus.stops)
+        marked = MarkedCorpus(corpus, corpus.stops)
 
         def read_data() -> dict[str, Any]:
             speech = _labelled_audio(marked._replace(corpus=corpus.thinned(MOST_UTTERANCES)), voicing=False)

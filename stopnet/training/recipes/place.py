@@ -218,8 +218,9 @@ class EncoderPlaceRecipe:
         rows = tokens.rows_in(corpora)
         answers = torch.zeros_like(tokens.truth())
         for group in range(_TEACHERS):
+            own = (groups == group).nonzero()[:, 0]
             others = rows[groups[rows] != group]
             if len(others):
                 teacher = self.fit(tokens[others], runtime.within(f"teacher {group}"))
-                answers[groups == group] = self._logits(teacher, tokens)[groups == group]
+                answers[own] = self._logits(teacher, tokens[own])
         return replace(tokens, answers=answers)
