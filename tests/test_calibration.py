@@ -12,6 +12,7 @@ import stopnet
 from stopnet.corpus.stops import Landmarks, Stop
 from stopnet.experiments.bundle.doubt import _answers, _Truth
 from stopnet.landmarks.calibration import CUES, QUESTIONS, Calibration
+from stopnet.model import storage
 from stopnet.model.storage import save_model
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -48,6 +49,16 @@ def test_ok_rests_on_the_product_of_the_answers_and_the_weakest_names_the_doubt(
     rows = stopnet.annotate(audio, models=detector_that_believes(**{question: 0.9}))
     assert sum(row["status"] == "ok" for row in rows) >= 3
     assert all((row["vot_probability"] is None) == (row["vot_ms"] is None) for row in rows)
+
+
+def test_a_detector_without_a_calibration_needs_no_bundled_model(monkeypatch, tmp_path):
+    models = [stopnet.load(kind) for kind in ("stops", "frames", "landmarks")]
+    for model in models:
+        model.settings.pop("calibration", None)
+        save_model(model, Path(f"{model.kind}.safetensors"))
+    monkeypatch.setattr(storage, "BUNDLED", tmp_path / "none")
+    rows = stopnet.annotate(save(Path("a.wav")), models=[f"{model.kind}.safetensors" for model in models])
+    assert "ok" in {row["status"] for row in rows}
 
 
 def test_what_the_user_gave_is_not_doubted():

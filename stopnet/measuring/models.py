@@ -19,7 +19,7 @@ from stopnet.landmarks.settings import DecoderSettings
 from stopnet.measuring.frames import FrameColumns
 from stopnet.measuring.places import checked_places, needs_coronal_task, place_probabilities
 from stopnet.model.model import KINDS, Model
-from stopnet.model.storage import load_bundled, load_model
+from stopnet.model.storage import bundled_names, load_bundled, load_model
 from stopnet.networks.folding import with_folded_norms
 from stopnet.tokens.spans import Span
 
@@ -58,8 +58,11 @@ class Models:
 
     @functools.cached_property
     def calibration(self) -> Calibration:
-        """A detector without its own takes the bundled one's."""
-        return Calibration.of(self.landmarks) or Calibration.of(load_bundled("landmarks")) or UNCALIBRATED
+        """A detector without its own takes the bundled one's, if stopnet was built with that."""
+        calibration = Calibration.of(self.landmarks)
+        if calibration is None and "landmarks" in bundled_names():
+            calibration = Calibration.of(load_bundled("landmarks"))
+        return calibration or UNCALIBRATED
 
     @functools.cached_property
     def frame_columns(self) -> FrameColumns:
