@@ -1,5 +1,6 @@
 """Building the bundled models, and scoring the whole recipe when it is rerun without each fold's speakers."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +67,7 @@ def _observe_folds(
     return {
         fold: [
             observe(
-                marked(part.scored(fold), part.about, bundle.teacher, runtime),
+                marked(part.calibrating(fold), part.about, bundle.teacher, runtime),
                 bundle.models,
                 recipe.tuning.landmarks.augmentation,
                 ambience,
@@ -78,9 +79,15 @@ def _observe_folds(
     }
 
 
-def _calibrate(detector: Model, observed: Sequence[list[Observations]]) -> None:
-    by_corpus = [[each for each in folds if len(each.cues)] for folds in zip(*observed, strict=True)]
+def _calibrate(
+    detector: Model, parts: Sequence[Part], observed: dict[int, list[Observations]], folds: Sequence[int]
+) -> None:
+    """On what was `observed` in some `folds`, whose speakers the detector then records as its own."""
+    by_fold = [observed[fold] for fold in folds]
+    by_corpus = [[each for each in corpus if len(each.cues)] for corpus in zip(*by_fold, strict=True)]
     detector.settings |= calibrate(by_corpus).saved()
+    for part, fold in itertools.product(parts, folds):
+        detector.add_speakers(part.calibrating(fold).identities.values())
 
 
 def _build(settings: Settings, close: Corpus) -> Outcome:
@@ -103,9 +110,9 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
     stop_scores: dict[str, StopScores] = defaultdict(StopScores)
     frame_scores = FrameScores()
     for fold, bundle in bundles.items():
-        others = [observed[other] for other in chosen if other != fold]
-        # A fold that is run alone has only its own speakers to calibrate on, so its `ok` rows flatter it.
-        _calibrate(bundle.models.landmarks, others or [observed[fold]])
+        others = [other for other in chosen if other != fold]
+        if others:  # a fold that is run alone stays uncalibrated
+            _calibrate(bundle.models.landmarks, parts, observed, others)
         for corpus in [part.scored(fold) for part in parts if fold in part.folds]:
             stop_scores[corpus.title].add(corpus, _systems(bundle))
         frame_scores.add(parts[0].scored(fold), bundle.models.frames)
@@ -114,7 +121,7 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
 
     if recipe.only is None:
         final = recipe.tune(pretrained, parts, None, ambience, runtime.within("final"))
-        _calibrate(final.models.landmarks, list(observed.values()))
+        _calibrate(final.models.landmarks, parts, observed, chosen)
         for system, models in _systems(final).items():
             models.stops.temperatures = {name: [temperatures[system]] for name in models.stops.temperatures}
         final.models.frames.temperatures[SYSTEM] = frame_scores.temperatures(classes)

@@ -76,5 +76,9 @@ class Part(NamedTuple):
         """Without a `fold`, it is all that the saved models hear."""
         return self._unreserved([fold is None or own != fold for own in self.folds])
 
+    def calibrating(self, fold: int) -> Corpus:
+        """The speakers on whom the doubt of a `fold`'s detector is observed."""
+        return self._unreserved([own == fold for own in self.folds])
+
     def scored(self, fold: int) -> Corpus:
         return self.corpus.only(own == fold for own in self.folds)
