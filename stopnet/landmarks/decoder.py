@@ -8,12 +8,10 @@ from torch import Tensor
 
 from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_stops
-from stopnet.landmarks import search
-from stopnet.landmarks.bursts import burst_contrast, high_band_level, sharpen_bursts
 from stopnet.landmarks.calibration import CUES, QUESTIONS
 from stopnet.landmarks.constraints import Columns, Constraints
-from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
-from stopnet.landmarks.periods import first_periods
+from stopnet.landmarks.detector import DetectorOutput
+from stopnet.landmarks.evidence import Evidence, gather_evidence
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
 from stopnet.landmarks.timeline import Timeline
@@ -69,35 +67,6 @@ class StopTable(Columns):
         )
 
 
-@dataclass(frozen=True)
-class _Evidence(Columns):
-    """What the searches and the audio show of each stop on its own, in float64. Times are samples, and 1 is true."""
-
-    burst: Tensor
-    sharp_burst: Tensor
-    release_end: Tensor
-    voicing_start: Tensor
-    at_search_limit: Tensor
-    closure_start: Tensor
-    heard_closure: Tensor
-    closure_bound: Tensor
-    has_bar: Tensor
-    bar_start: Tensor
-    voiced_share: Tensor
-    burst_probability: Tensor
-    voiced_probability: Tensor
-    closure_probability: Tensor
-    sonorant_probability: Tensor
-    prevoiced_probability: Tensor
-    high_band_level: Tensor
-    burst_share: Tensor
-    end_share: Tensor
-    bar_start_share: Tensor
-    closed: Tensor
-    friction: Tensor
-    contrast: Tensor
-
-
 class _Bursts(NamedTuple):
     """`time` is NaN where a stop is not `released`, and `sharp` is where its burst would be.
 
@@ -119,67 +88,13 @@ class _Voicing(NamedTuple):
     is_unclear: Tensor
 
 
-def _gather_evidence(output: DetectorOutput, constraints: Constraints, settings: DecoderSettings) -> _Evidence:
-    """For one batch of stops, with one transfer to the detector's device and one back."""
-    is_known = ~constraints.burst.isnan()
-    starts = constraints.burst.where(is_known, constraints.label_start)
-    ends = constraints.burst.where(is_known, constraints.label_end)
-    recording_starts, _ = output.timeline.extents(starts)
-    own_start = constraints.label_start.where(constraints.follows_speech, -torch.inf)
-    given = torch.stack([starts, ends, own_start, recording_starts, is_known.double()]).to(output.logits.device)
-    starts, ends, own_start, recording_starts = (given[:4] / MS).round()
-
-    releases = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
-    bursts = releases.bursts
-    burst_times = bursts.double() * MS
-    release_ends = releases.ends.double() * MS
-    surroundings = search.surroundings(output, bursts)
-    at_burst = output.event_probabilities(bursts)
-    burst_probability = at_burst[:, BURSTS].sum(1)
-    closures, closure_probability = search.closure_starts(output, bursts, settings)
-    is_likely = (closure_probability >= settings.likely_closure) & (closures > recording_starts + settings.at_the_start)
-    # Where two stops share one silence, the second's closure has no start that can be heard.
-    is_anothers = closures < own_start - settings.closure_before_label
-    heard = closures.double().where(is_likely & ~is_anothers, torch.nan)
-    bounds = heard.where(~(is_likely & is_anothers), own_start.minimum(bursts - 1))
-    prevoiced = search.prevoiced_probabilities(output, bursts)
-    bars = search.voice_bars(output, bursts, bounds, prevoiced, settings)
-    columns = {
-        "burst": burst_times,
-        "sharp_burst": sharpen_bursts(output.timeline, burst_times, settings.clear_rise),
-        "release_end": release_ends,
-        "voicing_start": first_periods(output.timeline, release_ends) if settings.first_period else release_ends,
-        "at_search_limit": releases.at_limit,
-        "closure_start": closures * MS,
-        "heard_closure": heard * MS,
-        "closure_bound": bounds * MS,
-        "has_bar": bars.has_bar,
-        "bar_start": bars.starts * MS,
-        "voiced_share": bars.voiced_share,
-        "burst_probability": burst_probability.clamp(max=1),
-        "voiced_probability": at_burst[:, VOICED] / (burst_probability + 1e-12),
-        "closure_probability": closure_probability,
-        "sonorant_probability": search.sonorant_probabilities(output, releases.ends),
-        "prevoiced_probability": prevoiced,
-        "high_band_level": high_band_level(output.timeline, burst_times),
-        "burst_share": surroundings.burst_share,
-        "end_share": releases.end_share,
-        "bar_start_share": bars.start_share,
-        "closed": surroundings.closed,
-        "friction": surroundings.friction,
-        "contrast": burst_contrast(output.timeline, burst_times),
-    }
-    on_cpu = torch.stack([column.double() for column in columns.values()]).cpu()
-    return _Evidence(**dict(zip(columns, on_cpu, strict=True)))
-
-
-def _outside_label(found: _Evidence, constraints: Constraints) -> Tensor:
+def _outside_label(found: Evidence, constraints: Constraints) -> Tensor:
     """By how many samples each burst that was sought in a label lies outside it. NaN for any other."""
     labels = torch.stack([constraints.label_start, constraints.label_end], dim=1)
     return distance_outside(labels, found.burst).where(constraints.burst.isnan(), torch.nan)
 
 
-def _own_burst_probability(found: _Evidence, constraints: Constraints, settings: DecoderSettings) -> Tensor:
+def _own_burst_probability(found: Evidence, constraints: Constraints, settings: DecoderSettings) -> Tensor:
     """Zero for another sound's burst. Of two labels that claim one, that which ends nearer its release wins."""
     was_sought = constraints.burst.isnan()
     is_shared = (found.burst.diff().abs() <= settings.same_burst * MS) & (constraints.speaker.diff() == 0)
@@ -190,7 +105,7 @@ def _own_burst_probability(found: _Evidence, constraints: Constraints, settings:
     return found.burst_probability.index_fill(0, losers, 0).masked_fill(is_far, 0)
 
 
-def _overruns_next_burst(found: _Evidence, released: Tensor, speakers: Tensor) -> Tensor:
+def _overruns_next_burst(found: Evidence, released: Tensor, speakers: Tensor) -> Tensor:
     """Which releases end after the same speaker's next burst, and so have taken that stop's release."""
     rows = released.nonzero()[:, 0]
     earlier = rows[:-1]
@@ -199,19 +114,19 @@ def _overruns_next_burst(found: _Evidence, released: Tensor, speakers: Tensor) -
     return torch.zeros_like(released).index_fill(0, earlier[overruns], True)
 
 
-def _is_prevoiced(found: _Evidence, settings: DecoderSettings) -> Tensor:
+def _is_prevoiced(found: Evidence, settings: DecoderSettings) -> Tensor:
     """Where the closure is known, its voiced share must agree, unless the detector is sure."""
     mostly_voiceless = ~found.closure_bound.isnan() & (found.voiced_share <= 0.5)
     return found.prevoiced_probability > torch.where(mostly_voiceless, settings.sure_prevoicing, 0.5)
 
 
-def _voice_bar_starts(found: _Evidence, constraints: Constraints) -> Tensor:
+def _voice_bar_starts(found: Evidence, constraints: Constraints) -> Tensor:
     """No bar starts before its closure. One that cannot be made out is taken to fill the closure, or else the label."""
     whole_closures = found.closure_bound.where(~found.closure_bound.isnan(), constraints.label_start)
     return found.bar_start.fmax(found.closure_bound).where(found.has_bar > 0, whole_closures)
 
 
-def _bursts(found: _Evidence, constraints: Constraints, timeline: Timeline, settings: DecoderSettings) -> _Bursts:
+def _bursts(found: Evidence, constraints: Constraints, timeline: Timeline, settings: DecoderSettings) -> _Bursts:
     recording_start, recording_end = timeline.extents(found.burst)
     probability = _own_burst_probability(found, constraints, settings)
     needed = torch.where(constraints.must_be_released, settings.expected_burst, settings.labelled_burst)
@@ -229,7 +144,7 @@ def _bursts(found: _Evidence, constraints: Constraints, timeline: Timeline, sett
     )
 
 
-def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settings: DecoderSettings) -> _Voicing:
+def _voicing(found: Evidence, constraints: Constraints, bursts: _Bursts, settings: DecoderSettings) -> _Voicing:
     """The voicing after the release and the voicing before it, of which one is the onset."""
     at_search_limit = found.at_search_limit > 0
     voicing_follows = constraints.before_sonorant | (found.sonorant_probability > 0.5) | (constraints.sign > 0)
@@ -253,7 +168,7 @@ def _voicing(found: _Evidence, constraints: Constraints, bursts: _Bursts, settin
     )
 
 
-def _cues(found: _Evidence, constraints: Constraints, bursts: _Bursts, voicing: _Voicing) -> Tensor:
+def _cues(found: Evidence, constraints: Constraints, bursts: _Bursts, voicing: _Voicing) -> Tensor:
     """`(stops, len(CUES))`. Probabilities count by their log-odds."""
 
     def log_odds(probability: Tensor) -> Tensor:
@@ -313,7 +228,7 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
         return decode(output, Constraints.at_bursts(torch.zeros(1).double()), settings)[:0]
     size = batch_stops(output.logits.device)
     batches = [constraints[start : start + size] for start in range(0, len(constraints), size)]
-    found = _Evidence.concatenate([_gather_evidence(output, batch, settings) for batch in batches])
+    found = Evidence.concatenate([gather_evidence(output, batch, settings) for batch in batches])
     bursts = _bursts(found, constraints, output.timeline, settings)
     voicing = _voicing(found, constraints, bursts, settings)
     released = bursts.released
