@@ -13,7 +13,7 @@ from stopnet.corpus.audio import Audio
 from stopnet.corpus.excerpts import REACH, Excerpts
 from stopnet.corpus.mark_labels import USERS_DOUBT
 from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import MARK_REACH, distances_to_stops, find_stops
+from stopnet.corpus.stops import MARK_REACH, Stop, distances_to_stops, find_stops, word_at
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval, Mark, Utterance
 from stopnet.devices import in_groups
 from stopnet.grouping import grouped
@@ -146,11 +146,22 @@ def _labels_near(intervals: Sequence[Sequence[Any]], first: int, last: int) -> t
     return tuple(Interval(*each) for each in intervals[max(start - 1, 0) : end])
 
 
+def _as_label(correction: Correction, speaker: SpeakerLabels, phones: PhoneSet, excerpts: Excerpts) -> UtteranceAudio:
+    """The few seconds around a remark on a stop that these models did not find. It is sought there, as in a label."""
+    start = correction.stop - _SAME_BURST
+    end = correction.stop + _SAME_BURST
+    utterance = Utterance(speaker.speaker, excerpts.path, (Interval(start, end, ""),), channel=speaker.channel)
+    word = word_at(replace(utterance, words=_labels_near(speaker.words, start, end)), correction.stop)
+    audio, first = excerpts.around(start, end, speaker.channel)
+    return UtteranceAudio(utterance, phones, audio, first, stops=[Stop(utterance, start, end, word=word)])
+
+
 def _as_source(
     correction: Correction, row: Row | None, speaker: SpeakerLabels, phones: PhoneSet, excerpts: Excerpts
 ) -> UtteranceAudio:
     """The few seconds around a correction, with its mark as the only one."""
-    assert correction.burst is not None
+    if correction.burst is None:
+        return _as_label(correction, speaker, phones, excerpts)
     onset = correction.voicing_onset
     if onset is None and correction.sign == "pos" and row and row["release_ms"]:
         onset = (
@@ -170,8 +181,10 @@ def _as_source(
 
 
 def _is_measured(correction: Correction, index: int | None) -> bool:
-    """Whether it needs the audio: it gives times, and is no mere exclusion of a row that is there."""
-    return correction.burst is not None and (correction.decision != "excluded" or index is None)
+    """Whether it needs the audio: it gives times that count, or it remarks on a stop that has no row."""
+    if correction.burst is None:
+        return index is None and correction.decision in ("noted", "doubted")
+    return correction.decision != "excluded" or index is None
 
 
 def _decided(correction: Correction, row: Row) -> Row:
