@@ -37,6 +37,7 @@ class StopTable(Columns):
         burst_probability: That there is a burst there.
         voiced_probability: That it is a voiced stop's.
         closure_probability: That the closure starts there.
+        sonorant_probability: That a sonorant follows.
         doubts: `(stops, len(DOUBTS))`: what is plainly wrong with each stop.
         cues: `(stops, len(CUES))`: what bears on the probability that its VOT is right.
         open_questions: `(stops, len(QUESTIONS))`: those that no mark of the user's has answered.
@@ -55,6 +56,7 @@ class StopTable(Columns):
     burst_probability: Tensor
     voiced_probability: Tensor
     closure_probability: Tensor
+    sonorant_probability: Tensor
     doubts: Tensor
     cues: Tensor
     open_questions: Tensor
@@ -260,6 +262,7 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
         burst_probability=bursts.probability,
         voiced_probability=found.voiced_probability,
         closure_probability=found.closure_probability,
+        sonorant_probability=found.sonorant_probability,
         doubts=torch.stack([doubts[reason] for reason in DOUBTS], dim=1),
         cues=_cues(found, constraints, bursts, voicing),
         open_questions=_open_questions(constraints, settings),

@@ -66,13 +66,24 @@ class StopBatch:
 
     @functools.cached_property
     def _landmarks(self) -> LandmarkTable:
-        """What a stop model is given: a user's times, or else the detector's own, which it was trained on."""
+        """What a stop model is given: a user's times, or else the detector's own, which it was trained on.
+
+        A stop that opens into a sonorant without a burst still shows its place, so it gets the best guess in its label.
+        """
         table = self.table
         is_marked = torch.tensor([token.mark is not None for token in self.tokens])
         marked_end = table.voicing_after.where(~table.voicing_after.isnan(), table.voicing_onset)
         bursts = table.burst.where(is_marked | table.burst.isnan(), table.likeliest_burst)
         release_ends = marked_end.where(is_marked | table.burst.isnan(), table.likeliest_release_end)
+        opens = torch.tensor([token.opens_into_sonorant for token in self.tokens]) & (table.sonorant_probability > 0.1)
+        guesses = table.likeliest_burst.clamp(*self._edges.T)
+        bursts = guesses.where(opens & bursts.isnan(), bursts)
         return LandmarkTable.of(bursts, voicing_onset=release_ends, voicing_offset=table.likeliest_closure_start)
+
+    @functools.cached_property
+    def _edges(self) -> Tensor:
+        """`(stops, 2)`: those of each stop's interval, on the timeline."""
+        return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
 
     def _for_each_segment(
         self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
@@ -81,8 +92,7 @@ class StopBatch:
         landmarks = self._landmarks
         if span.needs_steady_states:
             landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
-        edges = as_times(each.on_timeline(time) for each in self.tokens for time in (each.stop.start, each.stop.end))
-        bounds = span.bounds(landmarks, edges.view(-1, 2))
+        bounds = span.bounds(landmarks, self._edges)
         usable = ~bounds.isnan().any(1)
         values = torch.full((len(bounds), size), torch.nan, dtype=torch.float64)
         if usable.any():
@@ -104,7 +114,8 @@ class StopBatch:
         def compute(segments: Segments) -> Tensor:
             return extract(front_end, segments.double(), self.models.device)
 
-        return self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
+        surfaces = self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
+        return surfaces.masked_fill(self.table.burst.isnan()[:, None], torch.nan)
 
     @functools.cached_property
     def moments(self) -> Tensor:

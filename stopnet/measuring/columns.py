@@ -102,14 +102,14 @@ def confidence(stops: StopBatch) -> Tensor:
     return stops.place_probabilities.amax(1)
 
 
-def _place_status(probability: float) -> str:
+def _place_status(probability: float, lacks_burst: bool) -> str:
     if math.isnan(probability):
         return ""
-    return "ok" if probability >= SURE_PLACE else UNSURE
+    return "ok" if probability >= SURE_PLACE and not lacks_burst else UNSURE
 
 
 def place_status(stops: StopBatch) -> list[str]:
-    return list(map(_place_status, confidence(stops).tolist()))
+    return list(map(_place_status, confidence(stops).tolist(), stops.table.burst.isnan().tolist()))
 
 
 def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -> str:
@@ -209,7 +209,7 @@ COLUMNS = [
         3,
         "That this is a stop's VOT, within 10 ms and with the right sign. Empty where you gave the times.",
     ),
-    Column("place_status", place_status, None, f"ok, or {UNSURE} if the confidence is under {SURE_PLACE}."),
+    Column("place_status", place_status, None, f"ok, or {UNSURE} without a burst or a confidence of {SURE_PLACE}."),
 ]
 
 

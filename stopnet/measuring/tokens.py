@@ -61,6 +61,11 @@ class Token:
         return self.mark is None and self.source.utterance.marks is not None
 
     @property
+    def opens_into_sonorant(self) -> bool:
+        """Whether its label says so, and the user has not ruled it out."""
+        return self.is_aligned and not self.is_unmarked and must_be_released(self.stop, self.source.phones)
+
+    @property
     def doubts(self) -> list[str]:
         is_queried = self.mark is not None and DOUBT_SIGN in self.mark.note
         reasons = [self.doubt, self.mark.doubt if self.mark else "", USERS_DOUBT if is_queried else ""]
