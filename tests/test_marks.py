@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import scipy.stats
 from conftest import refusal
 from studies import GRID, lengthen_mark, marked_corpus, save, table, with_tier
@@ -115,5 +116,7 @@ def test_adapting_never_returns_a_detector_that_did_worse(monkeypatch):
     corpus = marked_corpus(Path("corpus"), speakers=2)
     main(["adapt", str(corpus), "--marks", "vot", "-o", "lab"])
     metrics = json.loads(Path("lab/metrics.json").read_text(encoding="utf-8"))
-    assert not metrics["adapted"]
-    assert compare(corpus, "--marks", "vot", "--model", "lab")[0]["within_ms"] == metrics["before"]["within_ms"]
+    assert metrics["changed"] != "network" and metrics["after"] == metrics["tried"][metrics["changed"]]
+    weights = [stopnet.load(name).state_dict() for name in ("lab", "landmarks-0")]
+    torch.testing.assert_close(*weights)
+    assert sum(metrics["after"]["within_ms"].values()) >= sum(metrics["before"]["within_ms"].values())

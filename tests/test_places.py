@@ -1,18 +1,20 @@
 """Choosing among places: four where a language has them, or any that the user names."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import refusal
-from studies import marks_in, save, table, with_phones
+from safetensors import safe_open
+from studies import UTTERANCES, marks_in, save, table, with_phones
 
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.places import guess_places
 from stopnet.heads import MLP
-from stopnet.model.storage import save_model
+from stopnet.model.storage import BUNDLED, save_model
 
 FOUR = ("labial", "dental", "retroflex", "velar")
 INDIC = {"P": "p", "B": "b", "T": "ʈ", "D": "d̪", "K": "k", "G": "ɡ"}
@@ -69,6 +71,19 @@ def test_labels_with_dentals_and_retroflexes_switch_on_four_places_if_the_model_
     assert tuple(probabilities(four[0])) == FOUR and "dental" in {row["place"] for row in four}
     three = stopnet.annotate("in", models=stop_model(None))
     assert len(probabilities(three[0])) == 3 and "coronal" in {row["place"] for row in three}
+
+
+@pytest.mark.parametrize("name", ["stops", "stops-whisper"])
+def test_the_bundled_stop_models_know_four_places(name):
+    with safe_open(BUNDLED / f"{name}.safetensors", "pt") as file:
+        assert json.loads(file.metadata()["stopnet"])["extra_labels"] == {"coronal": ["dental", "retroflex"]}
+
+
+def test_the_bundled_model_calls_an_english_t_one_of_the_two_coronals():
+    rows = stopnet.annotate(*(each.path for each in UTTERANCES[:8]), places=FOUR)
+    coronals = Counter(row["place"] for row in rows if row["phone"] == "t" and row["status"] == "ok")
+    assert tuple(probabilities(rows[0])) == FOUR
+    assert coronals["dental"] + coronals["retroflex"] > 0.8 * coronals.total() > 0
 
 
 def test_a_study_decides_together_and_a_stray_retroflex_changes_only_its_own_folder():

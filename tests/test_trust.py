@@ -20,6 +20,7 @@ from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.storage import save_model
 
+THREE = "labial,alveolar,velar"
 STOPS = [stop for utterance in UTTERANCES for stop in find_stops(utterance, load_phones("timit"))]
 
 
@@ -83,7 +84,7 @@ def test_a_bar_that_starts_beyond_the_search_has_no_start():
 
 def test_a_detectors_file_holds_the_decoders_settings(annotator, tmp_path):
     detector = stopnet.load("landmarks")
-    assert DecoderSettings.of(detector) == DecoderSettings()
+    assert DecoderSettings.of(detector) == DecoderSettings(first_period=True)
     detector.settings = {"convention": {"positive_only": True, "burst_offset": -3}}  # as 0.2's adapt left it
     assert DecoderSettings.of(detector) == DecoderSettings(positive_only=True, burst_offset=-3)
     detector.settings = DecoderSettings(listed_burst=0.9).saved()
@@ -98,7 +99,7 @@ def test_a_closure_never_starts_inside_the_stop_before_it(annotator, tmp_path):
         (row for row in annotator(save(tmp_path / "a.wav")) if row["closure_ms"]), key=lambda row: row["closure_ms"]
     )
     late = stop["burst"] - 0.01
-    assert stop["closure_ms"] > 55
+    assert late - (stop["burst"] - stop["closure_ms"] / 1000) > DecoderSettings().closure_before_label / 1000
     labels = [
         (stop["start"] - 0.05, stop["start"], "AA"),
         (stop["start"], late, "K"),
@@ -155,13 +156,24 @@ def test_a_telephone_band_is_doubtful_until_the_user_vouches_for_it(annotator, t
 def test_a_finer_place_than_the_model_knows_gives_its_region(annotator, tmp_path):
     names = {"P": "p", "B": "b", "T": "ʈ", "D": "d̪", "K": "q", "G": "ɟ"}
     plain = annotator(save(tmp_path / "plain.wav"))
-    finer = annotator(save(tmp_path / "finer.wav", grid=with_phones(lambda label: names.get(label, "a"))))
+    finer = annotator(save(tmp_path / "finer.wav", grid=with_phones(lambda label: names.get(label, "a"))), places=THREE)
     regions = {"alveolar": "coronal", "velar": "dorsal"}
     pairs = [(old, new) for old, new in zip(plain, finer, strict=True) if old["place"] and new["place"]]
     assert len(pairs) >= 3 and {new["place"] for _, new in pairs} >= {"coronal"}
     for old, new in pairs:
         assert new["labelled_place"] in ("labial", "dental", "retroflex", "palatal", "uvular")
         assert new["place"] == (old["place"] if old["phone"] in "PB" else regions.get(old["place"], old["place"]))
+
+
+def test_a_stop_that_opens_into_a_vowel_without_a_burst_gets_an_unsure_place(annotator, tmp_path):
+    without_bursts = with_phones({"M": "B", "N": "D", "V": "B", "W": "B", "L": "D"})
+    rows = [
+        row for row in annotator(save(tmp_path / "a.wav", grid=without_bursts), features=True) if row["burst"] is None
+    ]
+    placed = [row for row in rows if row["place"]]
+    assert placed and {(row["status"], row["place_status"], row["dct_1_1"]) for row in placed} == {
+        ("no burst", "unsure", None)
+    }
 
 
 def test_a_clip_may_start_at_its_burst(annotator):
