@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from stopnet.model.model import Model
     from stopnet.study.annotator import Annotator, Input, Location
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Annotator", "SkippedFiles", "StopnetError", "annotate", "load"]
 
 
