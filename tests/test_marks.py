@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import scipy.stats
+import torch
 from conftest import refusal
 from studies import GRID, lengthen_mark, marked_corpus, save, table, with_tier
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.devices import batch_samples, by_length, in_groups
+from stopnet.features.encoder import EncoderFrames
 from stopnet.features.protocols import FrameFrontEnd
 from stopnet.progress import track
 from stopnet.threads import for_each_batch
 
 CHUNK = 20 * 16000  # samples whose frames are kept, beside the module's margins
-_WIDTHS = [round(16000 * seconds) for seconds in (0.5, 0.625, 0.75, 1, 1.25, 1.5, 2, 3, 4, 4.8, 6, 8, 12, 16, 24)]
+_SECONDS = (0.5, 0.625, 0.75, 1, 1.25, 1.5, 2, 3, 4, 4.8, 6, 8, 12, 16, 24, 45)
+_WIDTHS = [round(16000 * seconds) for seconds in _SECONDS]
 _FEW_BATCHES = 64  # which need no progress bar of their own
 
 
@@ -39,13 +41,19 @@ class _Batch(NamedTuple):
     width: int
 
 
-def _chunks(module: FrameFrontEnd, recordings: Sequence[Recording]) -> Iterator[_Chunk]:
+def _chunk_length(module: FrameFrontEnd) -> int:
+    """Longer chunks spend less on margins, but a pretrained encoder's frames depend on their length."""
+    has_encoder = isinstance(module, nn.Module) and any(isinstance(part, EncoderFrames) for part in module.modules())
+    return CHUNK if has_encoder else 2 * CHUNK
+
+
+def _chunks(module: FrameFrontEnd, recordings: Sequence[Recording], length: int) -> Iterator[_Chunk]:
     window = module.window
     margin = module.margin
     for index, recording in enumerate(recordings):
-        for start in range(0, recording.length - window + 1, CHUNK):
+        for start in range(0, recording.length - window + 1, length):
             first = max(start - margin, 0)
-            yield _Chunk(index, first, start, min(start + CHUNK + margin + window, recording.length) - first)
+            yield _Chunk(index, first, start, min(start + length + margin + window, recording.length) - first)
 
 
 def _sorted_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
@@ -86,7 +94,8 @@ def scan(
     """
     window = module.window
     hop = module.hop
-    chunks = list(_chunks(module, recordings))
+    length = _chunk_length(module)
+    chunks = list(_chunks(module, recordings, length))
     budget = batch_samples(device) // 2
     batches = _repeatable_batches(chunks, budget) if repeatable else _sorted_batches(chunks, budget)
 
@@ -103,7 +112,7 @@ def scan(
     for batch, outputs in results:
         for chunk, frames in zip(batch.chunks, outputs, strict=False):
             skipped = (chunk.start - chunk.first) // hop
-            end = min((chunk.length - window) // hop + 1, skipped + CHUNK // hop)
+            end = min((chunk.length - window) // hop + 1, skipped + length // hop)
             yield chunk.recording, chunk.start // hop, frames[skipped:end]
 
 

@@ -34,15 +34,17 @@ def mel_filters(fft: int, mels: int, low: float, high: float) -> Tensor:
     return filters
 
 
-def _small_dft(taper: Tensor, fft: int, bins: int) -> Tensor | None:
-    """The tapered DFT as kernels `(2 * bins, 1, window)`, if it is so small that a CPU convolves faster than it FFTs.
+def _small_dft(taper: Tensor, hop: int, fft: int, bins: int) -> Tensor | None:
+    """The tapered DFT as kernels, if it is so small that a CPU convolves faster than it FFTs.
 
+    They are `(2 * bins, hop, 1, window / hop)`, for a signal whose channels are the samples of each hop.
     Training and GPUs take the FFT, since their convolutions may be rounded to a few bits.
     """
-    if len(taper) * bins > 4096:
+    if len(taper) * bins > 4096 or len(taper) % hop:
         return None
     angles = torch.outer(torch.arange(bins), torch.arange(len(taper))).double() * (2 * math.pi / fft)
-    return (torch.cat([angles.cos(), angles.sin()]) * taper)[:, None]
+    kernels = torch.cat([angles.cos(), angles.sin()]) * taper
+    return kernels.view(2 * bins, 1, -1, hop).permute(0, 3, 1, 2)
 
 
 class LogMel(nn.Module):
@@ -91,7 +93,7 @@ class LogMel(nn.Module):
         taper = torch.hamming_window(window, periodic=False, dtype=torch.float64)
         # With its zeros first, a DFT reaches back into the segment and never on into the padding.
         self.register_buffer("taper", nn.functional.pad(taper, (fft - window, 0)), persistent=False)
-        self.register_buffer("dft", _small_dft(taper, fft, len(self.filters)), persistent=False)
+        self.register_buffer("dft", _small_dft(taper, hop, fft, len(self.filters)), persistent=False)
 
     def _emphasised(self, waveforms: Tensor) -> Tensor:
         """With the zeros that the first frame's taper starts on."""
@@ -105,8 +107,8 @@ class LogMel(nn.Module):
         signal = self._emphasised(waveforms)
         dft = self.dft
         if dft is not None and signal.is_cpu and not self.training:
-            parts = nn.functional.conv1d(signal[:, None, self.fft - self.window :], dft.to(signal), None, self.hop)
-            parts = parts.unflatten(1, (2, -1)).permute(0, 3, 2, 1)
+            hops = signal[:, None, self.fft - self.window :].unfold(2, self.hop, self.hop).permute(0, 3, 1, 2)
+            parts = nn.functional.conv2d(hops, dft.to(signal))[:, :, 0].unflatten(1, (2, -1)).permute(0, 3, 2, 1)
         else:
             spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
             parts = torch.view_as_real(spectrum)

@@ -15,6 +15,7 @@ from stopnet.landmarks.evidence import Evidence, gather_evidence
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
 from stopnet.landmarks.timeline import Timeline
+from stopnet.threads import for_each_batch
 
 DOUBTS = ("burst outside its label", "unclear voicing", "narrow band", "damaged audio")
 
@@ -230,7 +231,8 @@ def decode(output: DetectorOutput, constraints: Constraints, settings: DecoderSe
         return decode(output, Constraints.at_bursts(torch.zeros(1).double()), settings)[:0]
     size = batch_stops(output.logits.device)
     batches = [constraints[start : start + size] for start in range(0, len(constraints), size)]
-    found = Evidence.concatenate([gather_evidence(output, batch, settings) for batch in batches])
+    parts = for_each_batch(lambda batch: gather_evidence(output, batch, settings), batches, output.logits.device)
+    found = Evidence.concatenate(list(parts))
     bursts = _bursts(found, constraints, output.timeline, settings)
     voicing = _voicing(found, constraints, bursts, settings)
     released = bursts.released

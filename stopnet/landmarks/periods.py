@@ -49,13 +49,13 @@ def first_periods(audio: Signal, onsets: Tensor) -> Tensor:
     hertz = torch.fft.rfftfreq(clips.shape[1], 1 / SAMPLE_RATE, device=clips.device).clamp(min=1)
     clips = torch.fft.irfft(torch.fft.rfft(clips) / (1 + (_RUMBLE / hertz) ** 8))
     periods = _periods(clips)[:, None, None]
-    samples = torch.arange(_VOWEL.stop, device=clips.device)
     lags = periods + torch.arange(-_JITTER, _JITTER + 1, device=clips.device)[:, None]
     own = clips[:, None, : _VOWEL.stop]
-    later = clips.gather(1, (samples + lags).flatten(1)).unflatten(1, (-1, len(samples)))
+    later = clips.unfold(1, _VOWEL.stop, 1)[torch.arange(len(clips), device=clips.device)[:, None], lags[:, :, 0]]
     starts = (_BEFORE - 1 - torch.arange(_FURTHEST, device=clips.device)) * MS  # going back in time
     energy = _sums(own.square(), starts, periods)
-    likeness = _sums(own * later, starts, periods) / (energy * _sums(later.square(), starts, periods)).sqrt()
+    later_energy = _sums(clips.square(), (starts + lags).flatten(1), periods[:, 0]).view(len(clips), -1, _FURTHEST)
+    likeness = _sums(later.mul_(own), starts, periods) / (energy * later_energy).sqrt()
     least_power = clips[:, _VOWEL].square().mean(1, keepdim=True) / 10 ** (_UNDER_VOWEL / 10)
     is_periodic = (likeness > _LIKENESS).any(1) & ((energy / periods)[:, 0] > least_power)
     lead = is_periodic.cumprod(1).sum(1) - _INTO_PERIOD

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from stopnet.errors import require
 from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, frame_counts, frame_mask
+from stopnet.networks.products import linear
 
 LEVEL_REACH = 120  # frames of 10 ms
 DEEPEST = 64
@@ -37,7 +38,11 @@ class Bands(nn.Module):
 
     def forward(self, waveforms: Tensor, level: Tensor) -> Tensor:
         """`(batch, samples)` and `(batch, frames)` to `(batch, frames, mels)`, roughly within ±2."""
-        relative = self.logmel.energies(waveforms) / (level[:, :, None] * self.white)
+        if waveforms.is_cpu and not self.training:
+            energies = linear(self.logmel.power(waveforms), self.logmel.weights(waveforms).T)
+        else:
+            energies = self.logmel.energies(waveforms)
+        relative = energies / (level[:, :, None] * self.white)
         return torch.log(relative + 3e-6) / 4 + 1.5
 
 
