@@ -35,6 +35,10 @@ corpus:
   mark_label: null
   speaker_pattern: null
   channel: null
+  words: null            # these four align recordings that have words but no phones
+  dictionary: null
+  language: null
+  carrier: null
   hint: ""
 
 protocol:

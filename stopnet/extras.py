@@ -5,6 +5,7 @@ import sys
 # As in pyproject.toml. The packages are named themselves, since a package index's "stopnet" is not this project.
 EXTRAS = {
     "encoder": ["transformers>=5"],
+    "espeak": ["espeakng-loader>=0.2.4"],
     "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
     "tensorboard": ["tensorboard>=2.16"],
     "sweeps": ["hydra-joblib-launcher>=1.2", "hydra-submitit-launcher>=1.2"],

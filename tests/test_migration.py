@@ -90,3 +90,13 @@ def test_a_folder_of_format_1_keeps_its_rows_without_its_audio(annotator):
     old = table(RESULTS)
     run(annotator)
     assert table(RESULTS) == old and len(ledger()) == 5
+
+
+def test_a_folder_of_format_2_opens_whole(annotator):
+    """Ann's first mark was made longer."""
+    shutil.copytree(ROOT / "tests" / "format2" / "results", RESULTS)
+    old = table(RESULTS)
+    run(annotator)
+    assert table(RESULTS) == old
+    run(annotator, save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5))
+    assert corrected(RESULTS) == [("0.142", "20.0")] and len(table(RESULTS)) == len(old)

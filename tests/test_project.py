@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,37 +21,15 @@ from studies import marked_corpus
 from stopnet import commands
 from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
+from stopnet.corpus.textgrid import read_textgrid, write_textgrid
 from stopnet.extras import EXTRAS, install_hint
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *(
-        "allocator",
-        "errors",
-        "extras",
-        "grouping",
-        "progress",
-        "files",
-        "devices",
-        "threads",
-        "cache",
-        "corpus",
-        "features",
-        "networks",
-    ),
-    *("heads", "model"),
-    *(
-        "landmarks",
-        "tokens",
-        "evaluation",
-        "report",
-        "measuring",
-        "study",
-        "marks",
-        "training",
-        "experiments",
-        "commands",
-    ),
+    *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "threads", "cache"),
+    *("corpus", "features", "networks", "heads", "model", "landmarks", "alignment", "tokens", "evaluation", "report"),
+    *("measuring", "study", "marks"),
+    *("training", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -106,6 +85,16 @@ def test_a_wheel_trains_from_any_folder(tmp_path):
     assert str(tmp_path / "site") in next(tmp_path.glob("outputs/timit_cv/*/predictions.csv")).read_text()
 
 
+def as_read_from_a_list(study, word_list):
+    """Each sentence becomes an item, and its TextGrid keeps only the marks."""
+    sentences = []
+    for path in study.rglob("*.TextGrid"):
+        grid = read_textgrid(path)
+        sentences.append(" ".join(word for _, _, word in grid.tiers[0].entries))
+        write_textgrid(path, replace(grid, tiers=grid.tiers[-1:]))
+    word_list.write_text("\n".join(["word", *sentences]), "utf-8")
+
+
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
@@ -118,6 +107,9 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     shutil.copytree(
         SENTENCE.parent, "recordings", ignore=lambda _, names: [name for name in names if "sx26" not in name]
     )
+    Path("sessions").mkdir()
+    shutil.copy(SENTENCE, "sessions")
+    Path("list.csv").write_text("word,phones\nmorning,ˈmɔɹnɪŋ\n", "utf-8")
     if page.name == "corpora.md":
         shutil.copytree(main_run, "runs/malayalam")
         Path("malayalam/held_out").mkdir(parents=True)
@@ -126,6 +118,7 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
         monkeypatch.setattr(adapt, "AdaptationRecipe", functools.partial(AdaptationRecipe, crops=16, epochs=(1, 1)))
         speakers = [folder.name for folder in marked_corpus(Path("study"), speakers=2).iterdir()]
         Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n", encoding="utf-8")
+        as_read_from_a_list(Path("study"), Path("list.csv"))
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[:2] in (["python", "train.py"], ["stopnet", "train"]):

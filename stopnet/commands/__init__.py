@@ -44,6 +44,13 @@ def _label_options(
     parser.add_argument("--channel", metavar="N", type=int, help="one channel, counted from 1 (default: all, mixed)")
 
 
+def _word_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--words", metavar="FILE", help="the list that was read: one item a line, or a CSV table")
+    parser.add_argument("--language", metavar="CODE", help="pronounce words with eSpeak NG, or ipa if they are IPA")
+    parser.add_argument("--dictionary", metavar="FILE", help="pronunciations in IPA or ARPAbet")
+    parser.add_argument("--carrier", metavar="PHRASE", help="what each item is said in, such as 'say _ again'")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="stopnet", description="Where and how each sound was made, from speech.")
     parser.add_argument("--version", action="version", version=f"stopnet {__version__}")
@@ -61,6 +68,13 @@ def _parser() -> argparse.ArgumentParser:
         "paths", metavar="PATH", type=Path, nargs="*", help="audio files, and folders of audio or labels"
     )
     _model_options(annotate)
+    _word_options(annotate)
+    annotate.add_argument(
+        "--target",
+        metavar="LIST",
+        action="append",
+        help="keep only some stops: initial, medial, final, prevocalic, listed, or phones such as p,t,k",
+    )
     _label_options(annotate)
     annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
     annotate.add_argument(
@@ -100,6 +114,7 @@ def _parser() -> argparse.ArgumentParser:
             help="audio files, folders of audio or labels, or a results folder",
         )
         _model_options(subparser)
+        _word_options(subparser)
         _label_options(subparser, marks="the tier of your own VOT marks")
 
     export = command("export", "Write a run's model as a file that needs no stopnet.", "FILE")
@@ -113,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("corpus", metavar="CORPUS", help="a folder in TIMIT's layout or with TextGrids, or 'sample'")
     evaluate.add_argument("--snr", metavar="DB", type=float, action="extend", nargs="+", help="default: 30 20 10 0")
     evaluate.add_argument("--labels", metavar="DIR", help="a folder of TextGrids, if they are not beside the audio")
+    _word_options(evaluate)
     _label_options(evaluate)
 
     reproduce = command(

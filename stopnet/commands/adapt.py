@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> None:
         was_adapted = "adapted" in earlier.settings or "convention" in earlier.settings
         replaceable = was_adapted and earlier.version != models.landmarks.version
         require(replaceable, f"{output}: holds a model that would be lost. Choose another folder.")
-    marked = read_marks(arguments)
+    marked = read_marks(arguments, models)
     detector, summary = adapt(marked, models, AdaptationRecipe(), runtime)
     save_model(detector, output / FILE_NAME)
     write_json(output / "metrics.json", summary)

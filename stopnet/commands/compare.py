@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 
+from stopnet.corpus.word_lists import MaterialNames
 from stopnet.devices import choose_device
 from stopnet.errors import require
 from stopnet.marks.compare import agreement_table, compare
 from stopnet.marks.reading import Marked, read_marked
-from stopnet.measuring.models import load_models
+from stopnet.measuring.models import Models, load_models
 from stopnet.model.storage import FILE_NAME
 from stopnet.progress import say
 from stopnet.report.page import print_table
@@ -16,9 +17,9 @@ from stopnet.study.options import Options, checked
 _LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
 
 
-def read_marks(arguments: Namespace) -> Marked:
-    choices = checked({name: getattr(arguments, name) for name in _LABEL_OPTIONS})
-    return read_marked(arguments.paths, Options().updated(choices))
+def read_marks(arguments: Namespace, models: Models) -> Marked:
+    choices = checked({name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *MaterialNames._fields)})
+    return read_marked(arguments.paths, Options().updated(choices), models)
 
 
 def refuse_if_skipped(marked: Marked) -> None:
@@ -30,7 +31,7 @@ def run(arguments: Namespace) -> None:
     taken = is_results_folder(output) or (output / FILE_NAME).exists()
     require(not taken, f"{output}: holds a study or a run, whose report would be lost. Choose another folder.")
     models = load_models(arguments.model, choose_device(arguments.device))
-    marked = read_marks(arguments)
+    marked = read_marks(arguments, models)
     summary = compare(marked, models, output)
     for warning in summary["warnings"]:
         say(warning)

@@ -28,7 +28,8 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 _BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival", "features")
 _RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
 _TEXT_KEY = re.compile(
-    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|mark_label|speaker_pattern)|frames\.table|landmarks\.detector"
+    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|mark_label|speaker_pattern|words|dictionary|language|carrier)"
+    r"|frames\.table|landmarks\.detector"
     r"|bundle\.(extra|data|output)|features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
 )
 

@@ -3,9 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
+from stopnet.alignment.corpora import read_corpus
 from stopnet.corpus.discovery import walk
 from stopnet.corpus.phones import ALPHABETS, bundled_phone_sets
 from stopnet.corpus.source import Source
+from stopnet.corpus.word_lists import MaterialNames
 from stopnet.errors import require
 from stopnet.experiments.evaluate import evaluate
 from stopnet.experiments.landmarks.locate import Locator
@@ -14,6 +16,7 @@ from stopnet.model.storage import FILE_NAME, load_model
 from stopnet.training.runtime import Runtime
 
 RATIOS = (30, 20, 10, 0)
+_LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "speaker_pattern", "channel")
 
 
 def _language(model: Model) -> str | None:
@@ -27,8 +30,7 @@ def _source(arguments: Namespace, model: Model) -> Source:
     if arguments.corpus == "sample" and not root.is_dir():
         return Source()
     name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
-    names = ("tier", "word_tier", "marks", "mark_label", "speaker_pattern", "channel")
-    layout = {name: getattr(arguments, name) for name in names}
+    layout = {name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *MaterialNames._fields)}
     return Source(name, str(root), arguments.labels, phones=arguments.phones or _language(model), **layout)
 
 
@@ -37,5 +39,7 @@ def run(arguments: Namespace) -> None:
     output = arguments.output
     holds_a_run = (output / FILE_NAME).exists()
     require(not holds_a_run, f"{output}: holds a run, whose results would be lost. Choose another folder.")
-    evaluate(model, _source(arguments, model).read(), arguments.snr or RATIOS, output, Locator(), Runtime())
+    runtime = Runtime()
+    corpus = read_corpus(_source(arguments, model), runtime.device)
+    evaluate(model, corpus, arguments.snr or RATIOS, output, Locator(), runtime)
     print(f"Results are in {output}")

@@ -23,7 +23,14 @@ LETTERS = _read_rows("ipa.csv")
 CLASSES = tuple(dict.fromkeys(name for row in LETTERS.values() for name in row["class"].split()))
 _FROM_ARPABET = {phone: row["ipa"] for phone, row in _read_rows("arpabet.csv").items()}
 _LETTER = re.compile("|".join(sorted(LETTERS, key=len, reverse=True)))
+_STRESS_MARKS = {"1": "ˈ", "2": "ˌ"}
 _ASPIRATION = re.compile("[ʰʱ]")
+
+
+def from_arpabet(label: str) -> str:
+    """In IPA, with any stress. A label that is not ARPAbet stays as it is."""
+    phone = _FROM_ARPABET.get(load_phones("arpabet").bare(label))
+    return _STRESS_MARKS.get(label[-1:], "") + phone if phone else label
 
 
 def ipa_letters(label: str, phones: PhoneSet) -> list[str]:

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from stopnet.corpus.discovery import file_identity, is_audio, list_folder, stem, walk, without_twins
 
-READABLE_LABELS = (".textgrid", ".phn", ".wrd")
-LABEL_SUFFIXES = (*READABLE_LABELS, ".eaf", ".lab")
+TRANSCRIPTS = (".lab", ".txt")  # the first that a recording has is read
+READABLE_LABELS = (".textgrid", ".phn", ".wrd", *TRANSCRIPTS)
+LABEL_SUFFIXES = (*READABLE_LABELS, ".eaf")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,19 @@ class Recording:
     audio: Path
     root: Path
     labels: dict[str, Path] = field(default_factory=dict)
+
+    @property
+    def transcript(self) -> Path | None:
+        return next((self.labels[suffix] for suffix in TRANSCRIPTS if suffix in self.labels), None)
+
+
+Located = TypeVar("Located", Path, str)
+
+
+def with_earlier(labels: dict[str, Located], earlier: dict[str, Located]) -> dict[str, Located]:
+    """A recording's `labels`, and its `earlier` ones of any kind that it now lacks: timed labels, or a transcript."""
+    kinds = {suffix in TRANSCRIPTS for suffix in labels}
+    return {suffix: path for suffix, path in earlier.items() if (suffix in TRANSCRIPTS) not in kinds} | labels
 
 
 class Found(NamedTuple):
@@ -154,11 +168,13 @@ def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], boo
         recording = Recording(sound.path, sound.root, {suffix: label.path for suffix, label in paired.items()})
         identity = file_identity(sound.path)
         first = recordings.setdefault(identity, recording)
-        if first is not recording and recording.labels and not first.labels:
+        if first is not recording and len(recording.labels) > len(first.labels):
             recordings[identity] = recording
             repeated.append(first.audio)
         elif first is not recording:
             repeated.append(recording.audio)
     used = {path for recording in recordings.values() for path in recording.labels.values()}
     unused = [label.path for label in labels if label.asked_for and label.path not in used]
+    if not any(".txt" in recording.labels for recording in recordings.values()):  # so the others are only notes
+        unused = [path for path in unused if path.suffix.lower() != ".txt"]
     return Found(list(recordings.values()), unused, repeated)

@@ -14,9 +14,10 @@ from stopnet.corpus.alphabets import count_labels, describe_reading, unknown_lab
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.stops import Stop, find_stops
-from stopnet.corpus.textgrid_corpus import read_textgrid_corpus
+from stopnet.corpus.textgrid_corpus import Aligner, read_textgrid_corpus
 from stopnet.corpus.timit import read_sample, read_timit
 from stopnet.corpus.utterance import Utterance
+from stopnet.corpus.word_lists import MaterialNames
 from stopnet.errors import require
 from stopnet.progress import say
 
@@ -81,7 +82,7 @@ class Source:
         mark_label: One label, or a list.
         hint: Tells a user who gave no `root` what to supply.
 
-    The other arguments are those of `Layout`.
+    The other arguments are those of `Layout` and of `MaterialNames`.
 
     Example:
         >>> corpus = Source(name="sample").read()
@@ -101,8 +102,16 @@ class Source:
     mark_label: Any = None
     speaker_pattern: str | None = None
     channel: int | None = None
+    words: str | None = None
+    dictionary: str | None = None
+    language: str | None = None
+    carrier: str | None = None
 
-    def read(self) -> Corpus:
+    @property
+    def has_materials(self) -> bool:
+        return any(MaterialNames.of(self))
+
+    def read(self, align: Aligner | None = None) -> Corpus:
         layout = Layout(
             tier=self.tier,
             word_tier=self.word_tier,
@@ -113,6 +122,9 @@ class Source:
         )
         require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
         require(self.name == "textgrid" or not self.labels, "corpus.labels needs corpus=textgrid.")
+        needs = "corpus.words, corpus.dictionary and corpus.language need"
+        require(self.name == "textgrid" or not self.has_materials, f"{needs} corpus=textgrid.")
+        require(align or not self.has_materials, f"{needs} an aligner: use stopnet.alignment.corpora.read_corpus.")
         if self.name == "sample":
             require(self.root is None, "corpus.root needs corpus=timit or corpus=textgrid.")
             return Corpus("the 16-speaker TIMIT sample", read_sample(self.include_sa), load_phones("timit"))
@@ -123,8 +135,9 @@ class Source:
             phones = load_phones("timit")
         else:
             chosen = load_phones(self.phones) if self.phones else None
-            utterances, phones = read_textgrid_corpus(folders, layout, chosen)
+            utterances, phones = read_textgrid_corpus(folders, layout, chosen, align)
             say(describe_reading(phones, count_labels(utterances), chosen is None, "corpus.phones"))
         count = len({utterance.speaker for utterance in utterances})
-        title = f"{folders[0].resolve().name} ({count} speaker{'s' if count > 1 else ''})"
+        labelling = ", model-labelled" if align else ""
+        title = f"{folders[0].resolve().name} ({count} speaker{'s' if count > 1 else ''}{labelling})"
         return Corpus(title, utterances, phones, str(folders[0].resolve()))

@@ -23,10 +23,11 @@ def _levels(audio: Audio) -> Tensor:
 
 
 def _vowel_frames(utterance: Utterance, phones: PhoneSet, frames: int) -> Tensor:
-    """`(frames,)`: where this speaker should be loud. An unknown label may be a vowel."""
+    """`(frames,)`: where this speaker should be loud. An unknown label may be a vowel, and a word holds one."""
     mask = torch.zeros(frames, dtype=torch.bool)
-    for start, end, label in utterance.phones:
-        if label and phones[label].kind in ("vowel", "unknown"):
+    vowels = [phone for phone in utterance.phones if phones[phone.label].kind in ("vowel", "unknown")]
+    for start, end, label in vowels if utterance.phones else utterance.words:
+        if label:
             mask[max(round(start / _FRAME), 0) : max(round(end / _FRAME), 0)] = True
     return mask
 

@@ -55,17 +55,17 @@ def is_vowel(interval: Interval | None, phones: PhoneSet) -> bool:
     return interval is not None and phones[interval.label].kind == "vowel"
 
 
-def word_interval(utterance: Utterance, time: int) -> Interval | None:
-    """The labelled word that holds `time`."""
-    index = bisect_right(utterance.words, time, key=lambda word: word.start) - 1
-    if index < 0 or time >= utterance.words[index].end or not utterance.words[index].label:
+def interval_at(intervals: Sequence[Interval], time: int) -> Interval | None:
+    """The labelled one that holds `time`."""
+    index = bisect_right(intervals, time, key=lambda interval: interval.start) - 1
+    if index < 0 or time >= intervals[index].end or not intervals[index].label:
         return None
-    return utterance.words[index]
+    return intervals[index]
 
 
-def word_at(utterance: Utterance, time: int) -> str:
-    word = word_interval(utterance, time)
-    return word.label if word else ""
+def label_at(intervals: Sequence[Interval], time: int) -> str:
+    interval = interval_at(intervals, time)
+    return interval.label if interval else ""
 
 
 def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:
@@ -132,7 +132,7 @@ def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
             voiced=phone.voiced,
             previous=_neighbour(labels, first - 1, labels[first].start),
             following=_neighbour(labels, index + 1, interval.end),
-            word=word_at(utterance, (interval.start + interval.end) // 2),
+            word=label_at(utterance.words, (interval.start + interval.end) // 2),
             landmarks=landmarks,
         )
         stops.append(stop)

@@ -1,6 +1,6 @@
 """A training corpus of audio with TextGrids."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,9 @@ from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
 from stopnet.progress import say_some, track
 
+# From recordings to the utterances of those that have words but no phones, by their audio's path and then by owner.
+Aligner = Callable[[list[Recording], Layout], dict[Path, dict[str, Utterance]]]
+
 
 def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
     """Of `a.wav` and `a.mp3`, only the first format in `SUFFIXES`."""
@@ -30,13 +33,22 @@ def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
     return list(chosen.values())
 
 
-def _read(recording: Recording, layout: Layout, phones: PhoneSet | None, notices: list[str]) -> dict[str, Utterance]:
-    """A recording's utterances by the owners of their tiers. What the user should know is added to `notices`."""
-    path = recording.labels[".textgrid"]
+def _read(
+    recording: Recording, aligned: dict[str, Utterance], layout: Layout, phones: PhoneSet | None, notices: list[str]
+) -> dict[str, Utterance]:
+    """A recording's utterances by the owners of their tiers. What the user should know is added to `notices`.
+
+    They are those that stopnet has `aligned`, if there are any.
+    """
     clock, rate = probe(recording.audio)
+    path = recording.labels.get(".textgrid")
+    if path is None:
+        require(not layout.marks, f"{recording.audio}: has no TextGrid with your marks.")
+        notices += filter(None, [band_notice(recording.audio, rate)])
+        return aligned
     grid, clock_notices = clock.adopt(path, read_textgrid(path))
-    utterances = read_aligned([recording.audio], path, grid, layout, phones)
-    require(utterances, f"{path}: has no phone tier: name it. {list_tiers(grid)}")
+    utterances = aligned or read_aligned([recording.audio], path, grid, layout, phones)
+    require(utterances, f"{path}: has no phone tier: name it, or give corpus.language. {list_tiers(grid)}")
     if not count_labels(utterances.values()):
         notices.append(f"{path}: its phone tier is empty, so it is left out.")
         return {}
@@ -74,24 +86,28 @@ def _completed(
 
 
 def read_textgrid_corpus(
-    folders: Sequence[Path], layout: Layout, phones: PhoneSet | None
+    folders: Sequence[Path], layout: Layout, phones: PhoneSet | None, align: Aligner | None = None
 ) -> tuple[list[Utterance], PhoneSet]:
-    """Every recording under `folders` that has a TextGrid there, and the phone set, which is guessed if None."""
+    """Every recording under `folders` that has phones, and the phone set, which is guessed if None."""
     for folder in folders:
         require(folder.is_dir(), f"{folder}: no such folder.")
     found = find_recordings(folders)
     recordings = _one_for_each_name(found.recordings)
-    labelled = [recording for recording in recordings if ".textgrid" in recording.labels]
-    advice = "If the TextGrids are in another folder, give it as corpus.labels."
+    aligned = align(recordings, layout) if align else {}
+    has_phones = {each.audio: bool(aligned.get(each.audio, ".textgrid" in each.labels)) for each in recordings}
+    labelled = [recording for recording in recordings if has_phones[recording.audio]]
+    advice = "If the TextGrids are in another folder, give it as corpus.labels. For transcripts, give corpus.language."
     require(labelled, f"{folders[0]}: no audio with a TextGrid of the same name was found. {advice}")
     notices: list[str] = []
-    by_recording = [_read(recording, layout, phones, notices) for recording in track(labelled, "Reading labels")]
+    by_recording = [
+        _read(each, aligned.get(each.audio, {}), layout, phones, notices) for each in track(labelled, "Reading labels")
+    ]
     phones = phones or guess_alphabet(count_labels(each for owners in by_recording for each in owners.values()))
     utterances: list[Utterance] = []
     for recording, owners in zip(track(labelled, "Reading speakers and marks"), by_recording, strict=True):
         utterances += _completed(recording, owners, phones, notices)
-    unlabelled = [recording.audio for recording in recordings if ".textgrid" not in recording.labels]
-    say_some("Recordings left out, since they lack a TextGrid", unlabelled)
+    unlabelled = [recording.audio for recording in recordings if not has_phones[recording.audio]]
+    say_some(f"Recordings left out, since they lack {'words' if align else 'a TextGrid'}", unlabelled)
     say_some("TextGrids left out, since they lack audio", [p for p in found.unused if p.suffix.lower() == ".textgrid"])
     say_some("Paths left out, since they reach a recording again", found.repeated)
     say_some("Notices", notices)

@@ -10,6 +10,7 @@ from stopnet.errors import require
 
 _PHONES = r"phones?|phons|phonemes?|segments?|mau"
 _WORDS = r"words?|ort-mau|ort"
+_UTTERANCES = r"utterances?|sentences?|phrases?|transcripts?|transcriptions?|orthography|ortho|text|trn"
 _MAUS_PREFIXES = ("ort", "kan", "kas", "mas", "trn", "tro", "trl", "tr2", "spk", "spd")  # as in KAS-MAU
 
 
@@ -71,6 +72,16 @@ def word_tier(path: Path, grid: TextGrid, choice: str | None, owner: str) -> Tie
     tiers = [found for found in chosen_tiers(grid, choice) if not found.tier.points]
     require(tiers, f"{path}: has no interval tier called {choice!r} for the words. {list_tiers(grid)}")
     return _speakers_tier(path, grid, tiers, owner)
+
+
+def text_tiers(grid: TextGrid, choice: str | None) -> list[OwnedTier]:
+    """Each speaker's tier of words, or else of utterances, if it has any text."""
+    tiers = chosen_tiers(grid, choice) if choice else [*_matching(grid, _WORDS), *_matching(grid, _UTTERANCES)]
+    by_owner: dict[str, OwnedTier] = {}
+    for found in tiers:
+        if not found.tier.points and any(text.strip() for _, _, text in found.tier.entries):
+            by_owner.setdefault(found.owner, found)
+    return list(by_owner.values())
 
 
 def mark_tier(path: Path, grid: TextGrid, choice: str, owner: str) -> Tier | None:

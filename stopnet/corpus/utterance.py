@@ -47,7 +47,8 @@ class Utterance:
     """One speaker's labels for one recording.
 
     `channel` counts from 1, and None mixes them all. `split` is `train`, `development`, `core` or `test` where the
-    corpus has a standard split. `marks` are the user's own VOTs, or None if they gave no tier of them.
+    corpus has a standard split. `marks` are the user's own VOTs, or None if they gave no tier of them. `doubts`
+    are the aligned words that cannot be trusted, each labelled with its reason.
     """
 
     speaker: str
@@ -57,3 +58,4 @@ class Utterance:
     channel: int | None = None
     split: str | None = None
     marks: tuple[Mark, ...] | None = None
+    doubts: tuple[Interval, ...] = ()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from stopnet.alignment.corpora import read_corpus
 from stopnet.errors import require
 from stopnet.experiments.bundle import build
 from stopnet.experiments.frames import classify as classify_frames
@@ -33,7 +34,7 @@ PIPELINES = {
 def run(settings: Settings) -> Outcome:
     require(settings.kind in PIPELINES, f"kind must be one of {', '.join(PIPELINES)}.")
     torch.manual_seed(settings.runtime.seed)
-    corpus = settings.corpus.read()
+    corpus = read_corpus(settings.corpus, settings.runtime.device)
     outcome = PIPELINES[settings.kind](settings, corpus)
     histories = {name: history for name, folder in settings.runtime.logs.items() if (history := read_history(folder))}
     return replace(outcome, unknown_labels=corpus.unknown_labels, histories=histories)

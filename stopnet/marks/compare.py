@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stopnet import __version__
-from stopnet.corpus.stops import word_at
+from stopnet.corpus.stops import label_at
 from stopnet.corpus.utterance import SAMPLE_RATE, Mark
 from stopnet.errors import require
 from stopnet.evaluation.agreement import TOLERANCES
@@ -60,7 +60,7 @@ def _seconds(mark: Mark | None) -> list[float | None]:
 
 def _line(pair: Pair, positive_only: bool) -> list[Any]:
     utterance = pair.source.utterance
-    word = pair.row["word"] if pair.row else word_at(utterance, pair.mark.burst)
+    word = pair.row["word"] if pair.row else label_at(utterance.words, pair.mark.burst)
     values = (pair.marked_ms, pair.automatic_ms(positive_only), _difference(pair, positive_only))
     return [
         *(str(utterance.path), utterance.speaker, word, pair.phone),

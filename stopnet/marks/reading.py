@@ -9,13 +9,15 @@ from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.corpus.mark_labels import is_excluded
 from stopnet.corpus.utterance import Mark
 from stopnet.errors import StopnetError, require
+from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.progress import say_some, track
 from stopnet.study.account import Account
 from stopnet.study.correcting import located
 from stopnet.study.find import find
 from stopnet.study.folder import Study, is_results_folder
-from stopnet.study.jobs import Job, Loaded, load
+from stopnet.study.jobs import Job
+from stopnet.study.loading import Loaded, aligned, load
 from stopnet.study.opening import open_study
 from stopnet.study.options import Options
 from stopnet.study.plan import job_for, with_phones
@@ -82,8 +84,9 @@ def _common_folder(paths: list[Path]) -> str:
     return os.path.commonpath([folder for folder in folders if folder.anchor == folders[0].anchor])
 
 
-def read_marked(paths: Sequence[Path], options: Options) -> Marked:
+def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Marked:
     """The marks in the tiers `options.marks` under `paths`, and the corrections of any results folder among them."""
+    options.read_materials()  # so that bad ones are refused before any work
     account = Account(keep_rows=False)
     studies = [path for path in paths if is_results_folder(path)]
     others = [path for path in paths if path not in studies]
@@ -100,7 +103,7 @@ def read_marked(paths: Sequence[Path], options: Options) -> Marked:
     speakers_are_folders = False
     for job in track(jobs, "Reading marks"):
         try:
-            loaded = load(job)
+            (loaded,) = aligned([load(job)], models)
         except (StopnetError, OSError) as error:
             account.skip(job.recording.audio, error)
             continue

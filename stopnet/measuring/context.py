@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.audio import Signal
-from stopnet.corpus.stops import word_interval
+from stopnet.corpus.stops import interval_at
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.features.level import frame_power
 from stopnet.landmarks.table import centred_windows
@@ -25,7 +25,7 @@ def _word_position(token: Token, heard_start: float, heard_end: float) -> str:
     stop = token.stop
     start, end = stop.edges if token.is_aligned else (heard_start, heard_end)
     inside = (stop.start + stop.end) // 2 if stop.phone else stop.end - 1
-    word = word_interval(stop.utterance, inside) or word_interval(stop.utterance, stop.start)
+    word = interval_at(stop.utterance.words, inside) or interval_at(stop.utterance.words, stop.start)
     if word is None:
         return ""
     slack = _LABEL_SLACK if token.is_aligned else _AUDIO_SLACK
@@ -75,10 +75,10 @@ def _speech_rate(token: Token) -> float | None:
     last = bisect_left(phones, token.stop.end + RATE_REACH, key=lambda phone: phone.start)
     kinds = [(token.source.phones[label].kind, end - start) for start, end, label in phones[first:last]]
     vowels = sum(kind == "vowel" for kind, _ in kinds)
-    spoken = sum(length for kind, length in kinds if kind != "silence")
+    spoken = sum(length for kind, length in kinds if kind not in ("silence", "other"))
     return vowels * SAMPLE_RATE / spoken if vowels and spoken else None
 
 
 def speech_rate(stops: StopBatch) -> list[float | None]:
-    """Vowel labels for each second of speech, within a second of the stop. Pauses are left out."""
+    """Vowel labels for each second of speech, within a second of the stop. Pauses and noises are left out."""
     return list(map(_speech_rate, stops.tokens))

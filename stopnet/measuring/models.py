@@ -9,6 +9,7 @@ from os import PathLike
 import torch
 from torch import Tensor, nn
 
+from stopnet.alignment.scores import ClassScores, knows_classes
 from stopnet.cache import fingerprint
 from stopnet.corpus.places import CORONAL_TASK
 from stopnet.errors import require
@@ -63,6 +64,11 @@ class Models:
         if calibration is None and "landmarks" in bundled_names():
             calibration = Calibration.of(load_bundled("landmarks"))
         return calibration or UNCALIBRATED
+
+    @functools.cached_property
+    def class_scores(self) -> ClassScores:
+        """A frame model that does not know the classes of phones leaves aligning to the bundled one."""
+        return ClassScores(self.frames if knows_classes(self.frames) else load_bundled("frames").to(self.device))
 
     @functools.cached_property
     def frame_columns(self) -> FrameColumns:

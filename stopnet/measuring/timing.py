@@ -9,7 +9,7 @@ import torch
 
 from stopnet.corpus.mark_labels import alphabet_of
 from stopnet.corpus.signs import with_sign
-from stopnet.corpus.stops import MARK_REACH, Stop, assign_marks, find_stops, word_at
+from stopnet.corpus.stops import MARK_REACH, Stop, assign_marks, find_stops, label_at
 from stopnet.corpus.utterance import Mark, Utterance
 from stopnet.landmarks.constraints import Constraints
 from stopnet.landmarks.decoder import DOUBTS, StopTable, decode
@@ -24,7 +24,7 @@ from stopnet.measuring.tokens import Token, UtteranceAudio, constraints_of
 
 
 def _unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:
-    return Stop(utterance, start, end, word=word_at(utterance, end - 1) or word_at(utterance, start))
+    return Stop(utterance, start, end, word=label_at(utterance.words, end - 1) or label_at(utterance.words, start))
 
 
 def _stop_of_mark(source: UtteranceAudio, mark: Mark) -> Stop:

@@ -9,7 +9,7 @@ from torch import Tensor
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.mark_labels import DOUBT_SIGN, USERS_DOUBT
 from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop, before_sonorant
+from stopnet.corpus.stops import Stop, before_sonorant, label_at
 from stopnet.corpus.utterance import Mark, Utterance
 from stopnet.landmarks.constraints import Constraints, must_be_released
 from stopnet.landmarks.table import as_times
@@ -68,7 +68,8 @@ class Token:
     @property
     def doubts(self) -> list[str]:
         is_queried = self.mark is not None and DOUBT_SIGN in self.mark.note
-        reasons = [self.doubt, self.mark.doubt if self.mark else "", USERS_DOUBT if is_queried else ""]
+        of_its_word = label_at(self.source.utterance.doubts, (self.stop.start + self.stop.end) // 2)
+        reasons = [self.doubt, of_its_word, self.mark.doubt if self.mark else "", USERS_DOUBT if is_queried else ""]
         return [reason for reason in reasons if reason]
 
     def on_timeline(self, time: int | None) -> int | None:

@@ -1,9 +1,11 @@
 """The account that ends every run: what was measured and how, and all that was not."""
 
+import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.corpus.alphabets import describe_reading
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet
@@ -13,6 +15,11 @@ from stopnet.progress import say, say_some
 from stopnet.study.jobs import Job
 from stopnet.study.records import Corrected, Result
 from stopnet.study.register import Registered
+
+HOW_TO_PRONOUNCE = (
+    "To have their words aligned, which finds more of their stops and labels them, give --language CODE, "
+    "--dictionary FILE, or a word list with a column `phones`."
+)
 
 
 def describe_error(audio: Path, error: Exception) -> str:
@@ -25,6 +32,10 @@ def describe_error(audio: Path, error: Exception) -> str:
     return f"{audio}: stopnet failed on it, which is a fault of stopnet's ({type(error).__name__}: {error})."
 
 
+def _rest(directory: Path | None, table: str) -> str:
+    return f", in {directory / table}" if directory else ""
+
+
 @dataclass
 class Account:
     """What one run did with each recording that it was given.
@@ -34,6 +45,9 @@ class Account:
         order: The recordings as the run named them.
         unused: Label files that no recording got.
         repeated: Paths that reach a recording a second time.
+        sources: How many recordings had their phones from each source.
+        unused_texts: How many have a text or a list, but no pronunciations.
+        untargeted: How many stops `--target` leaves out.
         others: How many recordings that the run did not name were brought up to date.
         others_skipped: Why the rest of those could not be.
         waiting: The corrections that have no place now.
@@ -44,6 +58,9 @@ class Account:
     rows: dict[Path, list[Row]] = field(default_factory=dict)
     labelled: int = 0
     unlabelled: int = 0
+    sources: Counter[str] = field(default_factory=Counter)
+    unused_texts: int = 0
+    untargeted: int = 0
     reused: int = 0
     others: int = 0
     skipped: list[str] = field(default_factory=list)
@@ -54,6 +71,8 @@ class Account:
     duplicates: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
+    unknown_words: list[str] = field(default_factory=list)
+    lacking_items: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     pruned: list[str] = field(default_factory=list)
     phone_sets: dict[tuple[str, bool], PhoneSet] = field(default_factory=dict)
@@ -79,7 +98,10 @@ class Account:
         self.reused += reused
         self.labelled += bool(result.label_counts)
         self.unlabelled += not result.label_counts
+        self.unused_texts += result.unused_text
+        self.untargeted += len(result.untargeted)
         if result.label_counts:
+            self.sources[result.said] += 1
             reading = (job.phones.name, job.options.phones is None)
             self.phone_sets[reading] = job.phones
             self.label_counts[reading].update(result.label_counts)
@@ -94,16 +116,25 @@ class Account:
         if asked_for:
             say(f"Skipped {message}")
 
+    def _tell_of_words(self, directory: Path | None) -> None:
+        if set(self.sources) - {PHONE_TIER}:
+            counts = "; ".join(f"{source} for {count:,}" for source, count in self.sources.most_common())
+            say(f"What was said came from {counts} recording(s).")
+        if self.unused_texts:
+            say(f"{self.unused_texts:,} recording(s) have words but no phones. {HOW_TO_PRONOUNCE}")
+        if self.untargeted:
+            say(f"{self.untargeted:,} stop(s) are outside --target, and are left out.")
+        say_some("Words without a pronunciation", self.unknown_words, _rest(directory, "pronunciations.csv"))
+        say_some("Items that a speaker lacks", self.lacking_items, _rest(directory, "missing_items.csv"))
+
     def tell(self, directory: Path | None) -> None:
         """Print the account. Long lists are whole in the results folder at `directory`."""
-
-        def rest(table: str) -> str:
-            return f", in {directory / table}" if directory else ""
-
+        rest = functools.partial(_rest, directory)
         for (name, guessed), counts in self.label_counts.items():
             say(describe_reading(self.phone_sets[name, guessed], counts, guessed, "--phones"))
         if directory and (directory / "unknown_labels.csv").exists():
             say(f"Every unknown label is listed with its count in {directory / 'unknown_labels.csv'}")
+        self._tell_of_words(directory)
         say_some("Notices", self.notices, rest("recordings.csv"))
         say_some("No stop was found in", self.without_stops, rest("recordings.csv"))
         say_some("Label files left unused", self.unused, rest("unused_labels.csv"))

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.audio import Audio
+from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import load_phones
 from stopnet.devices import choose_device
@@ -31,6 +32,7 @@ from stopnet.study.opening import open_study
 from stopnet.study.options import Choices, Options, Shard, as_flags, checked, to_reset
 from stopnet.study.plan import Plan, plan_study, with_phones
 from stopnet.study.records import KnownRecording
+from stopnet.study.words import ClipRepetitions
 from stopnet.study.work import carry_out
 
 Location = str | PathLike[str]
@@ -115,6 +117,7 @@ class Annotator:
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
+        replace(chosen, carrier=None).read_materials()  # the same, though a carrier may need what a folder remembers
         inputs = list(inputs)
         arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
         paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
@@ -134,7 +137,9 @@ class Annotator:
         found = find(paths, study)
         places = ", ".join(map(str, paths)) or "no paths"
         require(found.recordings or arrays or (study and not paths), f"No audio was found in {places}.")
-        account = Account(keep_rows, unused=found.unused, repeated=found.repeated)
+        named = {file_identity(Path(name)) for name in (chosen.words, chosen.dictionary) if name}
+        unused = [path for path in found.unused if file_identity(path) not in named]
+        account = Account(keep_rows, unused=unused, repeated=found.repeated)
         merged = None
         if output:
             study = study or Study(Path(output))
@@ -142,13 +147,15 @@ class Annotator:
             merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, table, account)
         else:
             jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
-            jobs += [_array_job(number, array, sample_rate or 0, chosen) for number, array in enumerate(arrays, 1)]
+            array_jobs = [_array_job(number, each, sample_rate or 0, chosen) for number, each in enumerate(arrays, 1)]
+            jobs += with_phones(array_jobs, account)
             account.order = [job.recording.audio for job in jobs]
             carry_out(Plan(measure=jobs), self._shelf.for_job, None, account)
 
-        rows = [row for audio in account.order for row in account.rows.get(audio, [])]
+        with_repetitions = ClipRepetitions()
+        rows = [row for audio in account.order for row in with_repetitions(account.rows.get(audio, []))]
         if table:
-            join = Join(table)
+            join = Join(table, {column for row in rows for column in row})
             rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
             say_some(f"{table.path} has no row for these {table.key}s", merged.lacking if merged else join.lacking)
         account.tell(study.directory if study else None)

@@ -13,7 +13,7 @@ from stopnet.corpus.audio import Audio
 from stopnet.corpus.excerpts import REACH, Excerpts
 from stopnet.corpus.mark_labels import USERS_DOUBT
 from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import MARK_REACH, Stop, distances_to_stops, find_stops, word_at
+from stopnet.corpus.stops import MARK_REACH, Stop, distances_to_stops, find_stops, label_at
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval, Mark, Utterance
 from stopnet.devices import in_groups
 from stopnet.grouping import grouped
@@ -151,7 +151,7 @@ def _as_label(correction: Correction, speaker: SpeakerLabels, phones: PhoneSet, 
     start = correction.stop - _SAME_BURST
     end = correction.stop + _SAME_BURST
     utterance = Utterance(speaker.speaker, excerpts.path, (Interval(start, end, ""),), channel=speaker.channel)
-    word = word_at(replace(utterance, words=_labels_near(speaker.words, start, end)), correction.stop)
+    word = label_at(_labels_near(speaker.words, start, end), correction.stop)
     audio, first = excerpts.around(start, end, speaker.channel)
     return UtteranceAudio(utterance, phones, audio, first, stops=[Stop(utterance, start, end, word=word)])
 

@@ -24,6 +24,8 @@ from stopnet.study.shown import ShownStop, in_samples
 VOT = "VOT"
 PLACE = "stop place"
 RECORD = "stopnet"
+ALIGNED_WORDS = "words (aligned by stopnet)"
+ALIGNED_PHONES = "phones (aligned by stopnet)"
 UNREAD = b"\n"  # after a sealed file
 OUTPUT_NAME = re.compile(r".*\.(stopnet|kept)(-\d+)?\.TextGrid", re.DOTALL)
 _RECORD_NAME = re.compile(rf"(.+ - )?{RECORD}( \d+)?", re.DOTALL)

@@ -1,13 +1,15 @@
 """From a group of loaded recordings to their results, as they are before any correction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stopnet.alignment.scripts import PHONE_TIER, expected_phones
 from stopnet.cache import fingerprint
 from stopnet.corpus.alphabets import unknown_labels
 from stopnet.corpus.excerpts import AudioFacts
+from stopnet.corpus.tiers import text_tiers
 from stopnet.features.chunks import scan_whole
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.models import Models
@@ -15,10 +17,13 @@ from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.study.grids import tier_checksum
-from stopnet.study.jobs import Loaded
+from stopnet.study.loading import Loaded, aligned
 from stopnet.study.plan import result_key
 from stopnet.study.records import Result, SpeakerLabels
 from stopnet.study.sounds import envelope
+from stopnet.study.targets import is_target
+from stopnet.study.vocabulary import pronunciation_lines
+from stopnet.study.words import TimedWord, aligned_words, listed_words, word_columns
 
 _IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "place_status", "doubt", "note")
 
@@ -41,6 +46,39 @@ def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
     }
 
 
+def _words(loaded: Loaded) -> dict[str, list[TimedWord]]:
+    word_list = loaded.job.materials.word_list
+    if loaded.alignments:
+        return {owner: aligned_words(alignment) for owner, alignment in loaded.alignments.items()}
+    utterances = loaded.labels.utterances
+    return {owner: listed_words(utterance, word_list) for owner, utterance in utterances.items()} if word_list else {}
+
+
+def _with_words(result: Result, loaded: Loaded) -> Result:
+    """With all that comes of what was said."""
+    job = loaded.job
+    sources = [alignment.script.source for alignment in loaded.alignments.values()]
+    grid = loaded.labels.grid
+    has_text = job.recording.transcript or job.materials.word_list or (grid and text_tiers(grid, job.options.word_tier))
+    result = replace(
+        result,
+        said=next(iter(sources), PHONE_TIER if result.label_counts else ""),
+        unused_text=bool(has_text) and not result.label_counts and job.materials.lexicon.is_empty,
+        materials=job.materials.checksum,
+        script_counts=dict(expected_phones(loaded.scripts, job.materials)),
+        pronunciations=pronunciation_lines(word for script in loaded.scripts.values() for word in script.words),
+        word_columns=word_columns(bool(loaded.alignments), job.materials.word_list),
+        words=_words(loaded),
+    )
+    if not job.options.target:
+        return result
+    rows = (
+        result.row(index) | result.cells_of_word(owner, result.row(index)) for index, owner in enumerate(result.owners)
+    )
+    untargeted = [index for index, row in enumerate(rows) if not is_target(row, job.options.target, job.phones)]
+    return replace(result, untargeted=untargeted)
+
+
 def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Result:
     job = loaded.job
     columns = [column.name for column in choose_columns(models.places, job.options.features)]
@@ -50,7 +88,9 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
     shown = [[row[name] for name in _IN_THE_GRID] for _, row in owned]
     label_tiers = [tier_checksum(tier) for tier in loaded.labels.grid.tiers] if loaded.labels.grid else []
     utterances = loaded.labels.utterances.items()
-    return Result(
+    aligned_labels = [(each.utterance.words, each.utterance.phones) for each in loaded.alignments.values()]
+    in_the_grid = [label_tiers, aligned_labels, shown, job.options.target]
+    result = Result(
         columns=columns,
         rows=[[row[column] for column in columns] for _, row in owned],
         owners=[owner for owner, _ in owned],
@@ -58,7 +98,7 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
         checksum=checksum,
         labels_key=job.labels_key,
         models=models.version,
-        basis=fingerprint(checksum, models.version, job.options.frames, repr([label_tiers, shown]))[:12],
+        basis=fingerprint(checksum, models.version, job.options.frames, repr(in_the_grid))[:12],
         options=job.options.choices,
         audio=AudioFacts.of(loaded.audio),
         envelope=envelope(loaded.audio) if job.known else "",
@@ -70,10 +110,12 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
         unknown_labels=list(unknown_labels(job.phones, counts)),
         notices=loaded.notices,
     )
+    return _with_words(result, loaded)
 
 
 def measure(group: Sequence[Loaded], models: Models) -> list[Measured]:
     """Run the networks over all of `group` at once, and then measure all its stops at once."""
+    group = aligned(group, models)
     by_recording = [_sources(loaded) for loaded in group]
     sources = [source for owners in by_recording for source in owners.values()]
     columns = choose_columns(models.places, features=any(loaded.job.options.features for loaded in group))

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stopnet.alignment.scripts import PHONE_TIER, TRANSCRIPT
 from stopnet.cache import code_version, fingerprint
+from stopnet.corpus.discovery import file_identity
+from stopnet.corpus.pairing import TRANSCRIPTS
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.files import beside_open, checksum, replace_unless_open, write_csv
 from stopnet.grouping import grouped
@@ -21,10 +24,13 @@ from stopnet.study.ledger import Correction, Ledger, in_force
 from stopnet.study.metadata import Join, Metadata
 from stopnet.study.options import Choices
 from stopnet.study.records import Corrected, Index, KnownRecording, Result
+from stopnet.study.vocabulary import LACKING_COLUMNS, PRONUNCIATION_COLUMNS, Vocabulary
+from stopnet.study.words import DESCRIPTIONS, ClipRepetitions
 
 STOPS = "stops.csv"
 SUMMARY = "summary.csv"
 REPORT = "report.html"
+PRONUNCIATIONS = "pronunciations.csv"
 _WAITING_COLUMNS = ["number", "file", "speaker", "stop", "decision", "note", "who", "when"]
 
 
@@ -46,17 +52,22 @@ class _Gathered:
     sources: dict[str, Source] = field(default_factory=dict)
     placed: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
     labelled: int = 0
 
     def add(self, known: KnownRecording, result: Result, corrected: Corrected) -> None:
-        self.parts.append((known, Result(result.columns, result.rows), corrected))
+        self.parts.append((known, result.for_tables, corrected))
+        self.vocabulary.add(result)
         folder = Path(known.path).parent
-        labels = [Path(path) for suffix, path in known.labels.items() if suffix != ".wrd"]
+        unread = (".wrd",) if result.said == TRANSCRIPT else (".wrd", *TRANSCRIPTS)
+        labels = [Path(path) for suffix, path in known.labels.items() if suffix not in unread]
         label_names = " ".join(path.name if path.parent == folder else path.as_posix() for path in labels)
         phones = result.phones if result.label_counts else ""
-        stops = len(result.rows) + sum(change.index is None for change in corrected.changes)
+        stops = len(result.rows) - len(result.untargeted) + sum(change.index is None for change in corrected.changes)
         notices = [*result.notices, *corrected.notices]
-        self.recordings.append([known.file, known.name, label_names, phones, stops, " ".join(notices), known.checksum])
+        said = result.said or (PHONE_TIER if result.label_counts else "")
+        line = [known.file, known.name, label_names, phones, stops, " ".join(notices), known.checksum, said]
+        self.recordings.append(line)
         self.unknown_labels.update({(label, phones): result.label_counts[label] for label in result.unknown_labels})
         if result.audio and result.checksum == known.checksum:
             channels = {each.speaker: each.channel for each in result.speakers}
@@ -66,8 +77,9 @@ class _Gathered:
         self.labelled += bool(result.label_counts)
 
     def rows(self, join: Join | None) -> Iterator[Row]:
+        with_repetitions = ClipRepetitions()
         for known, result, corrected in self.parts:
-            for row in corrected.rows(result, known.file):
+            for row in with_repetitions(corrected.rows(result, known.file)):
                 yield row | join.cells(row, known.path) if join else row
 
     def waiting(self, entries: Iterable[Correction]) -> list[Correction]:
@@ -127,11 +139,26 @@ class _Tables:
             (self.study.hidden / name).unlink(missing_ok=True)
 
 
+def _draft_vocabulary(tables: _Tables, vocabulary: Vocabulary, account: Account) -> None:
+    """If the user has made `pronunciations.csv` their dictionary, it is an input, and the table gets another name."""
+    lacking = list(vocabulary.lacking())
+    tables.draft_list("missing_items.csv", LACKING_COLUMNS, lacking)
+    account.lacking_items = [f"{speaker}: {word} ({reason})" for speaker, _, word, reason in lacking]
+    account.unknown_words = [word for word, phones, _ in vocabulary.pronunciations if not phones]
+    choices = [tables.index.options, *(each.options or {} for each in tables.index.recordings)]
+    dictionaries = {file_identity(Path(name)) for name in {each.get("dictionary") for each in choices} if name}
+    is_an_input = file_identity(tables.study.directory / PRONUNCIATIONS) in dictionaries
+    name = "pronunciations.used.csv" if is_an_input else PRONUNCIATIONS
+    tables.draft_list(name, PRONUNCIATION_COLUMNS, vocabulary.pronunciations)
+
+
 def _report_inputs(gathered: _Gathered, account: Account, lacking: list[str]) -> report.Inputs:
     problems = {
         "Skipped in the last run": account.skipped,
         "Corrections that wait until their sound is back": account.waiting,
         "Notices": gathered.notices,
+        "Items that a speaker lacks": account.lacking_items,
+        "Words without a pronunciation": account.unknown_words,
         "Duplicates": account.duplicates,
         "Recordings in which no stop was found": [line[0] for line in gathered.recordings if not line[4]],
         "Label files left unused in the last run": list(map(str, account.unused)),
@@ -166,9 +193,11 @@ def merge(study: Study, columns: list[str], account: Account, metadata: Metadata
 
         header = in_table_order(column for _, result, _ in gathered.parts for column in result.columns) or columns
         descriptions = {column: describe_column(column) for column in header}
-        join = Join(metadata) if metadata else None
-        if metadata:
-            descriptions |= dict.fromkeys(metadata.columns, f"From your metadata, by {metadata.key}.")
+        of_words = dict.fromkeys(column for _, result, _ in gathered.parts for column in result.word_columns)
+        descriptions |= {column: DESCRIPTIONS.get(column, "From your word list.") for column in of_words}
+        join = Join(metadata, of_words) if metadata else None
+        if join:
+            descriptions |= dict.fromkeys(join.columns, f"From your metadata, by {join.metadata.key}.")
         overview: list[Row] = []
 
         def lines() -> Iterator[Iterable[Any]]:
@@ -178,12 +207,13 @@ def merge(study: Study, columns: list[str], account: Account, metadata: Metadata
 
         write_csv(tables.draft(STOPS), list(descriptions), lines())
         write_csv(tables.draft("columns.csv"), ["column", "description"], descriptions.items())
-        header = ["file", "outputs", "labels", "phones", "stops", "notices", "recording"]
+        header = ["file", "outputs", "labels", "phones", "stops", "notices", "recording", "phones_from"]
         write_csv(tables.draft("recordings.csv"), header, gathered.recordings)
         labels = [(label, count, phones) for (label, phones), count in gathered.unknown_labels.most_common()]
         tables.draft_list("unknown_labels.csv", ["label", "count", "phones"], labels)
         tables.draft_list("unused_labels.csv", ["file"], [[str(path)] for path in account.unused])
         tables.draft_list("duplicates.csv", ["duplicate"], [[sentence] for sentence in account.duplicates])
+        _draft_vocabulary(tables, gathered.vocabulary, account)
         waiting = gathered.waiting(Ledger(study).entries)
         account.waiting = [f"{each.file} at {each.stop / SAMPLE_RATE:.3f} s ({each.decision})" for each in waiting]
         cells = [[each.cells()[column] for column in _WAITING_COLUMNS] for each in waiting]

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -61,10 +61,14 @@ def _file_names(file: str) -> list[str]:
 
 
 class Join:
-    """Looks rows up in `metadata`, and gathers the speakers or files that it is `lacking`."""
+    """Looks rows up in `metadata`, and gathers the speakers or files that it is `lacking`.
 
-    def __init__(self, metadata: Metadata) -> None:
+    Its `columns` get a prefix where their names are `taken`, as by a word list's.
+    """
+
+    def __init__(self, metadata: Metadata, taken: Collection[str] = ()) -> None:
         self.metadata = metadata
+        self.columns = [f"metadata_{name}" if name in taken else name for name in metadata.columns]
         self.lacking: list[str] = []
         self._found: dict[str, Row] = {}
         self._by_loose_name = defaultdict(list)
@@ -86,6 +90,5 @@ class Join:
             values = self._match([name] if self.metadata.key == "speaker" else [name, *_file_names(audio or name)])
             if values is None:
                 self.lacking.append(name)
-            columns = self.metadata.columns
-            self._found[name] = dict(zip(columns, values or [""] * len(columns), strict=True))
+            self._found[name] = dict(zip(self.columns, values or [""] * len(self.columns), strict=True))
         return self._found[name]

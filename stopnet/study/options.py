@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stopnet.alignment.materials import Materials, load_materials
 from stopnet.corpus.aligned import Layout, as_names
 from stopnet.corpus.phones import bundled_name
+from stopnet.corpus.word_lists import MaterialNames
 from stopnet.errors import StopnetError, require
+from stopnet.study.targets import check_target
 
 Choices = dict[str, Any]  # some of the options, by name
-_TEXT_OPTIONS = ("tier", "word_tier", "phones", "speaker_pattern", "vot")
+FILE_OPTIONS = ("phones", "words", "dictionary")
+_TEXT_OPTIONS = ("tier", "word_tier", "speaker_pattern", "vot", "language", "carrier", *FILE_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Options:
 
     Args:
         phones: A phone set's name or file. By default it is guessed.
+        target: The stops to keep, by their positions in words, their phones, `prevocalic` or `listed`.
         vot: `signed` or `positive`. By default it is the detector's convention.
         places: Those that the stop model chooses among. By default they are its own, or four if the labels have four.
         features: Whether rows also get the surface coefficients.
@@ -30,7 +35,7 @@ class Options:
         plot: Whether to draw the recording.
         model: For each kind whose model is not the usual one, a bundled name or a file in the results folder.
 
-    The other arguments are those of `Layout`.
+    The other arguments are those of `Layout` and of `MaterialNames`.
     """
 
     tier: str | None = None
@@ -40,6 +45,11 @@ class Options:
     phones: str | None = None
     speaker_pattern: str | None = None
     channel: int | None = None
+    words: str | None = None
+    dictionary: str | None = None
+    language: str | None = None
+    carrier: str | None = None
+    target: list[str] = field(default_factory=list)
     vot: str | None = None
     places: list[str] = field(default_factory=list)
     features: bool = False
@@ -51,6 +61,9 @@ class Options:
     def layout(self) -> Layout:
         marks = tuple(self.marks)
         return Layout(self.tier, self.word_tier, marks, self.speaker_pattern, self.channel, tuple(self.mark_label))
+
+    def read_materials(self) -> Materials:
+        return load_materials(MaterialNames.of(self))
 
     @property
     def choices(self) -> Choices:
@@ -73,15 +86,16 @@ NAMES = [option.name for option in fields(Options)]
 
 
 def checked(choices: Choices) -> Choices:
-    """A user's choices, with the types of `Options`. A phone set's file gets a path that holds from any folder."""
+    """A user's choices, with the types of `Options`. Files get a path that holds from any folder."""
     for name in choices:
         require(name in NAMES[:-1], f"There is no option {name!r}. The options are {', '.join(NAMES[:-1])}.")
     plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in choices.items()}
     plain |= {name: str(plain[name]) for name in _TEXT_OPTIONS if plain.get(name) is not None}
     plain |= {name: list(as_names(plain[name])) for name in ("marks", "mark_label") if name in plain}
-    if "places" in plain:
-        places = ",".join(as_names(plain["places"])).split(",")
-        plain["places"] = [place.strip() for place in places if place.strip()]
+    for name in {"places", "target"} & set(plain):
+        plain[name] = ",".join(as_names(plain[name])).replace(",", " ").split()
+    check_target(plain.get("target", []))
+    plain |= {name: str(Path(plain[name]).absolute()) for name in ("words", "dictionary") if plain.get(name)}
     require(isinstance(plain.get("channel"), int | None), f"The channel must be a number: {plain.get('channel')!r}.")
     require(plain.get("vot") in (None, "signed", "positive"), "vot must be signed or positive.")
     if (phones := plain.get("phones")) and not bundled_name(phones) and Path(phones).is_file():

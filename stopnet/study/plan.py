@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stopnet.alignment.materials import load_materials
+from stopnet.alignment.scripts import expected_phones
 from stopnet.cache import code_version, fingerprint
 from stopnet.corpus.alphabets import LabelCounts, guess_alphabets
-from stopnet.corpus.pairing import Recording
+from stopnet.corpus.pairing import Recording, with_earlier
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.places import count_coronals, guess_places
+from stopnet.corpus.word_lists import MaterialNames
 from stopnet.errors import StopnetError
 from stopnet.measuring.models import Models
 from stopnet.progress import track
@@ -34,7 +37,7 @@ class Plan:
 
 def job_for(opened: OpenStudy, known: KnownRecording, options: Options) -> Job:
     named = opened.registered.named.get(known.number)
-    labels = named.labels if named and named.labels else {suffix: Path(path) for suffix, path in known.labels.items()}
+    labels = with_earlier(named.labels if named else {}, {suffix: Path(path) for suffix, path in known.labels.items()})
     recording = Recording(named.audio if named else Path(known.path), Path(), labels)
     corrections = opened.corrections.get(known.number, [])
     return Job(recording, options, known, corrections=corrections, asked_for=named is not None)
@@ -46,7 +49,16 @@ def _labels_key(opened: OpenStudy, job: Job) -> str:
     marks = job.output_marks and [tier_checksum(tier) for tier in job.output_marks.grid.tiers]
     layout = job.options.layout
     speaker = layout.speaker(job.known_as) if layout.speaker_pattern else job.known_as[-1].parent.name
-    return fingerprint(repr([files, marks, layout, speaker]))
+    return fingerprint(repr([files, marks, layout, speaker, job.materials.checksum]))
+
+
+def _phone_counts(job: Job, saved: Result | None) -> tuple[LabelCounts, bool]:
+    """Those of a recording's labels, or else of the words that it is to be aligned with, and whether it is."""
+    if saved and saved.labels_key == job.labels_key:
+        return saved.script_counts or saved.label_counts, bool(saved.script_counts)
+    labels = job.read_labels()
+    expected = expected_phones(job.read_scripts(labels), job.materials)
+    return expected or labels.counts, bool(expected)
 
 
 def with_phones(
@@ -57,28 +69,33 @@ def with_phones(
     Other shards' labels are counted too, so that all shards guess the same.
     """
     load = functools.cache(load_phones)
+    read_materials = functools.cache(load_materials)
     counts: dict[Path, LabelCounts] = {}
+    to_align: dict[Path, LabelCounts] = {}
     chosen: dict[Path, PhoneSet] = {}
     mine = []
     for position, job in enumerate(track(jobs, "Reading labels")):
         is_mine = shard is None or shard.takes(job.known.number if job.known else position)
         try:
             job = replace(job, phones=load(job.options.phones)) if job.options.phones else job
+            job = replace(job, materials=read_materials(MaterialNames.of(job.options)))
             saved = None
             if opened and job.known:
                 saved = opened.study.read_result(job.known)
                 job = replace(job, output_marks=marks_in_output(opened.study.directory / job.known.grid, job))
                 job = replace(job, labels_key=_labels_key(opened, job))
-            is_unchanged = saved and saved.labels_key == job.labels_key
-            counts[job.known_as[-1]] = saved.label_counts if saved and is_unchanged else job.read_labels().counts
-            if job.options.phones:
+            own_counts, is_aligned = _phone_counts(job, saved)
+            (to_align if is_aligned else counts)[job.known_as[-1]] = own_counts
+            if is_aligned:
+                chosen[job.known_as[-1]] = job.materials.lexicon.read_as(job.chosen_phones)
+            elif job.options.phones:
                 chosen[job.known_as[-1]] = job.phones
             mine += [job] if is_mine else []
         except (StopnetError, OSError) as error:
             if is_mine:
                 account.skip(job.recording.audio, error, job.asked_for)
     phones = guess_alphabets(counts) | chosen
-    places = guess_places({path: count_coronals(phones[path], counts[path]) for path in counts})
+    places = guess_places({path: count_coronals(phones[path], own) for path, own in (counts | to_align).items()})
     return [replace(job, phones=phones[job.known_as[-1]], labelled_places=places[job.known_as[-1]]) for job in mine]
 
 

@@ -9,8 +9,9 @@ from stopnet.corpus.excerpts import AudioFacts
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.measuring.columns import Row
 from stopnet.study.options import Choices
+from stopnet.study.words import TimedWord, word_cells
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,13 @@ class Result:
         envelope: The audio's loudness over time.
         label_counts: How often each phone label occurs.
         phones: The name of the phone set that they were read in.
+        said: The source of its phones. It is empty if it was measured from audio alone.
+        unused_text: Whether it has a text or a list that could not be aligned, for want of pronunciations.
+        materials: The checksum of the list and the pronunciations.
+        script_counts: How often each phone would occur in what it was aligned with.
+        pronunciations: The lines of `pronunciations.csv` for its text.
+        word_columns: The columns that its rows get from their `words`, which are by owner.
+        untargeted: The indices of the rows that `--target` leaves out.
         files: The frame table, the plots and any copy of the audio, as paths inside the folder.
     """
 
@@ -114,12 +122,32 @@ class Result:
     phones: str = ""
     unknown_labels: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    said: str = ""
+    unused_text: bool = False
+    materials: str = ""
+    script_counts: dict[str, int] = field(default_factory=dict)
+    pronunciations: Sequence[Sequence[str]] = ()
+    word_columns: list[str] = field(default_factory=list)
+    words: dict[str, list[TimedWord]] = field(default_factory=dict)
+    untargeted: list[int] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Result":
         audio = saved["audio"] and AudioFacts(**saved["audio"])
-        return replace(cls(**saved), audio=audio, speakers=[SpeakerLabels(*each) for each in saved["speakers"]])
+        speakers = [SpeakerLabels(*each) for each in saved["speakers"]]
+        words = {owner: [TimedWord(*each) for each in own] for owner, own in saved.get("words", {}).items()}
+        return replace(cls(**saved), audio=audio, speakers=speakers, words=words)
+
+    @property
+    def for_tables(self) -> "Result":
+        """With no more than its rows need."""
+        names = ("owners", "word_columns", "words", "untargeted")
+        return Result(self.columns, self.rows, **{name: getattr(self, name) for name in names})
+
+    def cells_of_word(self, owner: str, row: Row) -> Row:
+        """A row's `word_columns`."""
+        return dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
 
     def bursts(self) -> dict[str, list[int]]:
         """Each owner's, as samples in order."""
@@ -188,10 +216,12 @@ class Corrected:
 
     def _unsorted(self, result: Result) -> Iterator[CorrectedRow]:
         changes = {change.index: change for change in self.changes}
+        untargeted = set(result.untargeted) - {change.index for change in self.changes if change.added}
         for index, owner in enumerate(result.owners or [""] * len(result.rows)):
-            automatic = result.row(index)
-            change = changes.get(index)
-            yield CorrectedRow(owner, change.row if change else automatic, automatic, change)
+            if index not in untargeted:
+                automatic = result.row(index)
+                change = changes.get(index)
+                yield CorrectedRow(owner, change.row if change else automatic, automatic, change)
         yield from (CorrectedRow(each.owner, each.row, None, each) for each in self.changes if each.index is None)
 
     def applied_to(self, result: Result) -> list[CorrectedRow]:
@@ -199,4 +229,5 @@ class Corrected:
         return sorted(self._unsorted(result), key=lambda each: each.row["start"])
 
     def rows(self, result: Result, file: str) -> list[Row]:
-        return [each.row | {"file": file} for each in self.applied_to(result)]
+        corrected = self.applied_to(result)
+        return [each.row | {"file": file} | result.cells_of_word(each.owner, each.row) for each in corrected]

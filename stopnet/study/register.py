@@ -7,12 +7,13 @@ from pathlib import Path
 
 from stopnet.cache import fingerprint
 from stopnet.corpus.discovery import file_identity
-from stopnet.corpus.pairing import Recording
+from stopnet.corpus.pairing import Recording, with_earlier
 from stopnet.grouping import grouped
 from stopnet.progress import track
 from stopnet.study.folder import Checksums, Study, short_checksum
 from stopnet.study.grids import fits_audio
 from stopnet.study.names import location, shared_ending, with_outputs
+from stopnet.study.options import FILE_OPTIONS
 from stopnet.study.records import Index, KnownRecording
 
 
@@ -96,7 +97,7 @@ class _Matcher:
     def _take(self, known: KnownRecording, found: Recording) -> None:
         """A recording that is found without labels keeps its old ones, as when an aligner's folder is not named."""
         labels = {suffix: location(path) for suffix, path in found.labels.items()}
-        labels = labels or {suffix: path for suffix, path in known.labels.items() if _exists(path)}
+        labels = with_earlier(labels, {suffix: path for suffix, path in known.labels.items() if _exists(path)})
         known = replace(known, labels=labels, pruned=False)
         self.state.recordings[known.number] = _with_checksums(known, self.checksums)
         self.state.named[known.number] = found
@@ -185,8 +186,8 @@ def register(study: Study, index: Index, files: list[Recording], checksums: Chec
         state.gone += [known.file] if known.options is not None else []
         recordings[known.number] = replace(known, pruned=prune)
     for choices in [index.options, *(each.options for each in recordings.values() if each.options)]:
-        if Path(choices.get("phones", "")).is_absolute():
-            choices["phones"] = study.follow(Path(choices["phones"]).as_posix(), index.location)
+        for name in (name for name in FILE_OPTIONS if Path(choices.get(name, "")).is_absolute()):
+            choices[name] = study.follow(Path(choices[name]).as_posix(), index.location)
     index.recordings = list(recordings.values())
     index.location = study.real_directory.as_posix()
     return state

@@ -10,7 +10,7 @@ from stopnet.corpus.copies import is_copy, write_copy
 from stopnet.corpus.interval_marks import is_mark
 from stopnet.corpus.mark_labels import DOUBT_SIGN, note_of
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid
-from stopnet.corpus.utterance import Interval
+from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.files import write_bytes, write_numbers
 from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
@@ -50,6 +50,13 @@ def _new_grid(measured: Measured, models: Models, users_tiers: Sequence[Tier]) -
         written[name] = ""
         return name
 
+    for owner, alignment in measured.loaded.alignments.items():
+        aligned = {grids.ALIGNED_WORDS: alignment.utterance.words, grids.ALIGNED_PHONES: alignment.utterance.phones}
+        for kind, intervals in aligned.items():
+            name = add(
+                owner, kind, [(left / SAMPLE_RATE, right / SAMPLE_RATE, text) for left, right, text in intervals]
+            )
+            written[name] = grids.tier_checksum(tiers[-1])  # so that an edit to it gets a notice
     names = [(add(each.owner, grids.VOT, []), add(each.owner, grids.PLACE, [])) for each in result.speakers]
     if job.options.frames and measured.frame_table is not None:
         for feature, entries in frame_tiers(models.frame_columns, measured.frame_table, end).items():

@@ -15,7 +15,8 @@ from stopnet.progress import track
 from stopnet.study.account import Account
 from stopnet.study.correcting import correct
 from stopnet.study.folder import FolderError
-from stopnet.study.jobs import Job, Loaded, load_ahead
+from stopnet.study.jobs import Job
+from stopnet.study.loading import Loaded, load_ahead
 from stopnet.study.measure import Measured, measure
 from stopnet.study.opening import OpenStudy
 from stopnet.study.plan import Plan

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stopnet.corpus.notation import TWO_PLACES
 from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, is_vowel, word_at
+from stopnet.corpus.stops import Stop, is_vowel, label_at
 from stopnet.errors import require
 from stopnet.tokens.spans import Span
 
@@ -58,7 +58,7 @@ class Selection:
         if self.context != "diphthongs":
             return corpus.stops
         return [
-            Stop(utterance, start, end, label, corpus.phones.bare(label), word=word_at(utterance, start))
+            Stop(utterance, start, end, label, corpus.phones.bare(label), word=label_at(utterance.words, start))
             for utterance in corpus.utterances
             for start, end, label in utterance.phones
             if corpus.phones.bare(label) in DIPHTHONGS

@@ -1,0 +1,144 @@
+"""Which items of a list were read in a recording, and when.
+
+Spotting gives every place where an item could be. Overlapping spots are rivals for one stretch of speech. Among them
+the choice rests on their sound, on the order of the list, and on what is heard around them, which is a pause in one
+study and a carrier phrase in another. The last two are learned from the recording, by expectation-maximisation.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+import torch
+from torch import Tensor
+
+from stopnet.alignment.contexts import Contexts
+from stopnet.alignment.order import USUAL_MOVES, forward_backward, learned_moves, share_of_jumps
+from stopnet.alignment.spotting import STEP, Phrases, Spots, in_steps, spot
+
+_CANDIDATES = 24  # for each stretch
+_LEAST_GAIN = -20.0  # nats, in a recording that is no clip
+_ACOUSTIC_WEIGHT = 0.13  # since neighbouring frames say much the same
+_READING_COST = 4.0  # nats
+_TOO_OFTEN = 2  # times the usual number of readings
+_REFRAIN_WEIGHT = 50
+_BALANCE_RATE = 1.0
+_ITERATIONS = 4
+
+
+class Reading(NamedTuple):
+    """An item, by its index, that was said from the frame `start` to the frame `end` with this `probability`."""
+
+    item: int
+    start: int
+    end: int
+    probability: float
+
+
+def _stretch_centres(spots: Spots, steps: int) -> Tensor:
+    """Of the spots that no better one overlaps, in the order of time. The `spots` come best first."""
+    _, best_of_each_end = np.unique(spots.ends.numpy(), return_index=True)
+    leaders = spots.only(torch.from_numpy(np.sort(best_of_each_end)))
+    is_taken = bytearray(steps)
+    centres = []
+    for start, end in zip(leaders.starts.tolist(), leaders.ends.tolist(), strict=True):
+        if is_taken.find(1, start, end) < 0:
+            is_taken[start:end] = b"\1" * (end - start)
+            centres.append((start + end) / 2)
+    return torch.tensor(sorted(centres), dtype=torch.float64)
+
+
+def _rivals(spots: Spots, steps: int) -> Spots:
+    """With each field as `(stretches, candidates)`, best first. Where there are too few, the gain is minus infinity."""
+    spots = spots.only(spots.gains.argsort(descending=True, stable=True))
+    centres = _stretch_centres(spots, steps)
+    stretches = torch.bucketize((spots.starts + spots.ends).double(), centres[1:] + centres[:-1])
+    counts = stretches.bincount(minlength=len(centres))
+    ranks = torch.arange(_CANDIDATES).minimum(counts[:, None] - 1)
+    rivals = spots.only(stretches.argsort(stable=True)[(counts.cumsum(0) - counts)[:, None] + ranks])
+    return rivals._replace(gains=rivals.gains.masked_fill(torch.arange(_CANDIDATES) > ranks, -torch.inf))
+
+
+def _usual_count(counts: np.ndarray) -> float:
+    """How often an item is said, among those that are. `counts` `(items,)` are expectations."""
+    return np.median(counts[counts >= min(0.5, counts.max())])
+
+
+def _refrain_odds(items: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """`(stretches, 1)`: by how much a refrain raises the log odds of stray speech. Both arguments are as the rivals.
+
+    A refrain is stray speech that sounds like an item and comes far more often than items do, as a carrier phrase does.
+    """
+    probabilities = scipy.special.softmax(np.pad(log_odds, ((0, 0), (0, 1))), axis=1)[:, :-1]
+    counts = np.bincount(items.ravel(), probabilities.ravel())
+    rates = (counts - _TOO_OFTEN * (_usual_count(counts) + 1)).clip(min=0) / len(items)
+    odds = scipy.special.logsumexp(log_odds, axis=1, b=_REFRAIN_WEIGHT * rates[items], keepdims=True)
+    return np.logaddexp(0, odds)
+
+
+def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> np.ndarray:
+    """`(stretches, candidates)`: that each of the `rivals` is what was said.
+
+    In a shuffled list, each item's `bias` moves until all are said about equally often.
+    """
+    items = rivals.phrases.numpy()
+    acoustic = _ACOUSTIC_WEIGHT * rivals.gains.double().numpy() - _READING_COST
+    acoustic -= _refrain_odds(items, acoustic)
+    contexts = Contexts(steps, rivals, scipy.special.softmax(acoustic, axis=1))
+    moves = USUAL_MOVES
+    bias = np.zeros(list_length)
+    probabilities, _ = forward_backward(items, acoustic, list_length, moves)
+    for _ in range(_ITERATIONS):
+        log_odds = acoustic + contexts.log_odds(probabilities) + bias[items]
+        probabilities, move_counts = forward_backward(items, log_odds, list_length, moves)
+        moves = learned_moves(move_counts)
+        counts = np.bincount(items.ravel(), probabilities.ravel(), list_length)
+        bias += _BALANCE_RATE * share_of_jumps(move_counts) * np.log((_usual_count(counts) + 0.5) / (counts + 0.5))
+    return probabilities
+
+
+def _readings(rivals: Spots, probabilities: np.ndarray, kinds: Sequence[int]) -> list[Reading]:
+    """Each stretch's likeliest rival. Its probability includes that of the others of its kind."""
+    rival_kinds = np.array(kinds)[rivals.phrases.numpy()]
+    are_alike = rival_kinds[:, :, None] == rival_kinds[:, None, :]
+    by_kind = np.einsum("scr,sr->sc", are_alike, probabilities)
+    stretches = np.arange(len(probabilities))
+    best = np.where(by_kind == by_kind.max(1, keepdims=True), probabilities, -1).argmax(1)
+    items, starts, ends = (column[stretches, best].tolist() for column in (rivals.phrases, rivals.starts, rivals.ends))
+    chosen = zip(items, starts, ends, by_kind[stretches, best].tolist(), strict=True)
+    return [Reading(item, STEP * start, STEP * end, probability) for item, start, end, probability in chosen]
+
+
+def _apart(readings: Iterable[Reading]) -> list[Reading]:
+    """Of two that share over half of the shorter, the longer."""
+    kept: list[Reading] = []
+    for reading in readings:
+        if kept:
+            shorter, longer = sorted([kept[-1], reading], key=lambda each: each.end - each.start)
+            if 2 * (kept[-1].end - reading.start) > shorter.end - shorter.start:
+                kept[-1] = longer
+                continue
+        kept.append(reading)
+    return kept
+
+
+def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_clip: bool) -> list[Reading]:
+    """The readings in `scores` `(classes, frames)`, in the order of time.
+
+    Args:
+        phrases: The list's items.
+        kinds: A number for each, which is the same for those that need not be told apart.
+        is_clip: Whether the recording is so short that it was made for an item. It then always gets its likeliest.
+    """
+    steps = in_steps(scores)
+    spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN)
+    if not len(spots.gains):
+        return []
+    rivals = _rivals(spots, steps.shape[1])
+    probabilities = _probabilities(steps, rivals, len(kinds))
+    if is_clip:
+        likeliest = probabilities[probabilities.sum(1).argmax()]
+        likeliest /= max(likeliest.sum(), np.finfo(float).tiny)
+    return _apart(itertools.compress(_readings(rivals, probabilities, kinds), probabilities.sum(1) > 0.5))

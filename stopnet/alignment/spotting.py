@@ -1,0 +1,106 @@
+"""Everywhere that each of many phrases may have been said. As in `search`, the loop is over a phrase's sounds."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.alignment.graph import HURRY_COST, UNKNOWN_WORD
+from stopnet.alignment.lexicon import Word
+from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, SILENT, PhoneClasses
+from stopnet.alignment.search import IMPOSSIBLE, running_totals
+from stopnet.devices import in_groups
+from stopnet.threads import for_each_batch
+
+STEP = 3  # frames that count as one here. A sound lasts one at least, and is hurried unless it lasts two
+_MOST_VARIANTS = 8  # of a phrase's pronunciation
+_PEAK_WIDTH = 11  # steps among which a phrase ends once at most
+_CELLS_AT_ONCE = 400_000
+
+
+class Spots(NamedTuple):
+    """Each field is `(spots,)`. Times are steps. A gain is the nats by which a phrase fits better than stray speech."""
+
+    phrases: Tensor
+    starts: Tensor
+    ends: Tensor
+    gains: Tensor
+
+    def only(self, rows: Tensor) -> "Spots":
+        return Spots(*(column[rows] for column in self))
+
+
+class Phrases:
+    """A row of `sounds` `(variants, positions)` for each way to say each phrase, padded with silence.
+
+    `numbers` `(variants,)` has each row's phrase, and `lengths` its positions. Silence may last no time at all.
+    """
+
+    def __init__(self, phrases: Sequence[Sequence[Word]], classes: PhoneClasses) -> None:
+        variants = [(number, sounds) for number, words in enumerate(phrases) for sounds in _variants(words, classes)]
+        variants.sort(key=lambda variant: len(variant[1]))
+        self.numbers = torch.tensor([number for number, _ in variants], dtype=torch.int32)
+        self.lengths = [len(sounds) for _, sounds in variants]
+        longest = max(self.lengths, default=0)
+        self.sounds = torch.tensor([sounds + [SILENT] * (longest - len(sounds)) for _, sounds in variants])
+
+
+def _variants(words: Sequence[Word], classes: PhoneClasses) -> list[list[int]]:
+    """A phrase of unknown words has none."""
+    if not any(word.pronunciations for word in words):
+        return []
+    choices = itertools.product(*(word.pronunciations or ((UNKNOWN_WORD,),) for word in words))
+    variants = []
+    for choice in itertools.islice(choices, _MOST_VARIANTS):
+        by_word = [[sound for phone in phones for sound in classes.of(phone)] for phones in choice]
+        variants.append([sound for sounds in by_word for sound in [SILENT, *sounds]][1:])
+    return [list(sounds) for sounds in dict.fromkeys(map(tuple, variants))]
+
+
+def in_steps(scores: Tensor) -> Tensor:
+    """`(classes, frames)` to each step's sum, `(classes, steps)`."""
+    padded = nn.functional.pad(scores, (0, -scores.shape[1] % STEP))
+    return padded.unflatten(1, (-1, STEP)).sum(2, dtype=torch.int16)
+
+
+def _later(rows: Tensor, steps: int) -> Tensor:
+    """`(rows, times)`, delayed by some `steps`."""
+    return nn.functional.pad(rows, (steps, 0), value=IMPOSSIBLE)[:, :-steps]
+
+
+def _best_endings(totals: Tensor, sounds: Tensor) -> tuple[Tensor, Tensor]:
+    """For each row of `sounds` and each time, `(rows, times)`: its best gain if it ends then, and its start."""
+    gains = torch.zeros(len(sounds), totals.shape[1], dtype=torch.int32)
+    starts = torch.arange(totals.shape[1], dtype=torch.int32).expand_as(gains)
+    for position in sounds.T:
+        own_totals = totals[position]
+        gains, entries = (gains - own_totals).cummax(1)
+        starts = starts.gather(1, entries)
+        hurried = _later(gains, 1) - HURRY_COST
+        unhurried = _later(gains, 2)
+        must_last = (position != SILENT)[:, None]
+        starts = torch.where(must_last, torch.where(hurried > unhurried, _later(starts, 1), _later(starts, 2)), starts)
+        gains = torch.where(must_last, torch.maximum(hurried, unhurried), gains) + own_totals
+    return gains, starts
+
+
+def spot(steps: Tensor, phrases: Phrases, least_gain: float = 0.0) -> Spots:
+    """Each peak of a phrase's gain that is above `least_gain`, in scores `(classes, steps)` from `in_steps`."""
+    gains = steps - steps[ANYTHING]
+    gains[ANY_SPEECH] -= STEP * NAT  # or a phrase would gain by stretching its unknown word
+    totals = running_totals(gains)
+
+    def search(rows: list[int]) -> Spots:
+        gains, starts = _best_endings(totals, phrases.sounds[rows, : phrases.lengths[rows[-1]]])
+        gains = gains / NAT
+        rises = gains > nn.functional.pad(gains, (1, -1), value=-torch.inf)
+        is_peak = rises & (gains == nn.functional.max_pool1d(gains, _PEAK_WIDTH, 1, _PEAK_WIDTH // 2))
+        found, ends = (is_peak & (gains > least_gain)).nonzero(as_tuple=True)
+        return Spots(phrases.numbers[rows][found], starts[found, ends], ends.int(), gains[found, ends])
+
+    batches = in_groups(range(len(phrases.lengths)), lambda _: totals.shape[1], _CELLS_AT_ONCE)
+    no_numbers = torch.zeros(0, dtype=torch.int32)
+    none = Spots(no_numbers, no_numbers, no_numbers, torch.zeros(0))
+    return Spots(*map(torch.cat, zip(none, *for_each_batch(search, batches, torch.device("cpu")), strict=True)))
