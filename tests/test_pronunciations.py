@@ -60,6 +60,11 @@ def test_a_bad_list_is_refused_by_name(name, text, cause):
         read_word_list(Path(saved(name, text)))
 
 
+def test_an_item_without_a_spelling_is_called_by_its_phones():
+    for text in ("phones,set\nb a,1\n", "word,phones\n,b a\n"):
+        assert [item.text for item in read_word_list(Path(saved("a.csv", text))).items] == ["ba"]
+
+
 def test_items_are_found_in_names_and_among_words():
     word_list = read_word_list(Path(saved("a.txt", "pat\npatter\nice cream\nice\npat\n")))
     names = {"s01_PAT-2": [1, 5], "patter3": [2], "ann.ice_cream": [3], "pattern": [], "patter ice": [2, 4]}

@@ -81,7 +81,7 @@ def read_dictionary(path: Path) -> Dictionary:
     require(path.is_file(), f"{path}: no such dictionary. Give --dictionary again, or --reset dictionary.")
     require(path.stat().st_size <= _MOST_BYTES, f"{path}: a dictionary may have {_MOST_BYTES // 10**6} MB at most.")
     lines = [line for line in read_text(path).splitlines() if line.strip() and not line.startswith(";;;")]
-    if any({"word", "phones"} <= set(re.split(r'[,;\t"]\s*', line.lower().strip())) for line in lines[:5]):
+    if any({"word", "phones"} <= set(re.findall(r"\w+", line.lower())) for line in lines[:5]):
         header, *body = read_table(path, ["phones"]).lines
         rows = [dict(zip(map(str.lower, header), map(from_inert, line), strict=False)) for line in body]
         return Dictionary.of(path, [(row.get("word", ""), row.get("phones", "")) for row in rows], is_table=True)

@@ -15,9 +15,9 @@ _TIMES = re.compile(r"^[ \t]*[0-9.]+[ \t]+[0-9.]+[ \t]", re.MULTILINE)
 
 
 def _parts_words(character: str) -> bool:
-    """Punctuation and symbols do, but not the IPA's tone letters."""
+    """Punctuation, symbols and control characters do, but not the IPA's tone letters."""
     category = unicodedata.category(character)
-    return category[0] in "PS" and category != "Sk" and character not in _INSIDE_WORDS
+    return (category[0] in "PS" or category == "Cc") and category != "Sk" and character not in _INSIDE_WORDS
 
 
 def split_words(text: str) -> list[str]:

@@ -156,12 +156,14 @@ def read_word_list(path: Path) -> WordList:
     items: list[Item] = []
     kinds: dict[tuple[str, ...], int] = {}
     for row in rows:
-        words = tuple(split_words(row[text_column]))
+        phones = row.get(phones_column, "")
+        spelling = "" if text_column == phones_column else row[text_column]
+        words = tuple(split_words(spelling) or split_words(phones.replace(" ", "")))
         advice = "For a text that was read through, put it in a transcript beside each recording."
         require(len(words) <= LONGEST_ITEM, f"{path}: an item may have {LONGEST_ITEM} words at most. {advice}")
         if words:
             number = len(items) + 1
             kind = kinds.setdefault(tuple(map(word_key, row.values())), number)
-            items.append(Item(number, kind, words, row.get(phones_column, ""), {name: row[name] for name in columns}))
+            items.append(Item(number, kind, words, phones, {name: row[name] for name in columns}))
     require(items, f"{path}: holds no words.")
     return WordList(path, items, columns)
