@@ -46,7 +46,11 @@ def read_table(path: Path, names: Sequence[str]) -> Table:
 
     A title may come before that header, which also shows whether commas, semicolons or tabs part the cells.
     """
-    text = read_text(path)
+    return parse_table(path, read_text(path), names)
+
+
+def parse_table(path: Path, text: str, names: Sequence[str]) -> Table:
+    """As `read_table`, from the `text` of the file at `path`."""
     tables = []
     for delimiter in ",;\t":
         try:

@@ -16,7 +16,7 @@ from study_steps import RESULTS, grid_of, ledger, run, swap, two_speakers, waiti
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.textgrid import interval_tier
 from stopnet.study import ledger as ledgers
-from stopnet.study.ledger import Correction
+from stopnet.study.entries import Correction
 from stopnet.study.sounds import envelope, find_shifts, sound_at
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")

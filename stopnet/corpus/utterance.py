@@ -25,6 +25,7 @@ class Mark:
         has_burst: False if the user marked only the voicing. The end of the stop's label then stands in as the burst.
         wanted_sign: -1 or 1 if the user gave only the burst and the sign, so that the voicing is still to be found.
         doubt: Why its times cannot be trusted, if they cannot.
+        closure_start: Where the user put that, if they did.
     """
 
     burst: int
@@ -35,6 +36,7 @@ class Mark:
     has_burst: bool = True
     wanted_sign: int = 0
     doubt: str = ""
+    closure_start: int | None = None
 
     @property
     def span(self) -> tuple[int, int]:

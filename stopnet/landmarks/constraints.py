@@ -38,6 +38,7 @@ class Constraints(Columns):
         burst: Where the burst is known to be, so that it is not sought.
         is_marked: Whether a user gave that burst, so that it is neither moved nor doubted.
         voicing_onset: Where a user marked the voicing.
+        closure_start: Where a user marked that.
         sign: -1 or 1 where a user says which sign the VOT has, and otherwise 0.
         before_sonorant: Whether the labels say that a sonorant follows.
         must_be_released: Whether they say that there is a burst, however faint.
@@ -50,6 +51,7 @@ class Constraints(Columns):
     burst: Tensor
     is_marked: Tensor
     voicing_onset: Tensor
+    closure_start: Tensor
     sign: Tensor
     before_sonorant: Tensor
     must_be_released: Tensor
@@ -61,7 +63,7 @@ class Constraints(Columns):
         """With nothing known but the `columns` that are given. Without a `speaker`, no stop bears on another."""
         unknown = torch.full((stops,), torch.nan, dtype=torch.float64)
         no = torch.zeros(stops, dtype=torch.bool)
-        times = dict.fromkeys(["label_start", "label_end", "burst", "voicing_onset"], unknown)
+        times = dict.fromkeys(["label_start", "label_end", "burst", "voicing_onset", "closure_start"], unknown)
         flags = dict.fromkeys(["is_marked", "before_sonorant", "must_be_released", "follows_speech"], no)
         return cls(**times | flags | {"sign": no.long(), "speaker": torch.arange(stops)} | columns)
 

@@ -50,10 +50,11 @@ def gather_evidence(output: DetectorOutput, constraints: Constraints, settings: 
     ends = constraints.burst.where(is_known, constraints.label_end)
     recording_starts, _ = output.timeline.extents(starts)
     own_start = constraints.label_start.where(constraints.follows_speech, -torch.inf)
-    given = torch.stack([starts, ends, own_start, recording_starts, is_known.double()]).to(output.logits.device)
-    starts, ends, own_start, recording_starts = (given[:4] / MS).round()
+    times = [starts, ends, own_start, recording_starts, constraints.closure_start]
+    given = torch.stack([*times, is_known.double()]).to(output.logits.device)
+    starts, ends, own_start, recording_starts, marked_closures = (given[:-1] / MS).round()
 
-    releases = search.releases(output, starts.long(), ends.long(), given[4] > 0, settings)
+    releases = search.releases(output, starts.long(), ends.long(), given[-1] > 0, settings)
     bursts = releases.bursts
     burst_times = bursts.double() * MS
     release_ends = releases.ends.double() * MS
@@ -66,6 +67,8 @@ def gather_evidence(output: DetectorOutput, constraints: Constraints, settings: 
     is_anothers = closures < own_start - settings.closure_before_label
     heard = closures.double().where(is_likely & ~is_anothers, torch.nan)
     bounds = heard.where(~(is_likely & is_anothers), own_start.minimum(bursts - 1))
+    is_marked = ~marked_closures.isnan()
+    bounds = marked_closures.minimum(bursts - 1).where(is_marked, bounds)
     prevoiced = search.prevoiced_probabilities(output, bursts)
     bars = search.voice_bars(output, bursts, bounds, prevoiced, settings)
     columns = {
@@ -75,7 +78,7 @@ def gather_evidence(output: DetectorOutput, constraints: Constraints, settings: 
         "voicing_start": first_periods(output.timeline, release_ends) if settings.first_period else release_ends,
         "at_search_limit": releases.at_limit,
         "closure_start": closures * MS,
-        "heard_closure": heard * MS,
+        "heard_closure": given[-2].where(is_marked, heard * MS),
         "closure_bound": bounds * MS,
         "has_bar": bars.has_bar,
         "bar_start": bars.starts * MS,

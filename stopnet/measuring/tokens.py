@@ -109,6 +109,7 @@ def constraints_of(tokens: Sequence[Token]) -> Constraints:
         burst=as_times(token.on_timeline(_known_burst(token)) for token in tokens),
         is_marked=flags([bool(token.mark and token.mark.has_burst) for token in tokens]),
         voicing_onset=as_times(each.on_timeline(each.mark.voicing_onset if each.mark else None) for each in tokens),
+        closure_start=as_times(each.on_timeline(each.mark.closure_start if each.mark else None) for each in tokens),
         sign=torch.tensor([token.mark.wanted_sign if token.mark else 0 for token in tokens], dtype=torch.long),
         before_sonorant=flags([before_sonorant(token.stop, token.source.phones) for token in tokens]),
         must_be_released=flags([bool(each.mark) or must_be_released(each.stop, each.source.phones) for each in tokens]),

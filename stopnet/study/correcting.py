@@ -23,13 +23,14 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
-from stopnet.study.ledger import SAME_STOP, Correction, in_force
+from stopnet.study.entries import SAME_STOP, Correction, in_force
 from stopnet.study.names import shared_ending
 from stopnet.study.records import Change, Corrected, KnownRecording, Result, SpeakerLabels
 from stopnet.study.shown import in_samples, nearby, overlap, vot_interval
 from stopnet.study.sounds import find_shifts
 
 _SAME_BURST = 25 * MS  # by which two models' bursts may differ
+_WITHOUT_TIMES = {"deleted": "no mark", "no burst": "no burst"}  # those decisions, and the status that each gives
 
 
 def _likeliest(entry: Correction, rivals: list[KnownRecording]) -> KnownRecording | None:
@@ -169,7 +170,9 @@ def _as_source(
         )
     mark = Mark(correction.burst, onset, signed=bool(correction.sign), phone=row["phone"] if row else "")
     if onset is None:
-        mark = replace(mark, signed=True, wanted_sign=-1 if correction.sign == "neg" else 1)
+        mark = replace(mark, signed=True, wanted_sign={"neg": -1, "pos": 1, "": 0}[correction.sign])
+    if correction.closure_start is not None and correction.closure_start < correction.burst:
+        mark = replace(mark, closure_start=correction.closure_start)
     labels = _labels_near(speaker.phones, *mark.span)
     words = _labels_near(speaker.words, *mark.span)
     utterance = Utterance(speaker.speaker, excerpts.path, labels, words, channel=speaker.channel, marks=(mark,))
@@ -188,17 +191,24 @@ def _is_measured(correction: Correction, index: int | None) -> bool:
 
 
 def _decided(correction: Correction, row: Row) -> Row:
-    """A row with its note, and with the status that the decision gives it."""
+    """A row with its note, its place, and the status that the decision gives it."""
+    if status := _WITHOUT_TIMES.get(correction.decision):
+        row = row | {name: None for name in row if name not in OF_THE_LABELS}
+        row |= {"status": status, "source": "marks", "doubt": "", "place_status": ""}
     row = row | {"note": correction.note}
-    if correction.decision == "deleted":
-        empty = {
-            name: "" if name in ("note", "doubt", "place_status") else None for name in row if name not in OF_THE_LABELS
-        }
-        return row | empty | {"status": "no mark", "source": "marks"}
+    if correction.place:
+        row |= {"place": correction.place, "place_status": "ok", "confidence": None}
     if correction.decision == "doubted":
         doubts = dict.fromkeys(filter(None, [*row["doubt"].split("; "), USERS_DOUBT]))
         return row | {"status": "doubtful", "doubt": "; ".join(doubts)}
     return row | {"status": "excluded"} if correction.decision == "excluded" else row
+
+
+def _outcome(correction: Correction) -> str:
+    """What a report counts it as: `corrected`, `accepted`, or nothing."""
+    if correction.place or correction.decision in ("marked", *_WITHOUT_TIMES):
+        return "corrected"
+    return "accepted" if correction.decision == "accepted" else ""
 
 
 def _overruled(result: Result, targets: Iterable[tuple[Correction, int | None]], file: Path) -> list[str]:
@@ -268,6 +278,6 @@ def correct(
         own_row = automatic[each.key]
         if row := rows.get(keys[each.key]) or (own_row and _decided(each, own_row)):
             span = list(_span(each)) if each.decision == "excluded" and each.burst is not None else None
-            changes.append(Change(index, each.owner, row, each.stop, each.added, span, keys[each.key]))
+            changes.append(Change(index, each.owner, row, each.stop, each.added, span, keys[each.key], _outcome(each)))
     notices = _overruled(result, targets, excerpts.path)
     return Corrected(corrections_key(result, entries), result.key, changes, shifts, placed, notices)

@@ -16,9 +16,10 @@ from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.errors import StopnetError, require
 from stopnet.grouping import grouped
 from stopnet.progress import track
+from stopnet.study.entries import THROUGH_TEXTGRID, Correction, in_force
 from stopnet.study.folder import Stamp, Study, stamp_of
 from stopnet.study.grids import Origin, is_record_tier, is_unread, is_untouched, read_records, tier_checksum
-from stopnet.study.ledger import Correction, Ledger, in_force
+from stopnet.study.ledger import Ledger
 from stopnet.study.records import KnownRecording
 from stopnet.study.shown import ShownStop, decide, pair_marks
 from stopnet.study.sounds import envelope, sound_at
@@ -178,7 +179,7 @@ def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction
             new += new_corrections(origin, stops, saved.tiers[origin.vot], by_way.get(through, []))
         return [replace(each, through=through) for each in new]
 
-    first = f"TextGrid {saved.records[0][0].run}"
+    first = f"{THROUGH_TEXTGRID} {saved.records[0][0].run}"
     copies = [way for way in by_way if way.partition(",")[0] == first]
     readings = [new for way in reversed(copies) if not _is_another_copy(new := against(way), by_way[way])]
     return min(readings, key=len) if readings else against(f"{first}, copy {len(copies) + 1}" if copies else first)

@@ -12,7 +12,7 @@ import json
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -99,11 +99,18 @@ class Study:
             ) from None
 
     @contextmanager
-    def locked(self, recording: KnownRecording | None = None) -> Iterator[None]:
-        """Hold the index, the ledger and the tables, or one recording's files. A killed process holds nothing."""
-        name = "study" if recording is None else f"recordings-{recording.number % _RECORDING_LOCKS}"
-        with self.writing(), self._locks(self.hidden / f"{name}.lock"):
+    def _holding(self, lock: str) -> Iterator[None]:
+        """A killed process holds nothing."""
+        with self.writing(), self._locks(self.hidden / f"{lock}.lock"):
             yield
+
+    def locked(self, recording: KnownRecording | None = None) -> AbstractContextManager[None]:
+        """Hold the index and the tables, or one recording's files."""
+        return self._holding("study" if recording is None else f"recordings-{recording.number % _RECORDING_LOCKS}")
+
+    def ledger_locked(self) -> AbstractContextManager[None]:
+        """Whoever holds this takes no other lock."""
+        return self._holding("ledger")
 
     def read_index(self) -> Index:
         if not self.index_path.exists():

@@ -13,8 +13,8 @@ from stopnet.corpus.pairing import Recording
 from stopnet.corpus.phones import PhoneSet, load_phones
 from stopnet.corpus.textgrid import TextGrid, read_textgrid
 from stopnet.corpus.tiers import chosen_tiers
+from stopnet.study.entries import Correction
 from stopnet.study.grids import is_record_tier, read_records, tier_checksum
-from stopnet.study.ledger import Correction
 from stopnet.study.options import Options
 from stopnet.study.records import KnownRecording
 

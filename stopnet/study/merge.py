@@ -18,9 +18,11 @@ from stopnet.measuring.columns import Row, describe_column, in_table_order
 from stopnet.progress import say
 from stopnet.study import report, summary
 from stopnet.study.account import Account
+from stopnet.study.entries import Correction, in_force
 from stopnet.study.folder import Study, keep_aside, stamp_of
 from stopnet.study.gallery import Source
-from stopnet.study.ledger import Correction, Ledger, in_force
+from stopnet.study.ledger import Ledger
+from stopnet.study.ledger_file import cells_of
 from stopnet.study.metadata import Join, Metadata
 from stopnet.study.options import Choices
 from stopnet.study.records import Corrected, Index, KnownRecording, Result
@@ -216,7 +218,7 @@ def merge(study: Study, columns: list[str], account: Account, metadata: Metadata
         _draft_vocabulary(tables, gathered.vocabulary, account)
         waiting = gathered.waiting(Ledger(study).entries)
         account.waiting = [f"{each.file} at {each.stop / SAMPLE_RATE:.3f} s ({each.decision})" for each in waiting]
-        cells = [[each.cells()[column] for column in _WAITING_COLUMNS] for each in waiting]
+        cells = [[cells_of(each)[column] for column in _WAITING_COLUMNS] for each in waiting]
         tables.draft_list("waiting_corrections.csv", _WAITING_COLUMNS, cells)
 
         inputs = _report_inputs(gathered, account, join.lacking if join else [])

@@ -27,9 +27,10 @@ from stopnet.measuring.columns import Row, column_digits, is_column
 from stopnet.progress import say, track
 from stopnet.study import grids
 from stopnet.study.edits import new_corrections, vot_tiers
+from stopnet.study.entries import Correction
 from stopnet.study.folder import FolderError, Study, has_early_tables, kept_name, short_checksum
 from stopnet.study.grids import Origin
-from stopnet.study.ledger import Correction, Ledger
+from stopnet.study.ledger import Ledger
 from stopnet.study.names import grid_path, location
 from stopnet.study.options import Options, checked
 from stopnet.study.records import FORMAT, Index, KnownRecording, Result

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from stopnet.corpus.pairing import Recording
 from stopnet.study.correcting import assign
 from stopnet.study.edits import Intake, take_in_edits
+from stopnet.study.entries import Correction
 from stopnet.study.folder import Checksums, Study
-from stopnet.study.ledger import Correction, Ledger
+from stopnet.study.ledger import Ledger
 from stopnet.study.migration import migrate
 from stopnet.study.records import Index
 from stopnet.study.register import Registered, register

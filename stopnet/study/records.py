@@ -173,6 +173,7 @@ class Change:
         added: Whether the user found the stop, and not stopnet.
         span: Where the TextGrid shows it, if that is not its VOT.
         key: A checksum of the correction, by which its row can be used again.
+        outcome: `corrected` if the user changed a value, or `accepted` if they only vouched for stopnet's.
     """
 
     index: int | None
@@ -182,6 +183,7 @@ class Change:
     added: bool
     span: list[int] | None
     key: str
+    outcome: str
 
 
 class CorrectedRow(NamedTuple):

@@ -74,7 +74,7 @@ def _agrees(row: Row) -> bool:
 
 def _disagreements(rows: list[Row]) -> list[Section]:
     kept = [row for row in rows if row["status"] != "excluded"]
-    placed = [row for row in kept if row["place"] and row["labelled_place"] and main_place(row["labelled_place"])]
+    placed = [row for row in kept if row["confidence"] and row["labelled_place"] and main_place(row["labelled_place"])]
     if not placed:
         return []
     differing = [row for row in placed if not _agrees(row)]

@@ -10,7 +10,7 @@ from stopnet.corpus.mark_labels import DOUBT_SIGN, EXCLUDE, LONGEST_VOT, USERS_D
 from stopnet.corpus.stops import MARK_REACH
 from stopnet.corpus.utterance import SAMPLE_RATE, Interval
 from stopnet.measuring.columns import Row
-from stopnet.study.ledger import Correction
+from stopnet.study.entries import Correction
 from stopnet.study.records import CorrectedRow
 
 _NEIGHBOURS = 4  # on each side of a time, among which its stop is sought

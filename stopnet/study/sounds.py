@@ -8,7 +8,7 @@ import numpy as np
 
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.utterance import MS
-from stopnet.study.ledger import Correction
+from stopnet.study.entries import Correction
 
 _FRAME = 5  # ms
 _REACH = 64  # frames on each side of a stop
