@@ -74,17 +74,17 @@ def check_out(revision: str, folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def annotate(code: Path, recordings: Path, device: torch.device) -> Timing:
+def annotate(code: Path, recordings: Path, device: torch.device, *options: str | Path) -> Timing:
     """Run the package in the folder `code`, in a new process and into a new folder. The result is the table's rows."""
     output = Path(tempfile.mkdtemp(dir=recordings.parent))  # just after many files are deleted, new ones come slowly
-    command = [sys.executable, "-m", "stopnet", "annotate", recordings, "-o", output]
+    command = [sys.executable, "-m", "stopnet", "annotate", recordings, "-o", output, *options]
     hidden_gpus = {"CUDA_VISIBLE_DEVICES": ""} if device.type == "cpu" else {}
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=code, env=os.environ | hidden_gpus, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     require(status == 0, f"stopnet annotate failed in {code}.")
-    with (output / "stops.csv").open(encoding="utf-8", newline="") as file:
+    with (output / "stops.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     return Timing(rows, seconds, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10), 1)
 

@@ -9,7 +9,7 @@ from studies import save_sentence
 
 import stopnet
 
-SIZES = {"frames.crops": 16, "landmarks.crops": 16, "trunk.tokens": 32, "spectrogram.tokens": 32}
+SIZES = {"frames.crops": 16, "landmarks.crops": 16, "trunk.tokens": 32, "spectrogram.tokens": 32, "aligner.crops": 16}
 TINY_BUNDLE = [
     *(f"bundle.{stage}.{name}={size}" for stage in ("pretraining", "tuning") for name, size in SIZES.items()),
     *("bundle.effort=0.01", "bundle.first_detector.crops=16", "bundle.teacher.crops=8"),
@@ -29,6 +29,7 @@ def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, alig
     )  # half of the speakers are for pretraining
     assert len(stopnet.load(tmp_path / "models" / "pretrained.safetensors").speakers) == 3
     models = [tmp_path / "models" / f"{kind}.safetensors" for kind in ("stops", "frames", "landmarks")]
+    assert len(stopnet.load(tmp_path / "models" / "aligner.safetensors").speakers) == 6
     assert all(len(stopnet.load(path).speakers) == 6 for path in models)
     assert stopnet.annotate(next(aligned_corpus.glob("*/sx*.flac")), models=models)
 

@@ -6,37 +6,37 @@ effort: 1.0  # scales every number of epochs
 only: null   # for tuning: a list of the folds to train and score
 
 # Each corpus's share of each model's examples. These are of the experiment's own, closely labelled corpus.
-weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.03, landmarks: 0.25, frames: 1.0}
+weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.03, landmarks: 0.25, frames: 1.0, aligner: 0.12}
 corpora:
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: librispeech  # the first detector learns from the first corpus, so that one is the cleanest
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.1, landmarks: 0.07, frames: 0.07}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.1, landmarks: 0.07, frames: 0.07, aligner: 0.1}
     pretraining: 1.0
     delay: 7
     reserved: ['19', '332', '5789', '8629']
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: commonvoice
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.4, landmarks: 0.15, frames: 0.14}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.4, landmarks: 0.15, frames: 0.14, aligner: 0.3}
     pretraining: 0.75
     delay: 7
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: indic
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.25, landmarks: 0.12, frames: 0.08}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.25, landmarks: 0.12, frames: 0.08, aligner: 0.17}
     pretraining: 1.0
     delay: 7
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: speechocean
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.1, landmarks: 0.07, frames: 0.03}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.1, landmarks: 0.07, frames: 0.03, aligner: 0.05}
     pretraining: 0.5
     delay: 7
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: tusom
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.03, landmarks: 0.03, frames: 0.015}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.03, landmarks: 0.03, frames: 0.015, aligner: 0.04}
     pretraining: 1.0
     delay: 7
   - _target_: stopnet.experiments.bundle.parts.AlignedCorpus
     folder: languages
-    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.09, landmarks: 0.22, frames: 0.165}
+    weights: {_target_: stopnet.experiments.bundle.parts.Weights, stops: 0.09, landmarks: 0.22, frames: 0.165, aligner: 0.22}
     corrected: true
     reserved: [ces]  # so that Czech is a language that no model has heard
 noise: noise
@@ -97,6 +97,10 @@ pretraining:
     network: {type: burst_network, length: 320, before: 130}
     interval: clip-130-190
     schedule: {<<: *schedule, epochs: 24, batch: 128, rate: 0.008}
+  aligner: &aligner
+    <<: *frames
+    class_weight: 20.0
+    schedule: {<<: *schedule, epochs: 22, rate: 0.004}
 first_detector:
   <<: *landmarks
   schedule: {<<: *schedule, epochs: 2, rate: 0.004}
@@ -128,6 +132,9 @@ tuning:
   spectrogram:
     <<: *spectrogram
     schedule: *brief
+  aligner:
+    <<: *aligner
+    schedule: {<<: *schedule, epochs: 2, rate: 0.0015}
 teacher:
   <<: *landmarks
   crops: 2000

@@ -1,6 +1,7 @@
 """One speaker's aligned words, and the labels that they make."""
 
 import functools
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -12,12 +13,14 @@ from stopnet.alignment.lexicon import Word
 from stopnet.alignment.scores import ANYTHING, SILENT, frame_at, start_of
 from stopnet.alignment.scripts import Script
 from stopnet.alignment.words import GOOD_FIT, AlignedWord
-from stopnet.corpus.utterance import Interval, Utterance
+from stopnet.corpus.utterance import MS, Interval, Utterance
 from stopnet.errors import require
 
 _SHORTEST_PAUSE = 11  # frames
 _SHORTEST_STRAY = 15
-_ENOUGH_TO_JUDGE = 12  # phones
+_ENOUGH_TO_JUDGE = 12  # phones of a text, or words of a list
+_BESIDE = 100 * MS
+_MOSTLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,17 @@ class Alignment:
             words=tuple(word.interval for word in self.words),
             doubts=tuple(word.interval._replace(label=word.doubt) for word in self.words if word.doubt),
         )
+
+    @property
+    def has_unnamed_carrier(self) -> bool:
+        """Whether the list's readings mostly have stray speech right beside them."""
+        stray_edges = sorted(time for interval in self.stray for time in interval[:2])
+        spans = [word.interval for word in self.words if word.item and not self.script.texts]
+        beside = sum(
+            bisect_left(stray_edges, start - _BESIDE) < bisect_left(stray_edges, end + _BESIDE)
+            for start, end, _ in spans
+        )
+        return len(spans) >= _ENOUGH_TO_JUDGE and beside > _MOSTLY * len(spans)
 
     def check_fit(self) -> None:
         """Refuse a text that is not of this audio, by its words' mean fit. One that was not found has a fit of 0."""

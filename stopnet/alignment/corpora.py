@@ -48,7 +48,7 @@ def _unaligned(recordings: list[Recording], layout: Layout, materials: Materials
 def _align(
     materials: Materials, device: torch.device, recordings: list[Recording], layout: Layout
 ) -> dict[Path, dict[str, Utterance]]:
-    model = ClassScores(load_bundled("frames").to(device))
+    model = ClassScores(load_bundled("aligner").to(device))
     unaligned = _unaligned(recordings, layout, materials)
     utterances: dict[Path, dict[str, Utterance]] = {}
     notices = []

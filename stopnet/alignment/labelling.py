@@ -50,6 +50,9 @@ def alignment_notices(alignment: Alignment) -> list[str]:
         notices.append(f"{script.path}: {len(unknown):,} word(s) have no pronunciation: {_some(unknown)}.")
     if missing := [word.label for word in alignment.missing if word.pronunciations]:
         notices.append(f"{script.path}: {len(missing):,} word(s) were not found in the audio: {_some(missing)}.")
+    if alignment.has_unnamed_carrier:
+        advice = "Name it with --carrier, so that none of it can be taken for an item."
+        notices.append(f"{script.utterance.path}: its items seem to be in a carrier phrase. {advice}")
     if not alignment.utterance.phones:
         notices.append(f"{script.utterance.path}: no word of {script.path} was found in it.")
     return notices

@@ -21,9 +21,10 @@ from stopnet.alignment.spotting import STEP, Phrases, Spots, in_steps, spot
 _CANDIDATES = 24  # for each stretch
 _LEAST_GAIN = -20.0  # nats, in a recording that is no clip
 _ACOUSTIC_WEIGHT = 0.13  # since neighbouring frames say much the same
-_READING_COST = 4.0  # nats
+_READING_COST = 4.5  # nats
 _TOO_OFTEN = 2  # times the usual number of readings
-_REFRAIN_WEIGHT = 50
+_REFRAIN_WEIGHT = 30
+_SHUFFLED = 0.5  # the share of moves that are jumps
 _BALANCE_RATE = 1.0
 _ITERATIONS = 4
 
@@ -78,10 +79,11 @@ def _refrain_odds(items: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, odds)
 
 
-def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> np.ndarray:
-    """`(stretches, candidates)`: that each of the `rivals` is what was said.
+def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twice `(stretches, candidates)`: that each of the `rivals` is what was said, and how far that can be trusted.
 
-    In a shuffled list, each item's `bias` moves until all are said about equally often.
+    In a shuffled list, each item's `bias` moves until all are said about equally often. A speaker's repetitions are
+    misheard alike, so there each reading is trusted only as far as its own sound goes.
     """
     items = rivals.phrases.numpy()
     acoustic = _ACOUSTIC_WEIGHT * rivals.gains.double().numpy() - _READING_COST
@@ -96,10 +98,11 @@ def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> np.ndarray
         moves = learned_moves(move_counts)
         counts = np.bincount(items.ravel(), probabilities.ravel(), list_length)
         bias += _BALANCE_RATE * share_of_jumps(move_counts) * np.log((_usual_count(counts) + 0.5) / (counts + 0.5))
-    return probabilities
+    alone = scipy.special.softmax(log_odds, axis=1) * probabilities.sum(1, keepdims=True)
+    return probabilities, alone if share_of_jumps(move_counts) > _SHUFFLED else probabilities
 
 
-def _readings(rivals: Spots, probabilities: np.ndarray, kinds: Sequence[int]) -> list[Reading]:
+def _readings(rivals: Spots, probabilities: np.ndarray, trust: np.ndarray, kinds: Sequence[int]) -> list[Reading]:
     """Each stretch's likeliest rival. Its probability includes that of the others of its kind."""
     rival_kinds = np.array(kinds)[rivals.phrases.numpy()]
     are_alike = rival_kinds[:, :, None] == rival_kinds[:, None, :]
@@ -107,7 +110,8 @@ def _readings(rivals: Spots, probabilities: np.ndarray, kinds: Sequence[int]) ->
     stretches = np.arange(len(probabilities))
     best = np.where(by_kind == by_kind.max(1, keepdims=True), probabilities, -1).argmax(1)
     items, starts, ends = (column[stretches, best].tolist() for column in (rivals.phrases, rivals.starts, rivals.ends))
-    chosen = zip(items, starts, ends, by_kind[stretches, best].tolist(), strict=True)
+    sureness = np.minimum(by_kind, np.einsum("scr,sr->sc", are_alike, trust))[stretches, best]
+    chosen = zip(items, starts, ends, sureness.tolist(), strict=True)
     return [Reading(item, STEP * start, STEP * end, probability) for item, start, end, probability in chosen]
 
 
@@ -137,8 +141,9 @@ def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_cli
     if not len(spots.gains):
         return []
     rivals = _rivals(spots, steps.shape[1])
-    probabilities = _probabilities(steps, rivals, len(kinds))
+    probabilities, trust = _probabilities(steps, rivals, len(kinds))
     if is_clip:
-        likeliest = probabilities[probabilities.sum(1).argmax()]
-        likeliest /= max(likeliest.sum(), np.finfo(float).tiny)
-    return _apart(itertools.compress(_readings(rivals, probabilities, kinds), probabilities.sum(1) > 0.5))
+        likeliest = probabilities.sum(1).argmax()
+        for each in (probabilities, trust):
+            each[likeliest] /= max(each[likeliest].sum(), np.finfo(float).tiny)
+    return _apart(itertools.compress(_readings(rivals, probabilities, trust, kinds), probabilities.sum(1) > 0.5))

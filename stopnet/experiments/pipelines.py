@@ -6,7 +6,7 @@ import torch
 
 from stopnet.alignment.corpora import read_corpus
 from stopnet.errors import require
-from stopnet.experiments.bundle import build
+from stopnet.experiments.bundle import aligner, build
 from stopnet.experiments.frames import classify as classify_frames
 from stopnet.experiments.frames import studies as frame_studies
 from stopnet.experiments.landmarks import compare, marked
@@ -28,6 +28,7 @@ PIPELINES = {
     "stop_counts": counts.run,
     "frame_studies": frame_studies.run,
     "bundle": build.run,
+    "aligner": aligner.run,
 }
 
 

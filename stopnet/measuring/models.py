@@ -9,7 +9,7 @@ from os import PathLike
 import torch
 from torch import Tensor, nn
 
-from stopnet.alignment.scores import ClassScores, knows_classes
+from stopnet.alignment.scores import ClassScores
 from stopnet.cache import fingerprint
 from stopnet.corpus.places import CORONAL_TASK
 from stopnet.errors import require
@@ -67,8 +67,8 @@ class Models:
 
     @functools.cached_property
     def class_scores(self) -> ClassScores:
-        """A frame model that does not know the classes of phones leaves aligning to the bundled one."""
-        return ClassScores(self.frames if knows_classes(self.frames) else load_bundled("frames").to(self.device))
+        """The bundled aligner's, or if stopnet was built without it, the frame model's."""
+        return ClassScores(load_bundled("aligner").to(self.device) if "aligner" in bundled_names() else self.frames)
 
     @functools.cached_property
     def frame_columns(self) -> FrameColumns:

@@ -13,6 +13,7 @@ from stopnet.corpus.audio import keeping_decoded
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature
+from stopnet.experiments.bundle.aligner import ALIGNER_TITLE, build_aligner
 from stopnet.experiments.bundle.doubt import Observations, calibrate, observe
 from stopnet.experiments.bundle.parts import Part
 from stopnet.experiments.bundle.recipe import Bundle, BundleRecipe, marked
@@ -21,9 +22,9 @@ from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
-from stopnet.model.storage import save_model
+from stopnet.model.storage import load_model, save_model
 from stopnet.progress import track
-from stopnet.report.scores import accuracy_table
+from stopnet.report.scores import Scores, accuracy_table
 from stopnet.training.recipes.networks import SYSTEM
 from stopnet.training.runtime import Runtime
 
@@ -119,6 +120,7 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
     temperatures = {system: _temperature(stop_scores, system) for system in _systems(bundle)}
     classes = bundle.models.frames.classes
 
+    aligning: Scores = {}
     if recipe.only is None:
         final = recipe.tune(pretrained, parts, None, ambience, runtime.within("final"))
         _calibrate(final.models.landmarks, parts, observed, chosen)
@@ -127,6 +129,7 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
         final.models.frames.temperatures[SYSTEM] = frame_scores.temperatures(classes)
         fold_detectors = {f"landmarks-{fold}": bundle.models.landmarks for fold, bundle in bundles.items()}
         _save(final.by_name | fold_detectors | {"pretrained": pretrained.frames}, output)
+        aligning = build_aligner(settings, parts, load_model(output / "pretrained.safetensors"), output)
     else:
         for fold, bundle in bundles.items():
             _save(bundle.by_name, output / f"fold-{fold}")
@@ -137,9 +140,9 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
         accuracy_table(f"The recipe in {title}, speakers held out", scores, "count")
         for title, scores in by_corpus.items()
     ]
-    return Outcome(
-        close.title, LEAD, by_corpus[close.title], sections, {"corpora": by_corpus, "temperatures": temperatures}
-    )
+    sections += [accuracy_table(ALIGNER_TITLE, aligning, "count")] if aligning else []
+    details = {"corpora": by_corpus, "temperatures": temperatures, "aligner": aligning}
+    return Outcome(close.title, LEAD, by_corpus[close.title], sections, details)
 
 
 def run(settings: Settings, corpus: Corpus) -> Outcome:

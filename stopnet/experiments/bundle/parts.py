@@ -18,6 +18,7 @@ class Weights:
     stops: float = 1.0
     landmarks: float = 1.0
     frames: float = 1.0
+    aligner: float = 1.0
 
 
 @dataclass(frozen=True)

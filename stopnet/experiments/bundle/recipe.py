@@ -42,6 +42,7 @@ class Stages:
     landmarks: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
     trunk: PlaceRecipe = field(default_factory=PlaceRecipe)
     spectrogram: PlaceRecipe = field(default_factory=PlaceRecipe)
+    aligner: FrameRecipe = field(default_factory=FrameRecipe)
 
 
 class Pretrained(NamedTuple):
@@ -135,7 +136,7 @@ class BundleRecipe:
         """The `close`ly labelled corpus comes first. If no other is for pretraining, half of its speakers are."""
         listed = [(Path(self.data, about.folder), about) for about in self.corpora] if self.data else []
         if self.extra:
-            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3), pretraining=1.0)))
+            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3, 0.3), pretraining=1.0)))
         others = [Part.dealt(Source("textgrid", str(folder)).read(), about, folds, seed) for folder, about in listed]
         share = 0.0 if any(part.pretraining.utterances for part in others) else 0.5
         return [Part.dealt(close, AlignedCorpus(close.title, self.weights, share), folds, seed), *others]
@@ -181,6 +182,20 @@ class BundleRecipe:
         spectrogram = stages.spectrogram.untrained(tokens, frames, runtime.seed)
         spectrogram = self._scaled(stages.spectrogram).fit(spectrogram, heard_tokens, ambience, runtime)
         return Pretrained(frames, landmarks, trunk, spectrogram, tokens)
+
+    def pretrain_aligner(self, start: Model, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime) -> Model:
+        """On every corpus whose labels are not corrected."""
+        heard = [part.about.in_time(part.training(None)) for part in parts if not part.about.corrected]
+        weights = [part.about.weights.aligner for part in parts if not part.about.corrected]
+        return self._scaled(self.pretraining.aligner).fit(start, heard, weights, ambience, runtime)
+
+    def tune_aligner(
+        self, start: Model, parts: Sequence[Part], fold: int | None, ambience: Tensor | None, runtime: Runtime
+    ) -> Model:
+        """On every corpus, less the speakers of a `fold` in those that are corrected."""
+        heard = [part.about.in_time(part.training(fold if part.about.corrected else None)) for part in parts]
+        weights = [part.about.weights.aligner for part in parts]
+        return self._scaled(self.tuning.aligner).fit(start, heard, weights, ambience, runtime)
 
     def tune(
         self, start: Pretrained, parts: Sequence[Part], fold: int | None, ambience: Tensor | None, runtime: Runtime

@@ -25,7 +25,6 @@ from stopnet.training.tasks import classification_tasks
 
 TABLE = default_feature_table().with_continua()
 NETWORK = {"type": "frame_network", "depth": 7, "stem": 16}
-_CLASS_WEIGHT = 3.0  # of the broad classes' loss, against each feature's
 
 
 def untrained_frame_model(seed: int) -> Model:
@@ -72,10 +71,12 @@ class FrameRecipe:
     Args:
         smoothing: The share of each label's probability that is spread over all the values.
         crops: How many an epoch has.
+        class_weight: Of the broad classes' loss, against each feature's.
     """
 
     smoothing: float = 0.0
     crops: int = 1000
+    class_weight: float = 3.0
     schedule: Schedule = field(default_factory=Schedule)
     augmentation: Augmentation = field(default_factory=Augmentation)
 
@@ -107,7 +108,7 @@ class FrameRecipe:
         *feature_tasks, class_task = classification_tasks(model.labels | model.extra_labels, smoothing=self.smoothing)
         trained = train_network(
             model,
-            [*feature_tasks, replace(class_task, weight=_CLASS_WEIGHT)],
+            [*feature_tasks, replace(class_task, weight=self.class_weight)],
             self.schedule,
             runtime,
             data_kind="crops",
