@@ -28,7 +28,7 @@ from stopnet.training.recipes.adaptation import AdaptationRecipe
 LAYERS = [
     *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "threads", "cache"),
     *("corpus", "features", "networks", "heads", "model", "landmarks", "alignment", "tokens", "evaluation", "report"),
-    *("measuring", "study", "marks"),
+    *("measuring", "study", "marks", "review"),
     *("training", "experiments", "commands"),
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -56,9 +56,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"stopnet {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, text: str, output: str) -> argparse.ArgumentParser:
+    def command(name: str, text: str, output: str, default: str = "") -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=text, description=text)
-        subparser.add_argument("-o", "--output", metavar=output, type=Path, required=True)
+        about = f"default: {default}" if default else None
+        subparser.add_argument("-o", "--output", metavar=output, type=Path, required=not default, help=about)
         return subparser
 
     commands.add_parser("train", help="Run an experiment, such as: stopnet train experiment=timit_cv")
@@ -78,6 +79,9 @@ def _parser() -> argparse.ArgumentParser:
     _label_options(annotate)
     annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
     annotate.add_argument(
+        "--by", metavar="COLUMN", action="append", help="compare groups by this column; may be repeated"
+    )
+    annotate.add_argument(
         "--vot", choices=["signed", "positive"], help="positive runs from the burst even if voicing leads it"
     )
     annotate.add_argument(
@@ -87,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         help="those that the language has, such as labial,dental,retroflex,velar (default: by the labels, or three)",
     )
     switches = {
+        "--trials": "find trains of syllables, as in pa-ta-ka, and write trials.csv",
         "--features": "add the surface coefficients to stops.csv",
         "--plot": "draw each recording",
         "--frames": "write the frame tables and the feature tiers (the default)",
@@ -102,7 +107,24 @@ def _parser() -> argparse.ArgumentParser:
     annotate.add_argument("--prune", action="store_true", help="drop recordings that no longer exist from the table")
     annotate.add_argument("--shard", metavar="K/N", help="take share K of N of the recordings, counted from 1")
 
-    compare = command("compare", "Measure how well automatic VOT agrees with your own marks.", "DIR")
+    text = "Check and correct a study's stops in your browser, the least trustworthy first."
+    review = commands.add_parser("review", help=text, description=text)
+    review.add_argument("results", metavar="RESULTS", type=Path, help="a folder that stopnet annotate wrote")
+    review.add_argument(
+        "--where",
+        metavar="CONDITION",
+        action="append",
+        default=[],
+        help="only some stops, such as status=doubtful, phone=p,t or 'vot_ms<0'; may be repeated",
+    )
+    review.add_argument("--blind", metavar="N", type=int, help="mark a random sample of N, without stopnet's marks")
+    review.add_argument("--rater", metavar="NAME", help="who marks the blind sample")
+    review.add_argument("--seed", type=int, default=0, help="of the blind sample")
+    review.add_argument("--port", type=int, default=0, help="default: any that is free")
+    review.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")
+
+    text = "Measure how well automatic VOT agrees with your own marks, or with a study's blind raters."
+    compare = command("compare", text, "DIR", default="RESULTS/agreement, for a results folder")
     adapt = command("adapt", "Fine-tune the landmark detector on your own marks.", "RUN")
     adapt.add_argument("--seed", type=int, default=0)
     for subparser in (compare, adapt):

@@ -1,17 +1,21 @@
 """`stopnet compare`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from stopnet.corpus.word_lists import MaterialNames
 from stopnet.devices import choose_device
 from stopnet.errors import require
-from stopnet.marks.compare import agreement_table, compare
+from stopnet.marks.compare import Figures, agreement_table, compare
+from stopnet.marks.raters import compare_raters, pairs_table
 from stopnet.marks.reading import Marked, read_marked
 from stopnet.measuring.models import Models, load_models
 from stopnet.model.storage import FILE_NAME
 from stopnet.progress import say
-from stopnet.report.page import print_table
-from stopnet.study.folder import is_results_folder
+from stopnet.report.page import Section, print_table
+from stopnet.study.annotator import Annotator
+from stopnet.study.folder import Study, is_results_folder
+from stopnet.study.ledger import RATINGS
 from stopnet.study.options import Options, checked
 
 _LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
@@ -26,15 +30,30 @@ def refuse_if_skipped(marked: Marked) -> None:
     require(not marked.skipped, f"{len(marked.skipped)} recording(s) were skipped, as listed above.")
 
 
+def _report(summary: Figures, table: Section, output: Path) -> None:
+    for warning in summary["warnings"]:
+        say(warning)
+    print_table(table)
+    print(f"Results are in {output}")
+
+
 def run(arguments: Namespace) -> None:
-    output = arguments.output
+    folder, *others = arguments.paths
+    is_one_study = not others and is_results_folder(folder)
+    require(arguments.output or is_one_study, "Give a folder for the results, with -o DIR.")
+    output = arguments.output or folder / "agreement"
     taken = is_results_folder(output) or (output / FILE_NAME).exists()
     require(not taken, f"{output}: holds a study or a run, whose report would be lost. Choose another folder.")
+    if is_one_study and (folder / RATINGS).exists() and not arguments.marks:
+        require(not arguments.model, "Raters are compared with the study's own results. Give --model to annotate.")
+        Annotator(device=arguments.device).run([], output=folder, keep_rows=False)
+        summary = compare_raters(Study(folder), output)
+        _report(summary, pairs_table(summary), output)
+        return
     models = load_models(arguments.model, choose_device(arguments.device))
     marked = read_marks(arguments, models)
     summary = compare(marked, models, output)
-    for warning in summary["warnings"]:
-        say(warning)
-    print_table(agreement_table("Percent within each tolerance", {"all": summary, "ok rows": summary["ok"]}))
-    print(f"Results are in {output}")
+    _report(
+        summary, agreement_table("Percent within each tolerance", {"all": summary, "ok rows": summary["ok"]}), output
+    )
     refuse_if_skipped(marked)

@@ -57,21 +57,35 @@ class Excerpts(contextlib.ExitStack):
         self.whole = self.whole or Audio.open(self.path)
         return self.whole
 
-    def _sought(self, start: int, end: int, channel: int | None) -> np.ndarray | None:
+    def _sought(self, start: int, end: int) -> np.ndarray | None:
+        """`(samples, channels)` at the file's own rate, between two seconds, if a seek finds them."""
         with contextlib.suppress(av.FFmpegError):
-            if (samples := self._decoder.span(start, end)) is not None:
-                channels = np.concatenate(list(resample_array(samples, self._decoder.codec.sample_rate)))
-                return channels[:, channel - 1] if channel else channels @ np.array(self.facts.mix, np.float32)
+            return self._decoder.span(start, end) if self.facts.keeps_time else None
         return None
+
+    def _mono(self, channels: np.ndarray, channel: int | None) -> np.ndarray:
+        return channels[:, channel - 1] if channel else channels @ np.array(self.facts.mix, np.float32)
+
+    def _from_whole(self, start: int, end: int, channel: int | None) -> np.ndarray:
+        until = min(end * SAMPLE_RATE, self.facts.length)
+        return self.everything().channel(channel).read(start * SAMPLE_RATE, until).numpy()
+
+    def at_own_rate(self, start: int, end: int, channel: int | None) -> tuple[np.ndarray, int]:
+        """Mono samples between two seconds, and their rate. That is 16 kHz in a file where a seek cannot find them."""
+        channels = self._sought(start, end)
+        if channels is None:
+            return self._from_whole(start, end, channel), SAMPLE_RATE
+        return self._mono(channels, channel), self._decoder.codec.sample_rate
 
     def around(self, first: int, last: int, channel: int | None) -> tuple[Audio, int]:
         """Mono audio that holds the samples from `first` to `last`, and the sample at which it starts."""
         final_second = (self.facts.length - 1) // SAMPLE_RATE
         start = min(max(first // SAMPLE_RATE - REACH, 0), final_second)
         end = max(min(last // SAMPLE_RATE + REACH, final_second), start) + 1
-        can_seek = self.facts.keeps_time and self.facts.length > _LONG
-        samples = self._sought(start, end, channel) if can_seek else None
-        if samples is None:
-            until = min(end * SAMPLE_RATE, self.facts.length)
-            samples = self.everything().channel(channel).read(start * SAMPLE_RATE, until).numpy()
+        channels = self._sought(start, end) if self.facts.length > _LONG else None
+        if channels is None:
+            samples = self._from_whole(start, end, channel)
+        else:
+            resampled = np.concatenate(list(resample_array(channels, self._decoder.codec.sample_rate)))
+            samples = self._mono(resampled, channel)
         return Audio.from_array(str(self.path), samples, SAMPLE_RATE), start * SAMPLE_RATE

@@ -1,10 +1,10 @@
 """The stops that an utterance's labels describe, and which of the user's marks is whose."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stopnet.corpus.notation import SONORANTS, Phone
 from stopnet.corpus.phones import PhoneSet
@@ -61,6 +61,12 @@ def interval_at(intervals: Sequence[Interval], time: int) -> Interval | None:
     if index < 0 or time >= intervals[index].end or not intervals[index].label:
         return None
     return intervals[index]
+
+
+def intervals_near(intervals: Sequence[Sequence[Any]], start: int, end: int) -> tuple[Interval, ...]:
+    """Those that start between two samples, and the one before them."""
+    first, last = (bisect_left(intervals, time, key=lambda each: each[0]) for time in (start, end))
+    return tuple(Interval(*each) for each in intervals[max(first - 1, 0) : last])
 
 
 def label_at(intervals: Sequence[Interval], time: int) -> str:

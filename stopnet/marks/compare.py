@@ -89,21 +89,27 @@ def agreement_table(title: str, by_name: dict[str, Figures]) -> Section:
     return Section(title, text, header, lines)
 
 
+def agreement_clause(each: Figures, by_whom: str = "") -> str:
+    """The end of a sentence that starts by counting some marked stops."""
+    within = each["within_ms"]
+    clause = (
+        f"{within['5']:.1f}% were measured{by_whom} within 5 ms of the mark and {within['10']:.1f}% within 10 ms, "
+        f"counting {each['missed']:,} that were missed as errors"
+    )
+    if each["icc"] is None:
+        return f"{clause}."
+    return (
+        f"{clause}; among the rest, the mean absolute difference was {each['mean_absolute_error_ms']:.1f} ms, "
+        f"the bias {each['bias_ms']:+.1f} ms, and ICC(2,1) {each['icc']:.3f}."
+    )
+
+
 def _methods_sentence(summary: Figures, counts_speakers: bool) -> str:
     speakers = f" from {len(summary['by_speaker']):,} speaker(s)" if counts_speakers else ""
     what = "The time from burst to voicing" if summary["measure"] == "release_ms" else "Voice onset time"
-    within = summary["within_ms"]
-    sentence = (
-        f"{what} was measured automatically with stopnet {__version__} (models {summary['model_version']}). Of "
-        f"{summary['count']:,} manually marked stops{speakers}, "
-        f"{within['5']:.1f}% were measured within 5 ms of the mark and {within['10']:.1f}% within 10 ms, counting "
-        f"{summary['missed']:,} that were missed as errors"
-    )
-    if summary["icc"] is None:
-        return f"{sentence}."
     return (
-        f"{sentence}; among the rest, the mean absolute difference was {summary['mean_absolute_error_ms']:.1f} ms, "
-        f"the bias {summary['bias_ms']:+.1f} ms, and ICC(2,1) {summary['icc']:.3f}."
+        f"{what} was measured automatically with stopnet {__version__} (models {summary['model_version']}). Of "
+        f"{summary['count']:,} manually marked stops{speakers}, {agreement_clause(summary)}"
     )
 
 

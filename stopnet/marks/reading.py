@@ -13,13 +13,13 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.progress import say_some, track
 from stopnet.study.account import Account
-from stopnet.study.correcting import located
 from stopnet.study.find import find
 from stopnet.study.folder import Study, is_results_folder
 from stopnet.study.jobs import Job
 from stopnet.study.loading import Loaded, aligned, load
 from stopnet.study.opening import open_study
 from stopnet.study.options import Options
+from stopnet.study.placing import located
 from stopnet.study.plan import job_for, with_phones
 from stopnet.study.records import SpeakerLabels
 from stopnet.study.shown import overlap
@@ -79,7 +79,7 @@ def _corrected_marks(loaded: Loaded) -> dict[str, list[Mark]]:
     }
 
 
-def _common_folder(paths: list[Path]) -> str:
+def common_folder(paths: list[Path]) -> str:
     folders = [path.resolve().parent for path in paths]
     return os.path.commonpath([folder for folder in folders if folder.anchor == folders[0].anchor])
 
@@ -141,5 +141,5 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
     if incomplete:
         warnings.append(f"{incomplete:,} mark(s) have a burst and no voicing onset, so they are left out.")
     utterances = [source.utterance for source in sources]
-    speakers = identify_speakers(utterances, _common_folder([each.path for each in utterances]))
+    speakers = identify_speakers(utterances, common_folder([each.path for each in utterances]))
     return Marked(sources, speakers, speakers_are_folders, account.skipped, warnings)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -24,12 +24,16 @@ from stopnet.tokens.spans import Span
 
 @dataclass(frozen=True)
 class StopBatch:
-    """`tokens` from any recordings of a `timeline`, and the `table` of their times on it."""
+    """`tokens` from any recordings of a `timeline`, and the `table` of their times on it.
+
+    `is_vowel` has, for any source that asks for it, whether each of its milliseconds is a vowel's. Its key is its `id`.
+    """
 
     tokens: list[Token]
     table: StopTable
     timeline: Timeline
     models: Models
+    is_vowel: dict[int, Tensor] = field(default_factory=dict)
 
     def __getitem__(self, stops: slice) -> "StopBatch":
         return StopBatch(self.tokens[stops], self.table[stops], self.timeline, self.models)

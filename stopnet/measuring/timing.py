@@ -10,10 +10,10 @@ import torch
 from stopnet.corpus.mark_labels import alphabet_of
 from stopnet.corpus.signs import with_sign
 from stopnet.corpus.stops import MARK_REACH, Stop, assign_marks, find_stops, label_at
-from stopnet.corpus.utterance import Mark, Utterance
+from stopnet.corpus.utterance import MS, Mark, Utterance
 from stopnet.landmarks.constraints import Constraints
 from stopnet.landmarks.decoder import DOUBTS, StopTable, decode
-from stopnet.landmarks.detector import DetectorOutput, detect
+from stopnet.landmarks.detector import VOWEL, DetectorOutput, detect
 from stopnet.landmarks.search import find_bursts
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import Timeline
@@ -122,4 +122,9 @@ def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
         tokens = settled
         table = decode(output, constraints_of(tokens), models.decoder)
     tokens = list(map(_with_extent, tokens, table.start.tolist(), table.end.tolist()))
-    return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models)
+    is_vowel = {
+        id(source): (output.logits[offsets[id(source.audio)] // MS :][: source.audio.length // MS, VOWEL] > 0).cpu()
+        for source in sources
+        if source.wants_vowels
+    }
+    return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models, is_vowel)

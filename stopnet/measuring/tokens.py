@@ -23,6 +23,7 @@ class UtteranceAudio:
     Args:
         first: The sample of the recording at which `audio` starts, where that is only an excerpt.
         stops: In place of those that the labels give. A mark then belongs to the nearest, however far that is.
+        wants_vowels: Whether timing its stops should also give its vowels.
     """
 
     utterance: Utterance
@@ -30,6 +31,7 @@ class UtteranceAudio:
     audio: Audio
     first: int = 0
     stops: list[Stop] | None = None
+    wants_vowels: bool = False
 
     def centred(self, start: int, end: int) -> Tensor:
         """By samples of the whole recording."""

@@ -133,14 +133,17 @@ def scatters(groups: Mapping[str, Mapping[str, Tensor]], x: str, y: str) -> str:
     return encode(figure)
 
 
-def bland_altman(means: np.ndarray, differences: np.ndarray, trusted: np.ndarray) -> str:
-    """Each token's difference between two measurements against their mean, in ms."""
+def bland_altman(
+    means: np.ndarray, differences: np.ndarray, trusted: np.ndarray, sides: Sequence[str] = ("automatic", "marked")
+) -> str:
+    """Each token's difference between the measurements of two `sides` against their mean, in ms."""
     figure, (panel,) = panels([""], 1, 7, 4)
     for name, chosen, colour in (("ok", trusted, "#2f6f9f"), ("doubtful", ~trusted, "#d9822b")):
         panel.plot(means[chosen], differences[chosen], ".", color=colour, alpha=0.6, label=name)
     limit = 1.96 * differences.std(ddof=1)
     for shift, style in ((0, "-"), (-limit, "--"), (limit, "--")):
         panel.axhline(differences.mean() + shift, color="0.3", linestyle=style, linewidth=0.8)
-    panel.set(xlabel="mean of automatic and marked (ms)", ylabel="automatic less marked (ms)")
-    panel.legend()
+    panel.set(xlabel=f"mean of {' and '.join(sides)} (ms)", ylabel=f"{' less '.join(sides)} (ms)")
+    if not trusted.all():
+        panel.legend()
     return encode(figure)

@@ -13,12 +13,13 @@ from rich.console import Console
 from rich.table import Table
 
 from stopnet.files import write_text
+from stopnet.report.charts import DotPlot, TrialPanel
 from stopnet.report.panels import Histogram, TokenPanel
 
 
 @dataclass(frozen=True)
 class Section:
-    """Any of a paragraph, a table, a figure as a base64 PNG, and grids of small panels."""
+    """Any of a paragraph, a warning, a table, a figure as a base64 PNG, and figures that the page draws."""
 
     title: str
     text: str = ""
@@ -27,6 +28,9 @@ class Section:
     image: str = ""
     histograms: Sequence[Histogram] = ()
     tokens: Sequence[TokenPanel] = ()
+    dot_plot: DotPlot | None = None
+    trials: Sequence[TrialPanel] = ()
+    warning: str = ""
 
     @property
     def png(self) -> bytes:

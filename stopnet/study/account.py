@@ -73,6 +73,7 @@ class Account:
     waiting: list[str] = field(default_factory=list)
     unknown_words: list[str] = field(default_factory=list)
     lacking_items: list[str] = field(default_factory=list)
+    uneven_losses: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     pruned: list[str] = field(default_factory=list)
     phone_sets: dict[tuple[str, bool], PhoneSet] = field(default_factory=dict)
@@ -135,6 +136,7 @@ class Account:
         if directory and (directory / "unknown_labels.csv").exists():
             say(f"Every unknown label is listed with its count in {directory / 'unknown_labels.csv'}")
         self._tell_of_words(directory)
+        say_some("Groups that lose more stops than the others, which may bias them", self.uneven_losses)
         say_some("Notices", self.notices, rest("recordings.csv"))
         say_some("No stop was found in", self.without_stops, rest("recordings.csv"))
         say_some("Label files left unused", self.unused, rest("unused_labels.csv"))
@@ -145,7 +147,10 @@ class Account:
         say_some("Recordings that no longer exist, whose rows stay until you give --prune", self.missing)
         say_some("Recordings that no longer exist, dropped from the table", self.pruned)
         if self.others:
-            say(f"Brought {self.others:,} other recording(s) of the study up to date with your edits or their audio.")
+            others = f"{self.others:,} other" if self.order else f"{self.others:,}"
+            say(f"Brought {others} recording(s) of the study up to date with your edits or their audio.")
+        if not (self.recordings or self.order):
+            return
         summary = (
             f"{self.recordings:,} recording(s): {self.labelled:,} measured with labels, "
             f"{self.unlabelled:,} from audio alone, {len(self.skipped):,} skipped."

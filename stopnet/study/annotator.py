@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stopnet.corpus.aligned import as_names
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
@@ -24,7 +25,7 @@ from stopnet.study.account import Account
 from stopnet.study.find import find
 from stopnet.study.folder import FolderError, Study, is_results_folder
 from stopnet.study.jobs import Job
-from stopnet.study.merge import Merged, merge
+from stopnet.study.merge import Merged, TableChoices, merge
 from stopnet.study.metadata import Join, Metadata, read_metadata
 from stopnet.study.migration import migrate
 from stopnet.study.models import ModelShelf
@@ -32,7 +33,7 @@ from stopnet.study.opening import open_study
 from stopnet.study.options import Choices, Options, Shard, as_flags, checked, to_reset
 from stopnet.study.plan import Plan, plan_study, with_phones
 from stopnet.study.records import KnownRecording
-from stopnet.study.words import ClipRepetitions
+from stopnet.study.words import ClipRepetitions, word_columns
 from stopnet.study.work import carry_out
 
 Location = str | PathLike[str]
@@ -96,6 +97,7 @@ class Annotator:
         shard: str | tuple[int, int] | None = None,
         prune: bool = False,
         metadata: Location | None = None,
+        by: str | Iterable[str] | None = None,
         reset: str | Iterable[str] | None = None,
         keep_rows: bool = True,
         **options: Any,
@@ -109,6 +111,7 @@ class Annotator:
             shard: `K/N`, to take only one share of the recordings.
             prune: Whether recordings that no longer exist leave the folder's table.
             metadata: A CSV file whose columns are joined on `speaker` or `file`.
+            by: The columns by which `groups.csv` and the report compare groups.
             reset: The options that go back to their defaults, in place of those that the folder remembers.
             keep_rows: Whether the summary holds the rows.
             options: In place of this annotator's.
@@ -124,7 +127,7 @@ class Annotator:
         require(len(arrays) + len(paths) == len(inputs), "Each input must be a path, a NumPy array or a tensor.")
         require(not (arrays and output), "A results folder holds files. Save the array as one, or give no output.")
         require(bool(arrays) == (sample_rate is not None), "Give sample_rate with arrays of samples, and only then.")
-        require(output or not (choices.get("plot") or prune), "Plots and pruning need an output folder.")
+        require(output or not (choices.get("plot") or prune or by), "Plots, groups and pruning need an output folder.")
         share = Shard.parse(shard)
         resets = to_reset(reset)
         table = read_metadata(Path(metadata)) if metadata else None
@@ -144,7 +147,8 @@ class Annotator:
         if output:
             study = study or Study(Path(output))
             table = table or _remembered_metadata(study, resets)
-            merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, table, account)
+            tables = self._table_choices(study, choices, resets, table, list(as_names(by)))
+            merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, tables, account)
         else:
             jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
             array_jobs = [_array_job(number, each, sample_rate or 0, chosen) for number, each in enumerate(arrays, 1)]
@@ -161,6 +165,20 @@ class Annotator:
         account.tell(study.directory if study else None)
         return Summary(account, rows, merged.rows, merged.ok_rows) if merged else Summary(account, rows)
 
+    def _table_choices(
+        self, study: Study, choices: Choices, resets: list[str], metadata: Metadata | None, by: list[str]
+    ) -> TableChoices:
+        """The columns to compare `by` are checked before any work. Without any, they are the folder's."""
+        index = study.read_index()
+        options = Options(**index.options).updated(choices, resets)
+        columns = [column.name for column in choose_columns(self.models.places, options.features)]
+        if by:
+            added = [*word_columns(True, options.read_materials().word_list), "trial"]
+            known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]
+            for name in by:
+                require(name in known, f"--by: there is no column {name!r}. There are {', '.join(known)}.")
+        return TableChoices(columns, metadata, list(dict.fromkeys(by or ([] if "by" in resets else index.by))))
+
     def _run_in_study(
         self,
         study: Study,
@@ -169,7 +187,7 @@ class Annotator:
         resets: list[str],
         shard: Shard,
         prune: bool,
-        metadata: Metadata | None,
+        tables: TableChoices,
         account: Account,
     ) -> Merged:
         opened = open_study(study, files, prune)
@@ -191,15 +209,18 @@ class Annotator:
         plan = plan_study(opened, choose, models_for, shard, account)
         if taken_over:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
-        columns = [column.name for column in choose_columns(self.models.places, folders_options.features)]
-        finish = functools.partial(merge, study, columns, account, metadata, folders_options.choices)
+        finish = functools.partial(merge, study, tables, account, folders_options.choices)
         try:
             carry_out(plan, models_for, opened, account)
+            if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack
+                opened = open_study(study, [])
+                again = Account(keep_rows=False)
+                carry_out(plan_study(opened, choose, models_for, shard, again), models_for, opened, again)
         except BaseException:
             with contextlib.suppress(FolderError):  # the first error says more
-                finish()
+                finish(opened.ledger.entries)
             raise
-        return finish()
+        return finish(opened.ledger.entries)
 
 
 def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:

@@ -69,6 +69,11 @@ class Ledger:
         return [stamp_of(self.path), stamp_of(self.spare)]
 
     @property
+    def has_changed(self) -> bool:
+        """Whether anything else has changed it since it was read."""
+        return self._stamps != self._stamps_when_read
+
+    @property
     def last_number(self) -> int:
         return self.entries[-1].number if self.entries else 0
 
@@ -91,7 +96,7 @@ class Ledger:
 
     def refresh(self) -> bool:
         """Read the file again if anything else has changed it, and say whether it had."""
-        if self._stamps == self._stamps_when_read:
+        if not self.has_changed:
             return False
         if any(self._read()):
             with self.study.ledger_locked():

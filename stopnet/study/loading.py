@@ -14,6 +14,7 @@ from stopnet.corpus.labels import Labels, check_fit, with_marks
 from stopnet.corpus.speakers import resolve_speakers
 from stopnet.grouping import grouped
 from stopnet.measuring.models import Models
+from stopnet.measuring.trials import with_trial_labels
 from stopnet.study.jobs import Job
 
 _MOST_THREADS = 8
@@ -56,6 +57,8 @@ def load(job: Job) -> Loaded:
     labels = job.read_labels(audio.clock)
     notices = [*audio.channel(job.options.channel).notices, *check_fit(labels, audio.clock)]
     notices += filter(None, [band_notice(audio.name, audio.rate)])
+    if job.options.trials and (of_trials := with_trial_labels(labels, job.phones)):
+        return _with_marks_and_channels(Loaded(job, audio, of_trials, notices))
     loaded = Loaded(job, audio, labels, notices, job.read_scripts(labels))
     return loaded if loaded.scripts else _with_marks_and_channels(loaded)
 

@@ -11,11 +11,13 @@ from stopnet.corpus.alphabets import unknown_labels
 from stopnet.corpus.excerpts import AudioFacts
 from stopnet.corpus.tiers import text_tiers
 from stopnet.features.chunks import scan_whole
+from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.measuring.trials import find_trials, long_labels
 from stopnet.study.grids import tier_checksum
 from stopnet.study.loading import Loaded, aligned
 from stopnet.study.plan import result_key
@@ -39,10 +41,12 @@ class Measured:
 
 def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
     """By the owners of their tiers. Speakers on one channel share its audio."""
+    job = loaded.job
     utterances = loaded.labels.utterances
     channels = {each.channel: loaded.audio.channel(each.channel) for each in utterances.values()}
     return {
-        owner: UtteranceAudio(each, loaded.job.phones, channels[each.channel]) for owner, each in utterances.items()
+        owner: UtteranceAudio(each, job.phones, channels[each.channel], wants_vowels=job.options.trials)
+        for owner, each in utterances.items()
     }
 
 
@@ -73,10 +77,20 @@ def _with_words(result: Result, loaded: Loaded) -> Result:
     if not job.options.target:
         return result
     rows = (
-        result.row(index) | result.cells_of_word(owner, result.row(index)) for index, owner in enumerate(result.owners)
+        result.row(index) | result.added_cells(owner, result.row(index)) for index, owner in enumerate(result.owners)
     )
     untargeted = [index for index, row in enumerate(rows) if not is_target(row, job.options.target, job.phones)]
     return replace(result, untargeted=untargeted)
+
+
+def _with_trials(result: Result, sources: dict[str, UtteranceAudio], stops: StopBatch) -> Result:
+    bursts = result.bursts()
+    trials = {}
+    for owner, source in sources.items():
+        labels = long_labels(source.utterance.words, source.phones)
+        trials[owner] = find_trials(stops.is_vowel[id(source)], bursts.get(owner, []), labels)
+    notices = [] if any(trials.values()) else [f"{source.utterance.path}: no train of syllables was found in it."]
+    return replace(result, trials=trials, notices=[*result.notices, *notices])
 
 
 def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Result:
@@ -109,6 +123,7 @@ def _result(loaded: Loaded, rows: dict[str, list[Row]], models: Models) -> Resul
         phones=job.phones.name,
         unknown_labels=list(unknown_labels(job.phones, counts)),
         notices=loaded.notices,
+        is_positive_only=models.decoder.positive_only,
     )
     return _with_words(result, loaded)
 
@@ -119,13 +134,16 @@ def measure(group: Sequence[Loaded], models: Models) -> list[Measured]:
     by_recording = [_sources(loaded) for loaded in group]
     sources = [source for owners in by_recording for source in owners.values()]
     columns = choose_columns(models.places, features=any(loaded.job.options.features for loaded in group))
-    rows = iter(rows_by_source(sources, time_stops(sources, models), columns) if sources else [])
+    stops = time_stops(sources, models)
+    rows = iter(rows_by_source(sources, stops, columns))
 
     framed = [each for each in group if each.job.known and (each.job.options.frames or each.job.options.plot)]
     mixes = [each.audio.channel(each.job.options.channel) for each in framed]
     tables = scan_whole(models.frame_columns, mixes, models.device, repeatable=True)
     frame_tables = {id(loaded): table.numpy() for loaded, table in zip(framed, tables, strict=True)}
-    return [
-        Measured(loaded, _result(loaded, {owner: next(rows) for owner in owners}, models), frame_tables.get(id(loaded)))
-        for loaded, owners in zip(group, by_recording, strict=True)
-    ]
+    measured = []
+    for loaded, owners in zip(group, by_recording, strict=True):
+        result = _result(loaded, {owner: next(rows) for owner in owners}, models)
+        result = _with_trials(result, owners, stops) if loaded.job.options.trials else result
+        measured.append(Measured(loaded, result, frame_tables.get(id(loaded))))
+    return measured

@@ -1,39 +1,49 @@
 """The last stage: the folder's tables and its report, from every recording's result and corrections."""
 
-import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stopnet.alignment.scripts import PHONE_TIER, TRANSCRIPT
+from stopnet.alignment.scripts import TRANSCRIPT
 from stopnet.cache import code_version, fingerprint
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import TRANSCRIPTS
 from stopnet.corpus.utterance import SAMPLE_RATE
-from stopnet.files import beside_open, checksum, replace_unless_open, write_csv
+from stopnet.files import beside_open, write_csv
 from stopnet.grouping import grouped
-from stopnet.measuring.columns import Row, describe_column, in_table_order
-from stopnet.progress import say
+from stopnet.measuring.columns import Row
 from stopnet.study import report, summary
 from stopnet.study.account import Account
+from stopnet.study.drafts import Drafts
 from stopnet.study.entries import Correction, in_force
-from stopnet.study.folder import Study, keep_aside, stamp_of
+from stopnet.study.folder import Study, stamp_of
 from stopnet.study.gallery import Source
-from stopnet.study.ledger import Ledger
+from stopnet.study.groups import OUTCOME, Comparison
 from stopnet.study.ledger_file import cells_of
-from stopnet.study.metadata import Join, Metadata
+from stopnet.study.metadata import Metadata
+from stopnet.study.methods import Methods
 from stopnet.study.options import Choices
-from stopnet.study.records import Corrected, Index, KnownRecording, Result
+from stopnet.study.records import Index
+from stopnet.study.table import Saved, Table, saved_results
+from stopnet.study.trials import TRIAL_COLUMNS, MeasuredTrial
 from stopnet.study.vocabulary import LACKING_COLUMNS, PRONUNCIATION_COLUMNS, Vocabulary
-from stopnet.study.words import DESCRIPTIONS, ClipRepetitions
 
 STOPS = "stops.csv"
 SUMMARY = "summary.csv"
 REPORT = "report.html"
 PRONUNCIATIONS = "pronunciations.csv"
+_RECORDING_COLUMNS = ["file", "outputs", "labels", "phones", "stops", "notices", "recording", "phones_from"]
 _WAITING_COLUMNS = ["number", "file", "speaker", "stop", "decision", "note", "who", "when"]
+
+
+class TableChoices(NamedTuple):
+    """What a run says of the tables: the `columns` of an empty one, any `metadata`, and the columns to compare `by`."""
+
+    columns: list[str]
+    metadata: Metadata | None
+    by: list[str]
 
 
 class Merged(NamedTuple):
@@ -44,45 +54,46 @@ class Merged(NamedTuple):
     lacking: list[str]
 
 
+def _recording_line(saved: Saved) -> list[Any]:
+    known, result, corrected = saved
+    folder = Path(known.path).parent
+    unread = (".wrd",) if result.said == TRANSCRIPT else (".wrd", *TRANSCRIPTS)
+    labels = [Path(path) for suffix, path in known.labels.items() if suffix not in unread]
+    label_names = " ".join(path.name if path.parent == folder else path.as_posix() for path in labels)
+    phones = result.phones if result.label_counts else ""
+    stops = len(result.rows) - len(result.untargeted) + sum(change.index is None for change in corrected.changes)
+    notices = " ".join([*result.notices, *corrected.notices])
+    return [known.file, known.name, label_names, phones, stops, notices, known.checksum, result.source]
+
+
 @dataclass
 class _Gathered:
     """What the tables need of every recording. Each of `parts` holds only a result's rows."""
 
-    parts: list[tuple[KnownRecording, Result, Corrected]] = field(default_factory=list)
+    parts: list[Saved] = field(default_factory=list)
     recordings: list[list[Any]] = field(default_factory=list)
     unknown_labels: Counter[tuple[str, str]] = field(default_factory=Counter)
     sources: dict[str, Source] = field(default_factory=dict)
     placed: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    methods: Methods = field(default_factory=Methods)
     labelled: int = 0
 
-    def add(self, known: KnownRecording, result: Result, corrected: Corrected) -> None:
-        self.parts.append((known, result.for_tables, corrected))
-        self.vocabulary.add(result)
-        folder = Path(known.path).parent
-        unread = (".wrd",) if result.said == TRANSCRIPT else (".wrd", *TRANSCRIPTS)
-        labels = [Path(path) for suffix, path in known.labels.items() if suffix not in unread]
-        label_names = " ".join(path.name if path.parent == folder else path.as_posix() for path in labels)
-        phones = result.phones if result.label_counts else ""
-        stops = len(result.rows) - len(result.untargeted) + sum(change.index is None for change in corrected.changes)
-        notices = [*result.notices, *corrected.notices]
-        said = result.said or (PHONE_TIER if result.label_counts else "")
-        line = [known.file, known.name, label_names, phones, stops, " ".join(notices), known.checksum, said]
-        self.recordings.append(line)
-        self.unknown_labels.update({(label, phones): result.label_counts[label] for label in result.unknown_labels})
+    def add(self, saved: Saved) -> None:
+        known, result, corrected = saved
+        self.parts.append(saved._replace(result=result.for_tables))
+        self.vocabulary.add(known, result)
+        self.methods.add(result)
+        self.recordings.append(_recording_line(saved))
+        unknown = {(label, result.phones): result.label_counts[label] for label in result.unknown_labels}
+        self.unknown_labels.update(unknown)
         if result.audio and result.checksum == known.checksum:
             channels = {each.speaker: each.channel for each in result.speakers}
             self.sources[known.file] = Source(Path(known.path), result.audio, channels)
         self.placed.update(corrected.placed)
-        self.notices += notices
+        self.notices += [*result.notices, *corrected.notices]
         self.labelled += bool(result.label_counts)
-
-    def rows(self, join: Join | None) -> Iterator[Row]:
-        with_repetitions = ClipRepetitions()
-        for known, result, corrected in self.parts:
-            for row in with_repetitions(corrected.rows(result, known.file)):
-                yield row | join.cells(row, known.path) if join else row
 
     def waiting(self, entries: Iterable[Correction]) -> list[Correction]:
         """Rows that come from an earlier table have their corrections in them already."""
@@ -92,69 +103,85 @@ class _Gathered:
         return [each for own in by_recording.values() for each in in_force(own)]
 
 
-class _Tables:
-    """Files are drafted in the hidden folder. The index learns their checksums before they replace the visible ones."""
-
-    def __init__(self, study: Study, index: Index) -> None:
-        self.study = study
-        self.index = index
-        self.drafts: list[str] = []
-
-    def is_ours(self, path: Path, name: str) -> bool:
-        return path.exists() and checksum(path) in self.index.tables.get(name, [])
-
-    def draft(self, name: str) -> Path:
-        self.drafts.append(name)
-        return self.study.hidden / name
-
-    def draft_list(self, name: str, header: Sequence[str], rows: Sequence[Iterable[Any]]) -> None:
-        """A list of problems, which is there only while it has any."""
-        if rows:
-            write_csv(self.draft(name), header, rows)
-        elif self.is_ours(self.study.directory / name, name):
-            with contextlib.suppress(PermissionError):
-                (self.study.directory / name).unlink()
-
-    def publish(self) -> None:
-        """A file that stopnet did not write first gets another name."""
-        changed = {}
-        for name in self.drafts:
-            path = self.study.directory / name
-            new = checksum(self.study.hidden / name)
-            old = checksum(path) if path.exists() else None
-            is_ours = old in self.index.tables.get(name, [])
-            if self.is_ours(beside_open(path), name):
-                with contextlib.suppress(PermissionError):
-                    beside_open(path).unlink()
-            if old != new:
-                changed[name] = old is not None and not is_ours
-            if old != new or not is_ours:
-                self.index.tables[name] = [old, new] if old and is_ours else [new]
-        self.study.write_index(self.index)
-        for name, is_users in changed.items():
-            path = self.study.directory / name
-            with contextlib.suppress(PermissionError):
-                if is_users:
-                    say(f"{path} was edited, or this stopnet did not write it. It is kept as {keep_aside(path)}.")
-            replace_unless_open(self.study.hidden / name, path, keep=is_users and path.exists())
-        for name in self.drafts:
-            (self.study.hidden / name).unlink(missing_ok=True)
+def _gather(study: Study, index: Index) -> _Gathered:
+    """The index learns the options with which each recording has been measured."""
+    gathered = _Gathered()
+    measured = {}
+    for saved in saved_results(study, index):
+        gathered.add(saved)
+        options = saved.result.options if saved.result.key else saved.known.options or {}
+        measured[saved.known.number] = replace(saved.known, options=options)
+    index.recordings = [measured.get(known.number, known) for known in index.recordings]
+    return gathered
 
 
-def _draft_vocabulary(tables: _Tables, vocabulary: Vocabulary, account: Account) -> None:
+def _draft_stops(drafts: Drafts, table: Table, by: Sequence[str]) -> list[Row]:
+    """And give of each row what the report needs."""
+    overview: list[Row] = []
+
+    def lines() -> Iterator[Iterable[Any]]:
+        for saved, rows in table:
+            for each, row in zip(saved.corrected.applied_to(saved.result), rows, strict=True):
+                outcome = each.change.outcome if each.change else ""
+                overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
+                yield map(row.get, table.descriptions)
+
+    write_csv(drafts.draft(STOPS), list(table.descriptions), lines())
+    write_csv(drafts.draft("columns.csv"), ["column", "description"], table.descriptions.items())
+    return overview
+
+
+def _draft_trials(drafts: Drafts, table: Table) -> list[MeasuredTrial]:
+    trials = []
+    for known, result, corrected in (each for each in table.recordings if each.result.trials):
+        rows = defaultdict(list)
+        for each in corrected.applied_to(result):
+            rows[each.owner, result.trial_of(each.owner, each.row)].append(each.row)
+        for owner, speaker, *_ in result.speakers:
+            for number, trial in enumerate(result.trials[owner], 1):
+                measured = MeasuredTrial.of(known.file, speaker, number, trial, rows[owner, number])
+                trials.append(measured._replace(row=table.with_metadata(measured.row, known)))
+    header = [*TRIAL_COLUMNS, *(table.join.columns if table.join else ())]
+    drafts.draft_list("trials.csv", header, [map(trial.row.get, header) for trial in trials])
+    return trials
+
+
+def _draft_vocabulary(drafts: Drafts, vocabulary: Vocabulary, account: Account) -> None:
     """If the user has made `pronunciations.csv` their dictionary, it is an input, and the table gets another name."""
     lacking = list(vocabulary.lacking())
-    tables.draft_list("missing_items.csv", LACKING_COLUMNS, lacking)
+    drafts.draft_list("missing_items.csv", LACKING_COLUMNS, lacking)
     account.lacking_items = [f"{speaker}: {word} ({reason})" for speaker, _, word, reason in lacking]
     account.unknown_words = [word for word, phones, _ in vocabulary.pronunciations if not phones]
-    choices = [tables.index.options, *(each.options or {} for each in tables.index.recordings)]
+    choices = [drafts.index.options, *(each.options or {} for each in drafts.index.recordings)]
     dictionaries = {file_identity(Path(name)) for name in {each.get("dictionary") for each in choices} if name}
-    is_an_input = file_identity(tables.study.directory / PRONUNCIATIONS) in dictionaries
+    is_an_input = file_identity(drafts.study.directory / PRONUNCIATIONS) in dictionaries
     name = "pronunciations.used.csv" if is_an_input else PRONUNCIATIONS
-    tables.draft_list(name, PRONUNCIATION_COLUMNS, vocabulary.pronunciations)
+    drafts.draft_list(name, PRONUNCIATION_COLUMNS, vocabulary.pronunciations)
 
 
-def _report_inputs(gathered: _Gathered, account: Account, lacking: list[str]) -> report.Inputs:
+def _draft_inputs(drafts: Drafts, gathered: _Gathered, account: Account, entries: Sequence[Correction]) -> None:
+    """The tables of what became of the recordings, the labels, the words and the ledger's `entries`."""
+    write_csv(drafts.draft("recordings.csv"), _RECORDING_COLUMNS, gathered.recordings)
+    labels = [(label, count, phones) for (label, phones), count in gathered.unknown_labels.most_common()]
+    drafts.draft_list("unknown_labels.csv", ["label", "count", "phones"], labels)
+    drafts.draft_list("unused_labels.csv", ["file"], [[str(path)] for path in account.unused])
+    drafts.draft_list("duplicates.csv", ["duplicate"], [[sentence] for sentence in account.duplicates])
+    _draft_vocabulary(drafts, gathered.vocabulary, account)
+    waiting = gathered.waiting(entries)
+    account.waiting = [f"{each.file} at {each.stop / SAMPLE_RATE:.3f} s ({each.decision})" for each in waiting]
+    cells = [[cells_of(each)[column] for column in _WAITING_COLUMNS] for each in waiting]
+    drafts.draft_list("waiting_corrections.csv", _WAITING_COLUMNS, cells)
+
+
+def _draft_groups(drafts: Drafts, by: list[str], rows: list[Row], account: Account) -> Comparison | None:
+    comparison = Comparison(by, rows) if by else None
+    lines = list(map(comparison.line, comparison.groups)) if comparison else []
+    drafts.draft_list("groups.csv", comparison.header if comparison else [], lines)
+    account.uneven_losses = comparison.uneven_losses() if comparison else []
+    return comparison
+
+
+def _report_inputs(gathered: _Gathered, account: Account, lacking: list[str], methods: str) -> report.Inputs:
     problems = {
         "Skipped in the last run": account.skipped,
         "Corrections that wait until their sound is back": account.waiting,
@@ -168,66 +195,40 @@ def _report_inputs(gathered: _Gathered, account: Account, lacking: list[str]) ->
         "Recordings that no longer exist": account.missing,
         "Not in the metadata": lacking,
     }
-    return report.Inputs(gathered.labelled, len(gathered.parts) - gathered.labelled, problems)
+    return report.Inputs(gathered.labelled, len(gathered.parts) - gathered.labelled, problems, methods)
 
 
-def _gather(study: Study, index: Index) -> _Gathered:
-    """The index learns the options with which each recording has been measured."""
-    gathered = _Gathered()
-    for position, known in sorted(
-        enumerate(index.recordings), key=lambda pair: Path(pair[1].path or pair[1].file).parts
-    ):
-        if not known.pruned and (result := study.read_result(known)):
-            gathered.add(known, result, study.read_corrected(known, result))
-            index.recordings[position] = replace(known, options=result.options if result.key else known.options or {})
-    return gathered
-
-
-def merge(study: Study, columns: list[str], account: Account, metadata: Metadata | None, options: Choices) -> Merged:
-    """Write every table and the report. An empty table gets these `columns`. `options` are the run's."""
+def merge(
+    study: Study, chosen: TableChoices, account: Account, options: Choices, entries: Sequence[Correction]
+) -> Merged:
+    """Write every table and the report. `options` are the run's, and `entries` those of the ledger that it applied."""
     with study.locked():
         index = study.read_index()
-        index.metadata = vars(metadata) if metadata else None
+        index.metadata = vars(chosen.metadata) if chosen.metadata else None
+        index.by = chosen.by
         if account.labelled or account.unlabelled:  # so that a mistake that failed everything is not remembered
             index.options = options
         gathered = _gather(study, index)
-        tables = _Tables(study, index)
+        table = Table(gathered.parts, chosen.metadata, chosen.columns)
+        drafts = Drafts(study, index)
+        rows = _draft_stops(drafts, table, chosen.by)
+        trials = _draft_trials(drafts, table)
+        _draft_inputs(drafts, gathered, account, entries)
+        unsaid = (
+            [table.with_metadata(row, known) for row, known in gathered.vocabulary.unsaid_stops()] if chosen.by else []
+        )
+        comparison = _draft_groups(drafts, chosen.by, [*rows, *unsaid], account)
 
-        header = in_table_order(column for _, result, _ in gathered.parts for column in result.columns) or columns
-        descriptions = {column: describe_column(column) for column in header}
-        of_words = dict.fromkeys(column for _, result, _ in gathered.parts for column in result.word_columns)
-        descriptions |= {column: DESCRIPTIONS.get(column, "From your word list.") for column in of_words}
-        join = Join(metadata, of_words) if metadata else None
-        if join:
-            descriptions |= dict.fromkeys(join.columns, f"From your metadata, by {join.metadata.key}.")
-        overview: list[Row] = []
-
-        def lines() -> Iterator[Iterable[Any]]:
-            for row in gathered.rows(join):
-                overview.append({column: row.get(column) for column in report.COLUMNS})
-                yield map(row.get, descriptions)
-
-        write_csv(tables.draft(STOPS), list(descriptions), lines())
-        write_csv(tables.draft("columns.csv"), ["column", "description"], descriptions.items())
-        header = ["file", "outputs", "labels", "phones", "stops", "notices", "recording", "phones_from"]
-        write_csv(tables.draft("recordings.csv"), header, gathered.recordings)
-        labels = [(label, count, phones) for (label, phones), count in gathered.unknown_labels.most_common()]
-        tables.draft_list("unknown_labels.csv", ["label", "count", "phones"], labels)
-        tables.draft_list("unused_labels.csv", ["file"], [[str(path)] for path in account.unused])
-        tables.draft_list("duplicates.csv", ["duplicate"], [[sentence] for sentence in account.duplicates])
-        _draft_vocabulary(tables, gathered.vocabulary, account)
-        waiting = gathered.waiting(Ledger(study).entries)
-        account.waiting = [f"{each.file} at {each.stop / SAMPLE_RATE:.3f} s ({each.decision})" for each in waiting]
-        cells = [[cells_of(each)[column] for column in _WAITING_COLUMNS] for each in waiting]
-        tables.draft_list("waiting_corrections.csv", _WAITING_COLUMNS, cells)
-
-        inputs = _report_inputs(gathered, account, join.lacking if join else [])
-        key = fingerprint(code_version(), study.hidden / STOPS, repr(inputs))
+        lacking = table.join.lacking if table.join else []
+        methods = gathered.methods.paragraph(rows, gathered.vocabulary.sources, bool(chosen.by))
+        inputs = _report_inputs(gathered, account, lacking, methods)
+        key = fingerprint(code_version(), *(study.hidden / name for name in drafts.names), repr(inputs))
         stamps = [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]
         if study.read_cached("overview") != [key, stamps]:
-            write_csv(tables.draft(SUMMARY), summary.HEADER, summary.summarise(overview))
-            report.write_report(tables.draft(REPORT), study.real_directory.name, overview, gathered.sources, inputs)
-        tables.publish()
+            write_csv(drafts.draft(SUMMARY), summary.HEADER, summary.summarise(rows))
+            contents = report.Contents(rows, gathered.sources, inputs, comparison, trials)
+            report.write_report(drafts.draft(REPORT), study.real_directory.name, contents)
+        drafts.publish()
         if not any(beside_open(study.directory / name).exists() for name in (SUMMARY, REPORT)):
             study.write_cached("overview", [key, [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]])
-    return Merged(len(overview), sum(row["status"] == "ok" for row in overview), join.lacking if join else [])
+    return Merged(len(rows), sum(row["status"] == "ok" for row in rows), lacking)

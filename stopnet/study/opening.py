@@ -3,25 +3,26 @@
 from dataclasses import dataclass
 
 from stopnet.corpus.pairing import Recording
-from stopnet.study.correcting import assign
 from stopnet.study.edits import Intake, take_in_edits
 from stopnet.study.entries import Correction
 from stopnet.study.folder import Checksums, Study
 from stopnet.study.ledger import Ledger
 from stopnet.study.migration import migrate
+from stopnet.study.placing import assign
 from stopnet.study.records import Index
 from stopnet.study.register import Registered, register
 
 
 @dataclass(frozen=True)
 class OpenStudy:
-    """`corrections` has each recording's entries of the ledger, by its number."""
+    """`corrections` has each recording's entries of the `ledger` as it was then, by its number."""
 
     study: Study
     index: Index
     registered: Registered
     checksums: Checksums
     intake: Intake
+    ledger: Ledger
     corrections: dict[int, list[Correction]]
 
 
@@ -37,4 +38,4 @@ def open_study(study: Study, files: list[Recording], prune: bool = False) -> Ope
         checksums.save()
         intake = take_in_edits(study, index.recordings, ledger)
     corrections = assign(ledger.entries, index.recordings)
-    return OpenStudy(study, index, registered, checksums, intake, corrections)
+    return OpenStudy(study, index, registered, checksums, intake, ledger, corrections)

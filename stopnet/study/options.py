@@ -30,6 +30,7 @@ class Options:
         target: The stops to keep, by their positions in words, their phones, `prevocalic` or `listed`.
         vot: `signed` or `positive`. By default it is the detector's convention.
         places: Those that the stop model chooses among. By default they are its own, or four if the labels have four.
+        trials: Whether to find trains of syllables.
         features: Whether rows also get the surface coefficients.
         frames: Whether to write the frame table and the articulatory features' tiers.
         plot: Whether to draw the recording.
@@ -52,6 +53,7 @@ class Options:
     target: list[str] = field(default_factory=list)
     vot: str | None = None
     places: list[str] = field(default_factory=list)
+    trials: bool = False
     features: bool = False
     frames: bool = True
     plot: bool = False
@@ -105,7 +107,7 @@ def checked(choices: Choices) -> Choices:
 
 def to_reset(given: object) -> list[str]:
     """The options that a user names, as on the command line or in Python. `all` is every one."""
-    names = [*NAMES, "metadata"]
+    names = [*NAMES, "metadata", "by"]
     asked = [name.removeprefix("--").removeprefix("no-").replace("-", "_") for name in as_names(given)]
     asked = ["model" if name == "models" else name for name in asked]
     for name in asked:

@@ -133,8 +133,10 @@ def _jobs_in_study(opened: OpenStudy, choose: Callable[[KnownRecording], Options
         if known.number in state.named:
             jobs.append(job_for(opened, known, choose(known)))
         elif known.number not in state.missing:
-            if study.read_result(known) or known.name in measured():
-                jobs.append(job_for(opened, known, Options(**known.options or {})))
+            result = study.read_result(known)
+            if result or known.name in measured():
+                choices = result.options if result and result.key else known.options  # another run may be under way
+                jobs.append(job_for(opened, known, Options(**choices or {})))
         elif study.read_result(known) is None and (result := from_table().get(known.file)):
             study.write_result(known, result)
     return jobs

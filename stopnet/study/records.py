@@ -1,13 +1,16 @@
 """What a results folder saves. `Index` and `KnownRecording` are its format. The rest is only a cache."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.corpus.excerpts import AudioFacts
 from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.measuring.columns import Row
+from stopnet.measuring.trials import Trial
 from stopnet.study.options import Choices
 from stopnet.study.words import TimedWord, word_cells
 
@@ -61,12 +64,14 @@ class Index:
         location: Where the folder was then, which shows how to find files that have moved with it.
         options: Those of the last run, which new recordings take over.
         metadata: The fields of the user's `Metadata`, as it was last read.
+        by: The columns by which groups are compared.
         tables: The checksums of each table's last two versions, in case a kill came between.
     """
 
     location: str = ""
     options: Choices = field(default_factory=dict)
     metadata: dict[str, Any] | None = None
+    by: list[str] = field(default_factory=list)
     tables: dict[str, list[str]] = field(default_factory=dict)
     recordings: list[KnownRecording] = field(default_factory=list)
 
@@ -102,6 +107,8 @@ class Result:
         script_counts: How often each phone would occur in what it was aligned with.
         pronunciations: The lines of `pronunciations.csv` for its text.
         word_columns: The columns that its rows get from their `words`, which are by owner.
+        trials: Each owner's trains of syllables, if they were sought.
+        is_positive_only: Whether its VOTs are never negative.
         untargeted: The indices of the rows that `--target` leaves out.
         files: The frame table, the plots and any copy of the audio, as paths inside the folder.
     """
@@ -129,6 +136,8 @@ class Result:
     pronunciations: Sequence[Sequence[str]] = ()
     word_columns: list[str] = field(default_factory=list)
     words: dict[str, list[TimedWord]] = field(default_factory=dict)
+    trials: dict[str, list[Trial]] = field(default_factory=dict)
+    is_positive_only: bool = False
     untargeted: list[int] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
@@ -137,17 +146,37 @@ class Result:
         audio = saved["audio"] and AudioFacts(**saved["audio"])
         speakers = [SpeakerLabels(*each) for each in saved["speakers"]]
         words = {owner: [TimedWord(*each) for each in own] for owner, own in saved.get("words", {}).items()}
-        return replace(cls(**saved), audio=audio, speakers=speakers, words=words)
+        trials = {owner: [Trial(*each) for each in own] for owner, own in saved.get("trials", {}).items()}
+        return replace(cls(**saved), audio=audio, speakers=speakers, words=words, trials=trials)
+
+    @property
+    def source(self) -> str:
+        """As `said`, which an earlier stopnet did not save."""
+        return self.said or (PHONE_TIER if self.label_counts else "")
 
     @property
     def for_tables(self) -> "Result":
         """With no more than its rows need."""
-        names = ("owners", "word_columns", "words", "untargeted")
-        return Result(self.columns, self.rows, **{name: getattr(self, name) for name in names})
+        names = ("owners", "word_columns", "words", "trials", "untargeted")
+        speakers = [each._replace(phones=(), words=()) for each in self.speakers]
+        return Result(self.columns, self.rows, speakers=speakers, **{name: getattr(self, name) for name in names})
 
-    def cells_of_word(self, owner: str, row: Row) -> Row:
-        """A row's `word_columns`."""
-        return dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
+    @property
+    def added_columns(self) -> list[str]:
+        """Those that a row gets from where it lies, so that they follow a correction."""
+        return [*self.word_columns, *(["trial"] if self.trials else [])]
+
+    def trial_of(self, owner: str, row: Row) -> int | None:
+        """Counted from 1."""
+        time = round((row["end"] if row["burst"] is None else row["burst"]) * SAMPLE_RATE)
+        trials = self.trials[owner]
+        number = bisect_right(trials, time, key=lambda trial: trial.start)
+        return number if number and time < trials[number - 1].end else None
+
+    def added_cells(self, owner: str, row: Row) -> Row:
+        """A row's `added_columns`."""
+        cells = dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
+        return cells | {"trial": self.trial_of(owner, row)} if self.trials else cells
 
     def bursts(self) -> dict[str, list[int]]:
         """Each owner's, as samples in order."""
@@ -187,9 +216,10 @@ class Change:
 
 
 class CorrectedRow(NamedTuple):
-    """A `row` as the table has it, the `automatic` one that it began as, and the `change` between the two."""
+    """A `row` as the table has it, the `automatic` one that it began as, and the `change` between them."""
 
     owner: str
+    index_in_result: int | None
     row: Row
     automatic: Row | None
     change: Change | None
@@ -223,8 +253,8 @@ class Corrected:
             if index not in untargeted:
                 automatic = result.row(index)
                 change = changes.get(index)
-                yield CorrectedRow(owner, change.row if change else automatic, automatic, change)
-        yield from (CorrectedRow(each.owner, each.row, None, each) for each in self.changes if each.index is None)
+                yield CorrectedRow(owner, index, change.row if change else automatic, automatic, change)
+        yield from (CorrectedRow(each.owner, None, each.row, None, each) for each in self.changes if each.index is None)
 
     def applied_to(self, result: Result) -> list[CorrectedRow]:
         """In the order of time."""
@@ -232,4 +262,4 @@ class Corrected:
 
     def rows(self, result: Result, file: str) -> list[Row]:
         corrected = self.applied_to(result)
-        return [each.row | {"file": file} | result.cells_of_word(each.owner, each.row) for each in corrected]
+        return [each.row | {"file": file} | result.added_cells(each.owner, each.row) for each in corrected]

@@ -5,22 +5,27 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from stopnet.corpus.notation import main_place
 from stopnet.grouping import grouped
 from stopnet.measuring.columns import STATUSES, UNSURE, Row
+from stopnet.report.charts import dot_plot
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import histogram
 from stopnet.study.gallery import Source, draw, most_doubtful, outliers, sound_of
+from stopnet.study.groups import COUNTS, Comparison, Estimate
 from stopnet.study.summary import MEASURES, median_and_spread, trusted_values
+from stopnet.study.trials import MeasuredTrial
 
 COLUMNS = (
     *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
     *("place", "place_status", "labelled_place", "confidence", *MEASURES),
 )
 _MOST_PANELS = 60
+_MOST_TRIALS = 500
 _MOST_LINES = 50
 _LONGEST_TEXT = 400  # characters
 _MAIN_PLACE_OF_REGION = {"coronal": "alveolar", "dorsal": "velar"}
@@ -29,11 +34,22 @@ _LINES = "Red is the burst, and blue the voicing onset."
 
 @dataclass
 class Inputs:
-    """What became of a study's inputs: its numbers of recordings, and lists of problems by their headings."""
+    """What became of a study's inputs: its numbers of recordings, its problems by their headings, and its methods."""
 
     labelled: int = 0
     unlabelled: int = 0
     problems: dict[str, list[str]] = field(default_factory=dict)
+    methods: str = ""
+
+
+class Contents(NamedTuple):
+    """`rows` have at least the `COLUMNS`, and `sources` says where the audio of each `file` is."""
+
+    rows: list[Row]
+    sources: dict[str, Source]
+    inputs: Inputs
+    comparison: Comparison | None
+    trials: list[MeasuredTrial]
 
 
 def _limited(count: int, most: int, which: str) -> str:
@@ -64,6 +80,44 @@ def _distributions(title: str, trusted: list[Row], name_of: Callable[[Row], str]
         panels.append(histogram(f"{name}: median {median:.0f} ms, n = {len(values):,}", values, low, high))
     text = "In ms, over the rows that are ok." + _limited(len(groups), _MOST_PANELS, "largest groups")
     return Section(title, text, histograms=panels)
+
+
+def _with_interval(estimate: Estimate) -> str:
+    mean = "" if estimate.mean is None else f"{estimate.mean:.1f}"
+    return mean if estimate.low is None else f"{mean} ({estimate.low:.1f} to {estimate.high:.1f})"
+
+
+def _groups(comparison: Comparison) -> list[Section]:
+    by = " and ".join(comparison.columns)
+    shown = comparison.groups[:_MOST_PANELS]
+    means = [list(group.speaker_means("vot_ms").values()) for group in shown]
+    estimates = list(map(Estimate.of, means))
+    lines = []
+    for group, own, estimate in zip(shown, means, estimates, strict=True):
+        reference = comparison.reference(group)
+        difference = _with_interval(comparison.vot_difference(group))
+        lines.append([group.name, len(own), _with_interval(estimate), difference, reference and reference.name])
+    text = (
+        "In ms, over the rows that are ok. Each dot is a speaker's mean, and intervals are 95% over speakers. "
+        "groups.csv has every measure." + _limited(len(comparison.groups), _MOST_PANELS, "first groups")
+    )
+    plot = dot_plot([group.name for group in shown], means, estimates)
+    counts = [[group.name, *group.counts()] for group in shown]
+    uneven = comparison.uneven_losses()[:_MOST_LINES]
+    warning = " ".join(["The loss is uneven, which may bias the comparison. Review these groups first.", *uneven])
+    return [
+        Section(f"VOT by {by}", text, ["", "speakers", "mean", "difference", "from"], lines, dot_plot=plot),
+        Section(f"Stops by {by}", header=["", *COUNTS], rows=counts, warning=warning if uneven else ""),
+    ]
+
+
+def _trials(trials: list[MeasuredTrial]) -> Section:
+    text = (
+        "Each syllable runs from its burst through its vowel, which has the colour of its stop's place. Its height is "
+        "the time to the next syllable. These are measures, and no diagnosis. trials.csv has them all."
+    )
+    panels = [trial.panel() for trial in trials[:_MOST_TRIALS]]
+    return Section("Trials", text + _limited(len(trials), _MOST_TRIALS, "first"), trials=panels)
 
 
 def _agrees(row: Row) -> bool:
@@ -112,10 +166,12 @@ def _account(inputs: Inputs) -> list[Section]:
     return sections
 
 
-def write_report(path: Path, title: str, rows: list[Row], sources: dict[str, Source], inputs: Inputs) -> None:
-    """`rows` have at least the `COLUMNS`, and `sources` says where the audio of each `file` is."""
+def write_report(path: Path, title: str, contents: Contents) -> None:
+    rows, sources, inputs, comparison, trials = contents
     trusted = [row for row in rows if row["status"] == "ok"]
-    sections = [_status_table(rows)] if rows else []
+    sections = _groups(comparison) if comparison and comparison.groups else []
+    sections += [_trials(trials)] if trials else []
+    sections += [Section("For a methods section", inputs.methods), _status_table(rows)] if rows else []
     if trusted:
         sections.append(_distributions("VOT by phone", trusted, sound_of))
         sections.append(_distributions("VOT by speaker", trusted, lambda row: row["speaker"]))

@@ -1,7 +1,8 @@
 """The tables about a study's words: how each was pronounced, and which items each speaker lacks."""
 
 import contextlib
-from collections import Counter, defaultdict
+import statistics
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +10,14 @@ from typing import Any
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.materials import Materials, load_materials
 from stopnet.corpus.transcripts import word_key
-from stopnet.corpus.word_lists import MaterialNames
+from stopnet.corpus.word_lists import Item, MaterialNames
 from stopnet.errors import StopnetError
+from stopnet.measuring.columns import Row
+from stopnet.study.groups import NOT_SAID
 from stopnet.study.options import Options
-from stopnet.study.records import Result
+from stopnet.study.records import KnownRecording, Result
+from stopnet.study.targets import is_target
+from stopnet.study.words import item_cells
 
 PRONUNCIATION_COLUMNS = ["word", "phones", "source"]
 LACKING_COLUMNS = ["speaker", "item", "word", "reason"]
@@ -28,10 +33,31 @@ def pronunciation_lines(words: Iterable[Word]) -> list[tuple[str, str, str]]:
     return list(lines.values())
 
 
+def _stops_of(item: Item, materials: Materials) -> Iterator[Row]:
+    """The cells that each stop of an item would have from its labels alone."""
+    for word in materials.words_of(item):
+        labels = ["", *next(iter(word.pronunciations), ()), ""]
+        for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False):
+            phone = materials.lexicon.phones[label]
+            if phone.kind == "stop":
+                yield item_cells(item, 0) | {
+                    "status": NOT_SAID,
+                    "word": word.label,
+                    "phone": label,
+                    "previous_phone": previous,
+                    "following_phone": following,
+                    "labelled_place": phone.place,
+                    "labelled_voicing": "voiced" if phone.voiced else "voiceless",
+                    "word_position": "initial" if not previous else "medial" if following else "final",
+                }
+
+
 @dataclass
 class _Readings:
-    """How often a speaker said each item, by its number."""
+    """How often a speaker said each item, by its number. `known` is a recording of theirs, and `target` its option."""
 
+    known: KnownRecording
+    target: list[str]
     sure: Counter[int] = field(default_factory=Counter)
     doubtful: Counter[int] = field(default_factory=Counter)
 
@@ -42,7 +68,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self._lines: dict[tuple[str, str], tuple[str, str, str]] = {}
         self._materials: dict[MaterialNames, Materials | None] = {}
-        self._readings: dict[tuple[Materials, str], _Readings] = defaultdict(_Readings)
+        self._readings: dict[tuple[Materials, str], _Readings] = {}
 
     def _note(self, lines: Iterable[Any]) -> None:
         for word, phones, source in lines:
@@ -57,8 +83,9 @@ class Vocabulary:
                 self._note([] if materials.lexicon.is_empty else pronunciation_lines(materials.listed_words))
         return self._materials[names]
 
-    def add(self, result: Result) -> None:
-        materials = self._materials_of(MaterialNames.of(Options(**result.options)))
+    def add(self, known: KnownRecording, result: Result) -> None:
+        options = Options(**result.options)
+        materials = self._materials_of(MaterialNames.of(options))
         self._note(result.pronunciations)
         if materials is None or materials.word_list is None or materials.checksum != result.materials:
             return
@@ -66,13 +93,33 @@ class Vocabulary:
             words = [word for word in result.words.get(speaker.owner, []) if "item" in word.cells]
             readings = {(word.cells["item"], word.cells["repetition"]) for word in words}
             doubtful = {(word.cells["item"], word.cells["repetition"]) for word in words if word.is_doubtful}
-            own = self._readings[materials, speaker.speaker]
+            own = self._readings.setdefault((materials, speaker.speaker), _Readings(known, options.target))
             own.sure.update(materials.items[number - 1].kind for number, _ in readings - doubtful)
             own.doubtful.update(materials.items[number - 1].kind for number, _ in doubtful)
 
     @property
     def pronunciations(self) -> list[tuple[str, str, str]]:
         return list(self._lines.values())
+
+    @property
+    def sources(self) -> list[str]:
+        """Of the pronunciations."""
+        return list(dict.fromkeys(source for _, phones, source in self._lines.values() if phones))
+
+    def unsaid_stops(self) -> Iterator[tuple[Row, KnownRecording]]:
+        """A row for each target stop of a reading that was not found, with a recording of its speaker's.
+
+        An item is expected as often as the speaker usually read a line of the list.
+        """
+        for (materials, speaker), readings in self._readings.items():
+            listed = Counter(item.kind for item in materials.items)
+            said = readings.sure + readings.doubtful
+            usual = max(statistics.median_low([said[kind] // listed[kind] for kind in said] or [1]), 1)
+            for kind, count in listed.items():
+                rows = _stops_of(materials.items[kind - 1], materials)
+                targets = [row for row in rows if is_target(row, readings.target, materials.lexicon.phones)]
+                for row in targets * (usual * count - said[kind]):
+                    yield row | {"speaker": speaker, "file": readings.known.file}, readings.known
 
     def lacking(self) -> Iterator[list[Any]]:
         """Under `LACKING_COLUMNS`. An item that the list has three times needs three readings."""

@@ -16,6 +16,7 @@ DESCRIPTIONS = {
     "word_fit": f"How well the word's phones fit its audio, from 0 to 1. Under {GOOD_FIT}, the row is doubtful.",
     "item": "The number of the word's item in the list, counted from 1.",
     "repetition": "Which reading of that item this is in its recording, or among the speaker's clips of one item.",
+    "trial": "The train of syllables that holds the stop, counted from 1 in its recording, as in trials.csv.",
 }
 
 
@@ -37,7 +38,7 @@ def word_columns(is_aligned: bool, word_list: WordList | None) -> list[str]:
     return ["word_fit", *of_the_list] if is_aligned else of_the_list
 
 
-def _item_cells(item: Item | None, repetition: int) -> Row:
+def item_cells(item: Item | None, repetition: int) -> Row:
     if item is None:
         return {}
     cells = {_list_column(name): text for name, text in item.cells.items()}
@@ -47,7 +48,7 @@ def _item_cells(item: Item | None, repetition: int) -> Row:
 def aligned_words(alignment: Alignment) -> list[TimedWord]:
     words = []
     for word in alignment.words:
-        cells = {"word_fit": round(word.fit, 3)} | _item_cells(word.item, word.repetition)
+        cells = {"word_fit": round(word.fit, 3)} | item_cells(word.item, word.repetition)
         words.append(TimedWord(word.interval.start, word.interval.end, bool(word.doubt), cells))
     return words
 
@@ -56,7 +57,7 @@ def listed_words(utterance: Utterance, word_list: WordList) -> list[TimedWord]:
     """The intervals of a user's own word tier that hold an item."""
     words = [Interval(start, end, word) for start, end, label in utterance.words for word in split_words(label)]
     found = word_list.find([word.label for word in words])
-    return [TimedWord(words[at].start, words[at].end, False, _item_cells(*found[at])) for at in found]
+    return [TimedWord(words[at].start, words[at].end, False, item_cells(*found[at])) for at in found]
 
 
 def word_cells(row: Row, words: Sequence[TimedWord]) -> Row:

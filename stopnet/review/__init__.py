@@ -1,0 +1,1 @@
+"""Checking stops in a browser: the queue, the decisions, the server and its page."""

@@ -1,0 +1,154 @@
+"""The review page, in a real browser."""
+
+import shutil
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from studies import GRID, save, table
+from study_steps import RESULTS, ledger, run
+
+from stopnet.corpus.textgrid import interval_tier
+from stopnet.review.conditions import Condition
+from stopnet.review.queue import Sample
+from stopnet.review.review import Review
+from stopnet.review.server import listen
+from stopnet.study.folder import Study
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+pytestmark = [
+    pytest.mark.usefixtures("in_scratch_folder"),
+    pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium"),
+]
+MARKUP = "<img src=x onerror=alert(1)>"
+COUNT_SOUNDS = """
+window.sounds = 0;
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function () { window.sounds++; start.call(this); };
+"""
+
+
+@pytest.fixture
+def open_page(annotator):
+    """Opens a review. The test fails if the page has an error, or asks another server for anything."""
+    words = interval_tier("words", 0, GRID.end, [(0, GRID.end, MARKUP)])
+    run(annotator, save(Path("corpus/a.wav"), grid=replace(GRID, tiers=(words, GRID.tiers[1]))))
+    servers = []
+    problems = []
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def opened(*where, sample=None):
+            server, address = listen(Review(Study(RESULTS), list(map(Condition.parse, where)), sample), port=0)
+            servers.append(server)
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            page = browser.new_page()
+            page.add_init_script(COUNT_SOUNDS)
+            page.on("pageerror", problems.append)
+            page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
+            page.on("request", lambda request: request.url.startswith(address) or problems.append(request.url))
+            page.goto(address)
+            at_stop(page, 0)
+            return page, server
+
+        yield opened
+        browser.close()
+    for server in servers:
+        server.shutdown()
+    assert not problems
+
+
+def at_stop(page, position):
+    expect(page.locator(f".stage[data-position='{position}'] canvas")).to_be_visible()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def vot(page):
+    return float(page.locator(".value output").inner_text().removesuffix(" ms").replace("−", "-"))
+
+
+def decisions():
+    return [entry["decision"] for entry in ledger()]
+
+
+def test_a_review_by_keyboard_and_pointer(open_page, annotator):
+    page, _ = open_page("vot_ms>0")
+    expect(page.locator("h1")).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0 and page.evaluate("sounds") == 1
+    assert len(page.locator("canvas").evaluate("canvas => canvas.toDataURL()")) > 20_000, "it has a picture"
+    first = vot(page)
+    press(page, "ArrowRight", "Shift+ArrowRight", "6", "Enter")
+    at_stop(page, 1)
+    assert decisions() == ["marked", "marked"] and page.evaluate("sounds") == 2
+    press(page, "f", "m")
+    page.keyboard.type("a note, nx")
+    press(page, "Enter", "Enter")
+    at_stop(page, 2)
+    press(page, "x", "4")
+    at_stop(page, 3)
+    press(page, "n")
+    expect(page.locator(".count")).to_contain_text("4 of")
+    press(page, "u")
+    at_stop(page, 3)
+
+    dragged = vot(page)
+    line = page.locator(".line.voicing").bounding_box()
+    page.mouse.move(line["x"], 300)
+    page.mouse.down()
+    page.mouse.move(line["x"] + 70, 300, steps=3)
+    page.mouse.up()
+    expect(page.locator(".standing")).to_have_text("not yet saved")
+    assert vot(page) == pytest.approx(dragged + 20, abs=3)
+    press(page, "+", "h", ".", "ArrowUp")
+    at_stop(page, 2)
+    assert decisions()[-4:] == ["excluded", "no burst", "undone", "marked"], "leaving a stop saves its changes"
+    run(annotator)
+    (placed,) = [row for row in table(RESULTS) if row["place"] and not row["confidence"]]
+    assert (placed["place"], float(placed["vot_ms"])) == ("velar", first + 6)
+    noted = {row["note"]: row for row in table(RESULTS)}
+    assert float(noted["a note, nx"]["vot_ms"]) < 0 and noted["noise"]["status"] == "excluded"
+
+
+def test_the_grid_a_missed_stop_and_a_server_that_is_gone(open_page):
+    page, server = open_page()
+    total = len(table(RESULTS))
+    press(page, "a", *"," * 12)
+    expect(page.locator(".times")).to_contain_text("0.000")
+    box = page.locator(".picture").bounding_box()
+    for share in (0.53, 0.56):
+        page.mouse.click(box["x"] + share * box["width"], 300)
+    press(page, "Enter")
+    expect(page.locator(".message")).to_contain_text("added")
+    assert ledger()[0]["added"] and float(ledger()[0]["burst"]) == pytest.approx(0.036, abs=0.002)
+
+    press(page, "g", "ArrowRight", "f")
+    expect(page.locator("figure.flagged")).to_have_count(1)
+    expect(page.locator("figure canvas")).to_have_count(total + 1)
+    press(page, "Enter")
+    at_stop(page, 1)
+    assert decisions() == ["marked", "doubted", *["accepted"] * (total - 1)]
+    page.reload()
+    at_stop(page, 1)
+
+    server.shutdown()
+    server.server_close()
+    press(page, "ArrowRight", "Enter")
+    expect(page.locator(".message")).to_contain_text("does not answer")
+    expect(page.locator(".standing")).to_have_text("not yet saved")
+
+
+def test_a_blind_rater_sees_no_marks(open_page):
+    page, _ = open_page(sample=Sample(2, "Ann"))
+    assert page.locator(".line").count() == 0 == page.locator(".doubt, [aria-pressed=true]").count()
+    press(page, "Enter")
+    expect(page.locator(".message")).to_contain_text("Place the burst")
+    press(page, "ArrowLeft", "v", "Shift+ArrowRight", "Enter")
+    at_stop(page, 1)
+    (rating,) = table(RESULTS, "ratings.csv")
+    assert rating["who"] == "Ann" and float(rating["voicing_onset"]) - float(rating["burst"]) == pytest.approx(0.005)
