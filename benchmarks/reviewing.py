@@ -40,8 +40,9 @@ ACCEPT_MANY = """async (count) => {
   const { first } = await (await fetch("review")).json();
   const stops = [];
   for (let at = first; at < first + count; at++) stops.push(await (await fetch(`stops/${at}`)).json());
-  const accepted = stops.map(({ position, version, marks }) => ({ position, version, marks, decision: "accepted", place: "", note: "" }));
-  await fetch("decisions", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(accepted) });
+  const verdict = { decision: "accepted", place: "", note: "" };
+  const body = JSON.stringify(stops.map(({ position, version, marks }) => ({ position, version, marks, ...verdict })));
+  await fetch("decisions", { method: "POST", headers: { "Content-Type": "application/json" }, body });
 }"""
 
 
@@ -91,9 +92,7 @@ def main() -> None:
                 median, most, longest = np.percentile(time_stops(page, address), [50, 95, 100])
             finally:
                 server.send_signal(signal.SIGINT)
-            print(
-                f"The next of {TIMED_STOPS} stops: median {median:.0f} ms, 95% within {most:.0f}, longest {longest:.0f}."
-            )
+            print(f"{TIMED_STOPS} stops: median {median:.0f} ms, 95% within {most:.0f}, longest {longest:.0f}.")
             server.communicate()
 
 

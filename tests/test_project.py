@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from conftest import QUICK_GMM, ROOT, SENTENCE
+from reviews import Tab
 from studies import marked_corpus
 
 from stopnet import commands
@@ -23,6 +24,7 @@ from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
 from stopnet.corpus.textgrid import read_textgrid, write_textgrid
 from stopnet.extras import EXTRAS, install_hint
+from stopnet.review.queue import Sample
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
@@ -77,6 +79,7 @@ def test_a_wheel_trains_from_any_folder(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         assert "stopnet/model/bundled/stops.safetensors" in wheel.namelist()
+        assert "stopnet/review/page/vendor/preact.mjs" in wheel.namelist()
     command = [sys.executable, "-m", "stopnet", "train", *QUICK_GMM, "head.schedule.epochs=1", "protocol.folds=2"]
     done = subprocess.run(
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, capture_output=True, text=True
@@ -93,6 +96,14 @@ def as_read_from_a_list(study, word_list):
         sentences.append(" ".join(word for _, _, word in grid.tiers[0].entries))
         write_textgrid(path, replace(grid, tiers=grid.tiers[-1:]))
     word_list.write_text("\n".join(["word", *sentences]), "utf-8")
+
+
+def rate_one_stop(arguments):
+    """In place of a rater at the page."""
+    if arguments.blind:
+        tab = Tab(sample=Sample(arguments.blind, arguments.rater))
+        stop = tab.get("stops/0")
+        tab.decide(stop, burst=stop["focus"][0] + 0.1, voicing=stop["focus"][0] + 0.12)
 
 
 def blocks(page, language):
@@ -114,11 +125,14 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
         shutil.copytree(main_run, "runs/malayalam")
         Path("malayalam/held_out").mkdir(parents=True)
         shutil.copy(SENTENCE, "malayalam/held_out")
-    if page.name == "tutorial.md":
+    if page.name in ("tutorial.md", "marks.md"):
         monkeypatch.setattr(adapt, "AdaptationRecipe", functools.partial(AdaptationRecipe, crops=16, epochs=(1, 1)))
         speakers = [folder.name for folder in marked_corpus(Path("study"), speakers=2).iterdir()]
         Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n", encoding="utf-8")
+    if page.name == "tutorial.md":
         as_read_from_a_list(Path("study"), Path("list.csv"))
+    if page.name == "review.md":
+        commands.main(["annotate", "recordings", "-o", "results"])
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[:2] in (["python", "train.py"], ["stopnet", "train"]):
@@ -131,6 +145,8 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
             and "onnx" not in words
         ):
             commands.main(words[1:])
+        elif words[:2] == ["stopnet", "review"]:
+            rate_one_stop(commands._parser().parse_args(words[1:]))
         elif words[:1] == ["stopnet"]:
             commands._parser().parse_args(words[1:])
     names = {}
