@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stopnet.study.annotator import Annotator, Input, Location
 
 __version__ = "0.4.0"
-__all__ = ["Annotator", "SkippedFiles", "StopnetError", "annotate", "load"]
+__all__ = ["Annotator", "SkippedFiles", "StopnetError", "allow", "annotate", "load"]
 
 
 def __getattr__(name: str) -> Any:
@@ -28,6 +28,13 @@ def load(run: str | PathLike[str]) -> "Model":
     from stopnet.model.storage import load_model
 
     return load_model(run)
+
+
+def allow(*modules: str) -> None:
+    """Let saved models import these Python modules, which hold heads or front ends of your own."""
+    from stopnet.model import own_modules
+
+    own_modules.allow(*modules)
 
 
 def annotate(

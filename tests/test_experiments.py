@@ -302,43 +302,6 @@ def test_a_model_knows_its_speakers_by_more_than_their_names(tmp_path, aligned_c
     assert not detector.was_trained_on(Speaker("32", frozenset(["a user's"]), frozenset(["32_#"])))
 
 
-OWN_MODULES = """
-import torch
-
-class Head(torch.nn.Linear):
-    def __init__(self, inputs, classes):
-        super().__init__(inputs, classes)
-
-class Spectrum(torch.nn.Module):
-    window, shortest = 0, 960
-
-    def __init__(self, bands):
-        super().__init__()
-        self.sets = {"spectrum": bands}
-
-    def forward(self, waveforms, lengths):
-        power = torch.fft.rfft(waveforms[:, :480]).abs().square()
-        return torch.nn.functional.adaptive_avg_pool1d(power, self.sets["spectrum"]).log()
-"""
-
-
-def test_a_users_own_head_and_front_end_need_a_class_and_a_yaml_file(tmp_path, monkeypatch, capsys):
-    files = {
-        "own_modules.py": OWN_MODULES,
-        "conf/features/spectrum.yaml": "_target_: own_modules.Spectrum\nbands: 12",
-        "conf/head/mine.yaml": "defaults: [module, _self_]\nsystem: mine\nmodule: {_target_: own_modules.Head}",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    options = ["features=spectrum", "head=mine", "head.schedule.rate=0.1", "protocol.folds=2", "logger=tensorboard"]
-    metrics = train(tmp_path / "run", "--config-dir", str(tmp_path / "conf"), *options)
-    assert metrics["scores"]["place"]["mine"]["accuracy"] > 55 and "No model is saved" in capsys.readouterr().err
-    assert len(list((tmp_path / "run" / "logs").rglob("events.out.tfevents*"))) >= 2
-    assert {row["run"] for row in rows(tmp_path / "run" / "metrics.csv")} == {"fold 0 mine", "fold 1 mine"}
-
-
 def test_a_class_with_too_few_tokens_is_named(tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "corpus")
     for path in sorted((tmp_path / "corpus").rglob("*.phn"))[10:]:

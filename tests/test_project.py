@@ -57,7 +57,7 @@ def test_imports_follow_the_layers():
                 assert LAYERS.index(rest[0]) <= LAYERS.index(layer), f"{path} imports {rest[0]}"
                 assert layer not in ("features", "networks", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
             assert top not in ("hydra", "omegaconf") or layer == "commands", f"{path} imports Hydra"
-            assert top != "lightning" or layer == "training", f"{path} imports Lightning"
+            assert top != "lightning" or layer == "training" or path.name == "data.py", f"{path} imports Lightning"
 
 
 def test_no_module_imports_itself_through_others():

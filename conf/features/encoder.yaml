@@ -1,4 +1,4 @@
-type: encoder_clip
+_target_: stopnet.features.EncoderClip
 name: facebook/wav2vec2-base-960h  # or a folder
 layer: 3
 pools: 3

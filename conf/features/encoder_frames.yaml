@@ -1,4 +1,4 @@
-type: encoder_frames
+_target_: stopnet.features.EncoderFrames
 name: facebook/wav2vec2-base-960h  # or a folder
 layer: 5
 earlier: []  # lower layers to add

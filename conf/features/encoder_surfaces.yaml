@@ -1,5 +1,5 @@
 # For the interval clip-100-150. The surfaces hear cv-full-b60 within it.
-type: joined
+_target_: stopnet.features.Joined
 parts:
-  - {type: encoder_clip, name: facebook/wav2vec2-base-960h, layer: 3, pools: 3}
-  - {type: crop, start: 1480, length: 1200, part: {type: surfaces}}
+  - {_target_: stopnet.features.EncoderClip, name: facebook/wav2vec2-base-960h, layer: 3, pools: 3}
+  - {_target_: stopnet.features.Crop, start: 1480, length: 1200, part: {_target_: stopnet.features.SurfaceFeatures}}

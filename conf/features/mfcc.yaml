@@ -1,3 +1,3 @@
-type: context
+_target_: stopnet.features.Context
 reach: 3  # frames on each side: 3 is +WIN, and 0 is -WIN
-frames: {type: mfcc}
+frames: {_target_: stopnet.features.MFCC}

@@ -1,5 +1,5 @@
 # For the interval release-30-30.
-type: joined
+_target_: stopnet.features.Joined
 parts:
-  - {type: patches}
-  - {type: duration, padding: 1260}
+  - {_target_: stopnet.features.PatchDCT}
+  - {_target_: stopnet.features.Duration, padding: 1260}

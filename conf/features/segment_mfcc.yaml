@@ -1,5 +1,5 @@
 # For the interval release-30-30.
-type: joined
+_target_: stopnet.features.Joined
 parts:
-  - {type: segment_mfcc}
-  - {type: duration, padding: 1200}
+  - {_target_: stopnet.features.SegmentMFCC}
+  - {_target_: stopnet.features.Duration, padding: 1200}

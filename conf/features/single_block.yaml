@@ -1,1 +1,1 @@
-type: single_block
+_target_: stopnet.features.SingleBlockDCT

@@ -1,4 +1,4 @@
-type: surfaces
+_target_: stopnet.features.SurfaceFeatures
 window: 240  # samples at 16 kHz
 hop: 80
 fft: 256

@@ -1,5 +1,5 @@
 # For the interval cv-full-bt20, whose segments are a release, 20 ms and a window.
-type: joined
+_target_: stopnet.features.Joined
 parts:
-  - {type: surfaces, basis: orthonormal}
-  - {type: duration, padding: 560}
+  - {_target_: stopnet.features.SurfaceFeatures, basis: orthonormal}
+  - {_target_: stopnet.features.Duration, padding: 560}

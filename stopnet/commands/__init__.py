@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from stopnet import __version__
+from stopnet import __version__, allow
 from stopnet.allocator import keep_freed_memory
 from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
@@ -159,6 +159,10 @@ def _parser() -> argparse.ArgumentParser:
     reproduce.add_argument("--timit", metavar="DIR", help="your copy of TIMIT (default: the bundled sample)")
     reproduce.add_argument("--marathi", metavar="DIR", help="a Marathi corpus of yours, with TextGrids in IPA")
     reproduce.add_argument("--marks", metavar="TIER", help="its tier of VOT marks, for the rows with manual landmarks")
+    for subparser in (annotate, review, compare, adapt, export, evaluate):
+        subparser.add_argument(
+            "--allow", metavar="MODULE", action="append", help="let a model import this Python module of yours"
+        )
     return parser
 
 
@@ -185,6 +189,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             import_module("stopnet.commands.train").run(argv[1:])
         else:
             arguments = _parser().parse_args(argv)
+            if modules := vars(arguments).pop("allow", None):
+                allow(*modules)
             if hasattr(arguments, "paths"):
                 arguments.paths = _expanded(arguments.paths)
             import_module(f"stopnet.commands.{arguments.command}").run(arguments)

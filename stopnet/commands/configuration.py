@@ -9,28 +9,29 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-import torch
 import yaml
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from torch import nn
 
 from stopnet.errors import StopnetError, require
 from stopnet.experiments.settings import Settings
 from stopnet.extras import install_hint
 from stopnet.files import YAML_DEPTH
+from stopnet.model.registry import MODULES, make
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime
 
 TOO_DEEP = f"Settings may be nested {YAML_DEPTH} levels deep at most."
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
-_BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival", "features")
+_BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival")
 _RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
 _TEXT_KEY = re.compile(
     r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|mark_label|speaker_pattern|words|dictionary|language|carrier)"
     r"|frames\.table|landmarks\.detector"
-    r"|bundle\.(extra|data|output)|features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
+    r"|bundle\.(extra|data|output)|(rival_)?features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
 )
 
 
@@ -93,7 +94,10 @@ def _has_target(value: Any) -> bool:
 
 
 def _checked(node: Any, key: str) -> Any:
-    """The node, once the arguments of each dataclass that it builds have been checked against that class's fields."""
+    """The node, once the arguments of each dataclass that it builds have been checked against that class's fields.
+
+    Each module in it will keep its arguments, so that it can be saved.
+    """
     if isinstance(node, list):
         return [_checked(item, f"{key}.{index}") for index, item in enumerate(node)]
     if not isinstance(node, dict):
@@ -105,6 +109,8 @@ def _checked(node: Any, key: str) -> Any:
         kind = hydra.utils.get_object(node["_target_"])
     except ImportError as error:
         raise StopnetError(f"{key}._target_: {' '.join(str(error).split())} Is its folder on PYTHONPATH?") from None
+    if isinstance(kind, type) and issubclass(kind, nn.Module):
+        return node | {"_target_": make, "_args_": [kind]}
     if dataclasses.is_dataclass(kind):
         hints = typing.get_type_hints(kind)
         names = [field.name for field in dataclasses.fields(kind)]
@@ -120,6 +126,32 @@ def _checked(node: Any, key: str) -> Any:
 def _instantiate(node: Any, key: str) -> Any:
     require(isinstance(node, dict), f"{key} must be a group of settings.")
     return hydra.utils.instantiate(_checked(node, key), _convert_="all")
+
+
+def _with_targets(node: Any) -> Any:
+    """A front end may also be given by its `type` in a model file, as stopnet 0.2 had it."""
+    if isinstance(node, list):
+        return list(map(_with_targets, node))
+    if not isinstance(node, dict):
+        return node
+    node = {name: _with_targets(value) for name, value in node.items()}
+    if isinstance(node.get("type"), str) and node.get("_target_", "stopnet.").startswith("stopnet."):
+        name = node.pop("type")
+        require(name in MODULES, f"There is no front end of type {name!r}. The types are {', '.join(MODULES)}.")
+        node["_target_"] = f"{MODULES[name].__module__}.{MODULES[name].__name__}"
+    return node
+
+
+@dataclasses.dataclass(frozen=True)
+class _FrontEndFactory:
+    """Builds its `_target_` only when it is called, since that may fetch an encoder."""
+
+    node: dict[str, Any]
+    key: str
+
+    def __call__(self, **arguments: Any) -> Any:
+        with plain_errors():
+            return _instantiate(self.node | arguments, self.key)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -165,7 +197,11 @@ def read_settings(config: DictConfig, directory: Path | None = None) -> Settings
     if values["protocol"]["name"] == "auto":
         values["protocol"]["name"] = "standard" if values["corpus"]["name"] == "timit" else "speakers"
     runtime = _runtime(values, directory)
-    torch.manual_seed(runtime.seed)  # a user's own front end may start from random weights
+    for name in ("features", "rival_features"):
+        if values.get(name) is not None:
+            node = _with_targets(values[name])
+            require(isinstance(node, dict) and "_target_" in node, f"{name} must be a group with a _target_.")
+            values[name] = _FrontEndFactory(node, name)
     values |= {name: _instantiate(values[name], name) for name in _BUILT if values.get(name) is not None}
     for name in ("head", "rival"):
         is_recipe = values.get(name) is None or isinstance(values[name], Recipe)

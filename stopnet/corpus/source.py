@@ -80,6 +80,8 @@ class Source:
         phones: A phone set's name or file. By default it is guessed.
         marks: One tier, or a list of two.
         mark_label: One label, or a list.
+        unit: What its title counts, if each of its speakers stands for something else.
+        model_labelled: Whether its title says that a program made its labels.
         hint: Tells a user who gave no `root` what to supply.
 
     The other arguments are those of `Layout` and of `MaterialNames`.
@@ -102,6 +104,8 @@ class Source:
     mark_label: Any = None
     speaker_pattern: str | None = None
     channel: int | None = None
+    unit: str = "speaker"
+    model_labelled: bool = False
     words: str | None = None
     dictionary: str | None = None
     language: str | None = None
@@ -138,6 +142,6 @@ class Source:
             utterances, phones = read_textgrid_corpus(folders, layout, chosen, align)
             say(describe_reading(phones, count_labels(utterances), chosen is None, "corpus.phones"))
         count = len({utterance.speaker for utterance in utterances})
-        labelling = ", model-labelled" if align else ""
-        title = f"{folders[0].resolve().name} ({count} speaker{'s' if count > 1 else ''}{labelling})"
+        labelling = ", model-labelled" if align or self.model_labelled else ""
+        title = f"{folders[0].resolve().name} ({count} {self.unit}{'s' if count > 1 else ''}{labelling})"
         return Corpus(title, utterances, phones, str(folders[0].resolve()))

@@ -77,10 +77,16 @@ def confusions(truth: Tensor, predicted: Tensor, rows: int, columns: int | None 
     return torch.bincount(truth * columns + predicted, minlength=rows * columns).view(rows, columns)
 
 
+def majority(truth: Tensor) -> dict[str, float]:
+    """The accuracy of always naming the commonest class of the rows that have a truth."""
+    counts = torch.bincount(truth[truth >= 0], minlength=1)
+    return {"majority": 100 * int(counts.max()) / max(int(counts.sum()), 1)}
+
+
 def score_task(truth: Tensor, predicted: Tensor, labels: list[str], groups: Tensor | None = None) -> dict[str, Any]:
-    """Accuracy and confusions over the rows that have a truth."""
+    """Accuracy, the majority class's, and confusions over the rows that have a truth."""
     scored = truth >= 0
-    score = accuracy((truth == predicted)[scored], None if groups is None else groups[scored])
+    score = accuracy((truth == predicted)[scored], None if groups is None else groups[scored]) | majority(truth)
     return score | {"labels": labels, "confusions": confusions(truth[scored], predicted[scored], len(labels)).tolist()}
 
 

@@ -11,6 +11,12 @@ from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
 
 VALIDATION_UTTERANCES = 100
+_SUMMARIES = {
+    "standard": "on the standard split",
+    "speakers": "speakers held out",
+    "speakers_words": "speakers and words held out",
+    "languages": "languages held out",
+}
 
 
 class Fold(NamedTuple):
@@ -49,7 +55,9 @@ def hold_out(speakers: Tensor, utterances: Tensor, seed: int) -> Tensor:
 
 @dataclass(frozen=True)
 class SplitPolicy:
-    """`name` is `standard`, `speakers` or `speakers_words`. With no `folds`, each speaker is held out alone.
+    """`name` is `standard`, `speakers`, `speakers_words` or `languages`. With no `folds`, each is held out alone.
+
+    `languages` is as `speakers`, for a corpus that is read with each language as one speaker.
 
     On the standard split, the development speakers are used to `tune`, or to `score` as part of the test set.
 
@@ -62,14 +70,13 @@ class SplitPolicy:
     development: str = "tune"
 
     def __post_init__(self) -> None:
-        require(self.name in ("standard", "speakers", "speakers_words"), f"There is no protocol {self.name!r}.")
+        require(self.name in _SUMMARIES, f"There is no protocol {self.name!r}.")
         require(self.folds is None or self.folds >= 2, "protocol.folds must be at least 2.")
         require(self.development in ("tune", "score"), "protocol.development must be tune or score.")
 
     @property
     def summary(self) -> str:
-        held_out = {"speakers": "speakers held out", "speakers_words": "speakers and words held out"}
-        return held_out.get(self.name, "on the standard split")
+        return _SUMMARIES[self.name]
 
     def split(
         self, speakers: Sequence[str], parts: Sequence[str | None], seed: int, words: Sequence[str] = ()
@@ -82,7 +89,7 @@ class SplitPolicy:
         require(count >= 3, f"Cross-validation needs at least 3 speakers, but found {count}.")
         groups = owners if count <= (self.folds or count) else deal(owners, self.folds or count, seed)
         nobody = torch.zeros(len(owners), dtype=torch.bool)
-        if self.name == "speakers":
+        if self.name != "speakers_words":
             return [Fold(str(group), groups != group, groups == group, nobody) for group in groups.unique().tolist()]
         require(len(set(words)) > 1, "protocol=speakers_words needs tokens with word labels.")
         lexical = deal(number([word.casefold() for word in words]), self.folds or count, seed)

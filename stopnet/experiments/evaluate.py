@@ -26,7 +26,7 @@ from stopnet.model.model import Model
 from stopnet.progress import say_some, track
 from stopnet.report import figures
 from stopnet.report.page import Section
-from stopnet.report.scores import Scores, accuracy_table, confusion_figure, with_interval
+from stopnet.report.scores import MAJORITY, Scores, accuracy_table, confusion_figure, majority_of, with_interval
 from stopnet.tokens.frames import frame_features, without_context
 from stopnet.tokens.selection import Selection
 from stopnet.training.runtime import Runtime
@@ -121,11 +121,16 @@ def _noise_section(conditions: dict[str, Scores], systems: list[str]) -> Section
         for system in systems
     }
     rows = [
-        [task, system, *(with_interval(scores[task][system]) for scores in conditions.values())]
+        [
+            task,
+            system,
+            *(with_interval(scores[task][system]) for scores in conditions.values()),
+            majority_of(conditions["clean"][task]),
+        ]
         for task in tasks
         for system in systems
     ]
-    header = ["task", "system", *(name if name == "clean" else f"{name} dB" for name in conditions)]
+    header = ["task", "system", *(name if name == "clean" else f"{name} dB" for name in conditions), MAJORITY]
     text = "White noise, against each recording's mean power. A stop model's landmarks come from the clean audio."
     return Section("Accuracy under noise", text, header, rows, figures.lines(curves, "SNR, dB", "accuracy %"))
 

@@ -1,6 +1,7 @@
 """An experiment's settings, as plain typed values."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torch import nn
@@ -12,7 +13,6 @@ from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.bundle.recipe import BundleRecipe
 from stopnet.experiments.landmarks.locate import Locator
-from stopnet.model.registry import Spec, build
 from stopnet.tokens.selection import Selection
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime
@@ -51,8 +51,10 @@ class Settings:
     """All that `conf/config.yaml` describes.
 
     Args:
-        features: The description of one of stopnet's front ends, or a user's own module.
+        features: What builds the front end. It takes arguments in place of the configuration's.
         rival: A second head, which is fitted on the same folds for comparison.
+        rival_features: What builds a front end for the rival alone, if it has one. It hears the `rival_interval`, and
+            its system is called `rival_system`.
         system: Renames the head's default system.
         validate: Whether to score validation speakers too, even where that takes another fit in each fold.
     """
@@ -62,7 +64,7 @@ class Settings:
     kind: str
     corpus: Source
     protocol: SplitPolicy
-    features: Spec | nn.Module
+    features: Callable[..., nn.Module]
     head: Recipe
     tokens: Selection
     landmarks: Locator
@@ -70,6 +72,9 @@ class Settings:
     bundle: BundleRecipe
     runtime: Runtime
     rival: Recipe | None = None
+    rival_features: Callable[..., nn.Module] | None = None
+    rival_interval: str | None = None
+    rival_system: str = "rival"
     system: str | None = None
     baselines: bool = False
     shuffle_labels: bool = False
@@ -78,5 +83,20 @@ class Settings:
 
     def front_end(self) -> nn.Module:
         """In eval mode, on the runtime's device."""
-        module = self.features if isinstance(self.features, nn.Module) else build(self.features)
-        return module.to(self.runtime.device).eval()
+        return self.features().to(self.runtime.device).eval()
+
+    def parted(self) -> tuple["Settings", "Settings | None"]:
+        """Without a rival that has features of its own, and then the settings of that rival's own run."""
+        if self.rival is None or self.rival_features is None:
+            return self, None
+        alone = replace(self, rival=None, rival_features=None)
+        tokens = replace(self.tokens, interval=self.rival_interval or self.tokens.interval)
+        runtime = self.runtime.within("rival")
+        return alone, replace(
+            alone,
+            head=self.rival,
+            features=self.rival_features,
+            tokens=tokens,
+            runtime=runtime,
+            system=self.rival_system,
+        )

@@ -31,7 +31,10 @@ def summarise(directory: Path, since: float) -> None:
         for task, systems in job["scores"].items():
             for system, score in systems.items():
                 validation = job.get("validation", {}).get(task, {}).get(system)
-                rows.append([*about, task, system, *_cells(score), *_cells(validation)])
+                majority = score.get("majority")
+                rows.append(
+                    [*about, task, system, *_cells(score), *_cells(validation), majority and round(majority, 2)]
+                )
     if rows:
         header = [
             "job",
@@ -43,6 +46,7 @@ def summarise(directory: Path, since: float) -> None:
             "count",
             "validation_accuracy",
             "validation_count",
+            "majority",
         ]
         write_csv(directory / "summary.csv", header, rows)
         print_table(Section(f"Sweep summary: {directory / 'summary.csv'}", "", header, rows))

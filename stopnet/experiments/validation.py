@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.identity import Speaker
-from stopnet.errors import require
-from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
+from stopnet.errors import StopnetError, require
+from stopnet.evaluation.metrics import accuracy, fit_temperature, majority, predict
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
-from stopnet.model.registry import is_registered
+from stopnet.model.registry import describe
 from stopnet.progress import say, track
 from stopnet.report.scores import Scores
 from stopnet.training.examples import Examples
@@ -123,7 +123,10 @@ def validation_scores(
     truth = torch.cat(truths)
     right = {system: torch.cat(parts) == truth for system, parts in predictions.items()}
     return {
-        task: {system: accuracy(hits[truth[:, column] >= 0, column]) for system, hits in right.items()}
+        task: {
+            system: accuracy(hits[truth[:, column] >= 0, column]) | majority(truth[:, column])
+            for system, hits in right.items()
+        }
         for column, task in enumerate(test.labels)
     }
 
@@ -153,8 +156,10 @@ def final_model(
     """
     if not settings.save_model:
         return None
-    if not all(map(is_registered, [front_end, *held_out.fit.heads.values()])):
-        say("No model is saved, since a model file can hold only stopnet's own modules.")
+    try:
+        describe([front_end, *held_out.fit.heads.values()])
+    except StopnetError as reason:
+        say(f"No model is saved. {reason}")
         return None
     if settings.protocol.name != "standard":
         say("Fitting the final model on all speakers.")

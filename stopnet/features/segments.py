@@ -55,9 +55,24 @@ def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, d
 
 @torch.no_grad()
 def extract_repeatably(
-    front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device
+    front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device, step: int = 1
 ) -> Tensor:
-    """As `extract`, for segments of one length. Every batch has one shape, so no row's rounding depends on the rest."""
+    """As `extract`. A segment's own length decides the shape of its batch, so its rounding depends on no other.
+
+    It is padded to a multiple of `step` samples.
+    """
+    widths = -(-segments.lengths // step) * step
+    order = widths.argsort(stable=True)
+    distinct, counts = widths[order].unique_consecutive(return_counts=True)
+    waveforms = nn.functional.pad(segments.waveforms, (0, step - 1))
+    parts = [
+        _in_full_batches(front_end, Segments(waveforms[rows, :width], segments.lengths[rows]), device)
+        for width, rows in zip(distinct.tolist(), order.split(counts.tolist()), strict=True)
+    ]
+    return torch.cat(parts)[order.argsort().to(device)]
+
+
+def _in_full_batches(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
     count = len(segments.lengths)
     rows = max(batch_stops(device) // 4, 1)
     padded_count = rows * math.ceil(count / rows)

@@ -24,3 +24,16 @@ class Standardise(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.addcmul(-self.mean * self.scale, features, self.scale)
+
+
+class Standardised(nn.Module):
+    """A head, `part`, that is given its `size` features standardised."""
+
+    def __init__(self, size: int, part: nn.Module) -> None:
+        super().__init__()
+        self.settings = {"size": size, "part": part}
+        self.standardise = Standardise(size)
+        self.part = part
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.part(self.standardise(features))

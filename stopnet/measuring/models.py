@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from stopnet.alignment.scores import ClassScores
 from stopnet.cache import fingerprint
 from stopnet.corpus.places import CORONAL_TASK
+from stopnet.corpus.utterance import MS
 from stopnet.errors import require
-from stopnet.features.segments import Segments, extract, extract_repeatably
+from stopnet.features.segments import Segments, extract_repeatably
 from stopnet.landmarks.calibration import UNCALIBRATED, Calibration
 from stopnet.landmarks.detector import VOICING_CHANNELS
 from stopnet.landmarks.settings import DecoderSettings
@@ -76,8 +77,7 @@ class Models:
 
     @functools.cached_property
     def _stop_front_end(self) -> nn.Module:
-        front_end = self.stops.front_end
-        return with_folded_norms(front_end) if self.span.has_one_length else copy.deepcopy(front_end).double()
+        return with_folded_norms(self.stops.front_end)
 
     @functools.cached_property
     def _stop_heads(self) -> dict[str, nn.Module]:
@@ -85,14 +85,9 @@ class Models:
         return {name: copy.deepcopy(head).double() for name, head in heads.items()}
 
     def place(self, segments: Segments) -> Tensor:
-        """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch.
-
-        That takes batches of one shape, or else float64, which is several times slower.
-        """
-        if self.span.has_one_length:
-            features = extract_repeatably(self._stop_front_end, segments, self.device).double()
-        else:
-            features = extract(self._stop_front_end, segments.double(), self.device)
+        """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch."""
+        step = 1 if self.span.has_one_length else 50 * MS
+        features = extract_repeatably(self._stop_front_end, segments, self.device, step).double()
         logits = {name: head(features) / self.stops.temperatures[name][0] for name, head in self._stop_heads.items()}
         coronal_logits = logits[CORONAL_TASK] if needs_coronal_task(self.stops, self.places) else None
         return place_probabilities(self.stops, self.places, logits[self.stops.default], coronal_logits)

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
+from stopnet.errors import StopnetError, require
 from stopnet.extras import install_hint
 from stopnet.features.encoder import Encoder
 from stopnet.files import atomic
@@ -92,7 +92,15 @@ def export(
         warnings.simplefilter("ignore")  # deprecations inside torch's exporters
         logging.disable(logging.WARNING)
         stack.callback(logging.disable, logging.NOTSET)
-        run = write(module, scratch, json.dumps(about))
+        try:
+            run = write(module, scratch, json.dumps(about))
+        except (StopnetError, OSError):
+            raise
+        except Exception as failure:  # each exporter has errors of its own, for code that it cannot follow
+            cause = " ".join(str(failure).split())[:300]
+            raise StopnetError(
+                f"torch cannot export this model as {kind}. Try another --format. It says: {cause}"
+            ) from None
         for example in (_example(1, 4321), _example(5, 9000)):
             expected = module(*example)
             error = (run(*example) - expected).abs().max() / expected.abs().max().clamp(min=1)

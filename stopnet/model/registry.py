@@ -1,16 +1,21 @@
-"""Modules as JSON: `{"type": name, **arguments}`. Saved models can build these, and nothing else."""
+"""Modules as JSON: `{"type": name, **arguments}`.
+
+A saved model can build stopnet's modules, which have short names, and those that `own_modules` allows.
+"""
 
 import inspect
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import nn
 
 from stopnet import features, heads
 from stopnet.errors import StopnetError, require
+from stopnet.model.own_modules import check_source, find_own_class, own_name, source_checksum
 from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork, PooledFrames
 from stopnet.networks.spectrogram import BurstNetwork, SpectrogramNetwork
 
 Spec = dict[str, Any]
+Module = TypeVar("Module", bound=nn.Module)
 
 MODULES: dict[str, type[nn.Module]] = {
     "surfaces": features.SurfaceFeatures,
@@ -37,45 +42,74 @@ MODULES: dict[str, type[nn.Module]] = {
     "product": heads.Product,
     "sum": heads.Sum,
     "select": heads.Select,
+    "standardised": heads.Standardised,
 }
+_NAMES = {kind: name for name, kind in MODULES.items()}
+_PLAIN = (bool, int, float, str, type(None))
+
+
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, _PLAIN)
+
+
+def make(kind: type[Module], /, **arguments: Any) -> Module:
+    """A module that keeps its arguments, so that it can be saved. Defaults are kept too, in case they change later.
+
+    Example:
+        >>> describe(make(features.Duration))
+        {'type': 'duration', 'padding': 0}
+    """
+    signature = inspect.signature(kind)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise StopnetError(f"Bad settings for {_NAMES.get(kind, kind.__name__)}: {error}.") from None
+    defaults = {name: each.default for name, each in signature.parameters.items() if _is_plain(each.default)}
+    module = kind(**arguments)
+    vars(module)["made_with"] = defaults | arguments
+    return module
 
 
 def _nested(value: Any) -> Any:
     if isinstance(value, list):
         return [_nested(item) for item in value]
+    if isinstance(value, dict) and "type" not in value:
+        return {key: _nested(item) for key, item in value["mapping"].items()}
     return build(value) if isinstance(value, dict) else value
 
 
 def build(spec: Spec) -> Any:
-    """The module keeps all its arguments, defaults too, so that a later change of default alters no saved model."""
-    name = spec.get("type")
-    require(name in MODULES, f"There is no module of type {name!r}. The types are {', '.join(MODULES)}.")
-    kind = MODULES[str(name)]
+    name = str(spec.get("type"))
+    if name in MODULES:
+        kind, arguments = MODULES[name], {key: value for key, value in spec.items() if key != "type"}
+    else:
+        require("." in name, f"There is no module of type {name!r}. The types are {', '.join(MODULES)}.")
+        kind, arguments = find_own_class(name), spec["arguments"]
+        check_source(kind, spec["source"])
     try:
-        bound = inspect.signature(kind).bind(**{key: _nested(value) for key, value in spec.items() if key != "type"})
-        bound.apply_defaults()
-        module: Any = kind(**bound.arguments)
+        return make(kind, **{key: _nested(value) for key, value in arguments.items()})
     except TypeError as error:
         raise StopnetError(f"Bad settings for {name}: {error}.") from None
-    module.settings = bound.arguments | getattr(module, "settings", {})
-    return module
 
 
-def is_registered(value: Any) -> bool:
-    """Whether a module, with all the modules among its settings, can be saved."""
-    if isinstance(value, list | tuple):
-        return all(map(is_registered, value))
-    if not isinstance(value, nn.Module):
-        return True
-    settings = vars(value).get("settings")
-    return type(value) in MODULES.values() and settings is not None and is_registered(list(settings.values()))
+def _arguments(module: nn.Module) -> dict[str, Any]:
+    """One of stopnet's modules may say in its `settings` what they are, or what they have since become."""
+    known = [vars(module).get("made_with"), vars(module).get("settings") if type(module) in _NAMES else None]
+    require(known != [None, None], f"{type(module).__name__} was built neither from a _target_ nor by make.")
+    return (known[0] or {}) | (known[1] or {})
 
 
 def describe(value: Any) -> Any:
-    """The spec of a head, or of a module that `build` made."""
+    """The spec of a head, or of a module that `make` made. One that cannot be saved is refused, with the reason."""
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"mapping": {key: describe(item) for key, item in value.items()}}
     if not isinstance(value, nn.Module):
+        require(_is_plain(value), f"A module's argument must be a number, a text, a list or a module, not {value!r}.")
         return value
-    name = next(name for name, kind in MODULES.items() if type(value) is kind)
-    return {"type": name} | {key: describe(item) for key, item in vars(value)["settings"].items()}
+    kind = type(value)
+    arguments = {key: describe(item) for key, item in _arguments(value).items()}
+    if kind in _NAMES:
+        return {"type": _NAMES[kind]} | arguments
+    return {"type": own_name(kind), "source": source_checksum(kind), "arguments": arguments}

@@ -15,12 +15,13 @@ from torch import Tensor
 from stopnet import __version__
 from stopnet.corpus.identity import Speaker
 from stopnet.errors import StopnetError, require
+from stopnet.features.encoder import Encoder
 from stopnet.files import atomic
 from stopnet.model.limits import AllocationLimit
 from stopnet.model.model import Model
 from stopnet.model.registry import build, describe
 
-FORMAT = 2  # format 1 has no extra tasks
+FORMAT = 2  # format 1 has no extra tasks, and only stopnet's own modules
 FILE_NAME = "model.safetensors"
 BUNDLED = Path(__file__).parent / "bundled"
 _PLAIN = ("kind", "default", "labels", "settings", "temperatures")
@@ -28,7 +29,8 @@ _PLAIN = ("kind", "default", "labels", "settings", "temperatures")
 
 def _saved_tensors(model: Model) -> dict[str, Tensor]:
     """All but a pretrained encoder's weights, which are fetched by name."""
-    return {name: tensor for name, tensor in model.state_dict().items() if ".pretrained." not in name}
+    fetched = tuple(f"{name}.pretrained." for name, module in model.named_modules() if isinstance(module, Encoder))
+    return {name: tensor for name, tensor in model.state_dict().items() if not name.startswith(fetched)}
 
 
 def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> str:

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 
+from stopnet.model.own_modules import VARIABLE, allowed
 from stopnet.progress import say
 from stopnet.study.folder import Stamp, Study, stamp_of
 from stopnet.study.ledger import LEDGER
@@ -41,7 +42,7 @@ class Updater(threading.Thread):
     def update(self) -> None:
         stamps = self._stamps()
         command = [sys.executable, "-m", "stopnet", "annotate", "--device=cpu", f"--output={self.directory}"]
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONIOENCODING": "utf-8"}
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONIOENCODING": "utf-8", VARIABLE: " ".join(allowed())}
         done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode and self._stopping.is_set():  # Ctrl-C reached it too
             return

@@ -21,7 +21,8 @@ class TrainingModule(lightning.LightningModule):
     """Trains `head`, and any `front_end` before it, on the sum of the losses of its `tasks`.
 
     It logs `train/loss` and `val/loss` for each epoch, and `val/NAME` for each task. Where the schedule goes by errors,
-    it adds `val/error` and `val/NAME/error`. `best_epoch` is the last epoch that any weights that are kept came from.
+    it adds `val/error` and `val/NAME/error`. Testing logs `test/NAME/error`.
+    `best_epoch` is the last epoch that any weights that are kept came from.
 
     Example:
         >>> tasks = classification_tasks(train.labels)
@@ -76,6 +77,11 @@ class TrainingModule(lightning.LightningModule):
             values |= errors
             values["val/error"] = torch.stack(list(errors.values())).mean()
         self.log_dict(values, batch_size=len(batch.inputs), sync_dist=True)
+
+    def test_step(self, batch: Batch, index: int) -> None:
+        outputs = self(batch.inputs, batch.lengths)
+        errors = {f"test/{task.name}/error": error_rate(task, outputs, batch) for task in self.tasks}
+        self.log_dict(errors, batch_size=len(batch.inputs), sync_dist=True)
 
     def on_train_epoch_start(self) -> None:
         """Seeding by epoch makes a resumed run the same as an unbroken one."""

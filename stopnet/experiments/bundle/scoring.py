@@ -1,7 +1,7 @@
 """What `annotate` says about held-out speakers. A stop without an answer is an error."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.errors import require
-from stopnet.evaluation.metrics import accuracy, fit_temperature, predict
+from stopnet.evaluation.metrics import accuracy, fit_temperature, majority, predict
 from stopnet.experiments.frames.labelled import label_frames
 from stopnet.experiments.landmarks.reference import SAME
 from stopnet.features.chunks import scan_whole
@@ -94,6 +94,7 @@ class StopScores:
     """One corpus's hits by task and system, gathered over folds, and each system's probabilities of the places."""
 
     hits: dict[tuple[str, str], list[bool]] = field(default_factory=lambda: defaultdict(list))
+    classes: dict[tuple[str, str], Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     probabilities: dict[str, list[tuple[list[float], int]]] = field(default_factory=lambda: defaultdict(list))
     confidences: dict[tuple[str, str], list[tuple[float, bool]]] = field(default_factory=lambda: defaultdict(list))
 
@@ -103,10 +104,9 @@ class StopScores:
         for system, row in rows.items():
             chances = [row[f"p_{place}"] for place in MAIN_PLACES]
             right = row["place"] is not None and chances.index(max(chances)) == truth
-            self.hits["place", system].append(right)
-            self.hits[f"place_{letters}", system].append(right)
-            if "ː" in stop.phone:
-                self.hits["place_geminates", system].append(right)
+            for task in ["place", f"place_{letters}", *["place_geminates"] * ("ː" in stop.phone)]:
+                self.hits[task, system].append(right)
+                self.classes[task, system][truth] += 1
             if row["place"]:
                 self.probabilities[system].append((chances, truth))
             if row["place_status"] == "ok":
@@ -129,6 +129,7 @@ class StopScores:
         right = row["place"] == stop.place
         for task in tasks:
             self.hits[task, system].append(right)
+            self.classes[task, system][FOUR_PLACES.index(stop.place)] += 1
             if row["place"]:
                 self.confidences[task, system].append((row["confidence"], right))
 
@@ -160,6 +161,8 @@ class StopScores:
         scores: Scores = {}
         for (task, system), hits in sorted(self.hits.items()):
             scores.setdefault(task, {})[system] = accuracy(torch.tensor(hits, dtype=torch.bool))
+        for (task, system), counts in self.classes.items():
+            scores[task][system] |= majority(torch.tensor(list(counts.elements())))
         for system in [system for system, answers in self.probabilities.items() if answers]:
             logits, truth = self.place_logits(system)
             confidence, predicted = (logits / temperatures.get(system, 1.0)).softmax(1).max(1)
@@ -198,7 +201,13 @@ class FrameScores:
         logits, truth, utterances = self._gathered()
         right = predict(logits, classes) == truth
         tasks = [task for task in TABLE.labels if not TABLE.is_continuum(task)]
-        scores = {task: accuracy(right[:, column], utterances) for column, task in enumerate(tasks)}
+        scores = {
+            task: accuracy(right[:, column], utterances) | majority(truth[:, column])
+            for column, task in enumerate(tasks)
+        }
         scores["mean"] = accuracy(right[:, : len(tasks)].flatten(), utterances.repeat_interleave(len(tasks)))
-        scores["mean"]["count"] = len(right)
+        scores["mean"] |= {
+            "count": len(right),
+            "majority": sum(scores[task]["majority"] for task in tasks) / len(tasks),
+        }
         return {f"frames_{task}": {"bundled": score} for task, score in scores.items()}

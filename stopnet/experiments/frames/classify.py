@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import StopnetError
+from stopnet.errors import StopnetError, require
 from stopnet.evaluation.splits import Fold, hold_out
 from stopnet.experiments.frames.labelled import Frames, read_frames
 from stopnet.experiments.frames.scores import FrameResults
@@ -33,6 +33,7 @@ def _with_validation(fold: Fold, examples: Examples, seed: int) -> Fold:
 def prepare(settings: Settings, corpus: Corpus) -> tuple[nn.Module, Frames, list[Fold]]:
     """The front end, the labelled frames, and folds over them. A context window is gathered later, when needed."""
     seed = settings.runtime.seed
+    require(settings.rival_features is None, "rival_features is only for experiments on stops.")
     front_end = settings.front_end()
     if not isinstance(front_end, FrameFrontEnd):
         raise StopnetError(

@@ -18,6 +18,7 @@ from stopnet.experiments.validation import HeldOutScores, cross_validate
 from stopnet.progress import track
 from stopnet.report import figures
 from stopnet.report.page import Section
+from stopnet.report.scores import MAJORITY, majority_of
 from stopnet.training.recipes.svm import SVMRecipe
 
 COMPARED = 100_000  # the size at which the paper compares its systems
@@ -44,7 +45,7 @@ def _summary(frames: Frames, held_out: HeldOutScores) -> dict[str, dict[str, Any
     scores = FrameResults(frames, frames.examples[held_out.tested], held_out.scores).by_task
     shares = support_vectors(held_out)
     return {
-        task: {key: systems["svm"][key] for key in ("accuracy", "count", "interval")}
+        task: {key: systems["svm"][key] for key in ("accuracy", "count", "interval", "majority")}
         | {"support_vectors": shares[task]}
         for task, systems in scores.items()
     }
@@ -61,6 +62,7 @@ def _growth_section(growth: Growth, results: FrameResults, rival: str) -> Sectio
             rows.append([SYSTEMS[system], int(size), *cells])
     for task in curves:
         curves[task][rival.upper()] = {int(size): results.by_task[task][rival]["accuracy"] for size in growth["svm"]}
+    rows.append([MAJORITY, None, *(majority_of(results.by_task[task]) for task in curves)])
     text = "Accuracy, with the percentage of support vectors in brackets. The rival head trains on all frames."
     figure = figures.lines(curves, "training frames", "accuracy %", log=True)
     return Section("Accuracy against training size (Tables 3 and 4)", text, ["system", "frames", *curves], rows, figure)

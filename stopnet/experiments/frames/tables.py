@@ -1,5 +1,6 @@
 """The tables and figures of a report on frames."""
 
+import statistics
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,14 +11,15 @@ from stopnet.evaluation.metrics import confusions
 from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.outcome import Table
 from stopnet.report.page import Section
-from stopnet.report.scores import accuracy_table, confusion_figure, significance_table, speaker_table
+from stopnet.report.scores import accuracy_table, confusion_figure, majority_of, significance_table, speaker_table
 
 CONFUSIONS = 12
 
 
 def _main_table(results: FrameResults, title: str) -> Section:
     table = accuracy_table(title, results.by_task, "frames")
-    mean = [["mean", *results.means.values(), None]] if len(results.by_task) > 1 else []
+    majority = statistics.fmean(majority_of(systems) or 0 for systems in results.by_task.values())
+    mean = [["mean", *results.means.values(), majority, None]] if len(results.by_task) > 1 else []
     text = "Percent, with 95% intervals from resampling whole utterances."
     return Section(title, text, table.header, [*table.rows, *mean])
 
@@ -77,14 +79,14 @@ def _by_speaker(results: FrameResults) -> Section:
     scored = (truth >= 0).sum(1).clamp(min=1)
     correct = {system: (classes[:, columns] == truth).sum(1) / scored for system, classes in results.predicted.items()}
     speakers = results.tested.speakers[results.tested.rows]
-    return speaker_table(results.frames.corpus.speakers, speakers, correct, "frames")
+    return speaker_table(results.frames.corpus.speakers, speakers, correct, "frames", truth)
 
 
 def frame_sections(results: FrameResults, title: str) -> list[Section]:
     sections = [_main_table(results, title)]
     if results.forgive:
         lenient = {
-            task: {system: score["forgiving"] for system, score in systems.items()}
+            task: {system: score["forgiving"] | {"majority": score["majority"]} for system, score in systems.items()}
             for task, systems in results.by_task.items()
         }
         sections.append(accuracy_table(f"Forgiving ±{results.forgive} frames at phone boundaries", lenient, "frames"))

@@ -14,7 +14,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.files import write_json
 from stopnet.progress import say
 from stopnet.report.page import Section, write_page
-from stopnet.report.scores import with_interval
+from stopnet.report.scores import MAJORITY, with_interval
 
 NOT_COMPARABLE = (
     "Our figures on this page are NOT COMPARABLE with the published ones. They come from the 16-speaker TIMIT sample, "
@@ -110,21 +110,21 @@ def _row(
     result = {"why": row["why"]} if "why" in row else results[row.get("job") or table["job"]]
     published = dict(zip(table["columns"], row["paper"], strict=False))
     cells = [row["name"]]
-    count = None
+    score: dict[str, Any] = {}
     for name, path in table["columns"].items():
         ours = None if "why" in result else _look_up(result, path.format(**row), stand_ins)
         style = ".2g" if name == "p" else table.get("style", ".1f")
         cells += [_shown(published.get(name), ""), _shown(ours, style)]
-        if count is None and isinstance(ours, dict):
-            count = ours["count"]
-    return [*cells, row.get("tokens"), count, result.get("why")]
+        if not score and isinstance(ours, dict):
+            score = ours
+    return [*cells, score.get("majority"), row.get("tokens"), score.get("count"), result.get("why")]
 
 
 def _table(table: dict[str, Any], results: dict[str, Result], stand_ins: dict[str, str]) -> Section:
     """A column that is empty throughout is left out."""
     rows = [_row(table, row, results, stand_ins) for row in table["rows"]]
     header = ["", *(f"{name}: {side}" for name in table["columns"] for side in ("paper", "ours"))]
-    header += ["count: paper", "count: ours", "not reproduced"]
+    header += [f"{MAJORITY}: ours", "count: paper", "count: ours", "not reproduced"]
     used = [column for column in range(len(header)) if any(row[column] not in (None, "-") for row in rows)]
     rows = [[row[column] for column in used] for row in rows]
     return Section(table["title"], table.get("text", ""), [header[column] for column in used], rows)

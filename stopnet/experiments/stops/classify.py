@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import StopnetError, require
+from stopnet.errors import require
 from stopnet.evaluation.baselines import from_context
-from stopnet.evaluation.metrics import accuracy, compare_systems, mcnemar, score_task
+from stopnet.evaluation.metrics import accuracy, compare_systems, majority, mcnemar, score_task
 from stopnet.evaluation.splits import Fold, number
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.papers.published import published_context
 from stopnet.experiments.settings import Settings
-from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples
+from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples, token_folds, with_features
 from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
 from stopnet.experiments.validation import cross_validate, final_model, shuffled, validation_scores
@@ -22,28 +23,9 @@ from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.progress import say
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
 from stopnet.tokens.tokens import Tokens
-from stopnet.training.examples import MARGIN, Clips, Examples
+from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.recipes.gmm import EndToEndRecipe
-
-FEWEST = 3  # training tokens of each class, in every fold
-
-
-def _folds(settings: Settings, corpus: Corpus, tokens: Tokens, truth: Tensor) -> list[Fold]:
-    utterances = [stop.utterance for stop in tokens.stops]
-    words = [stop.word for stop in tokens.stops]
-    folds = settings.protocol.split_utterances(utterances, settings.runtime.seed, words)
-    folds = [fold._replace(test=fold.test & tokens.scored) for fold in folds if (fold.test & tokens.scored).any()]
-    require(folds, "No test speaker has a token.")
-    open_ended = corpus.phones.name in ("ipa", "xsampa") or settings.tokens.context == "diphthongs"
-    for name in [] if open_ended else corpus.phones.places:
-        require(name in tokens.labels, f"Too few tokens: {corpus.title} has none of the class {name}.")
-    require(len(tokens.labels) > 1, f"Too few classes: every token is {tokens.labels[0]}.")
-    for fold in folds:
-        fewest, rarest = torch.bincount(truth[fold.train], minlength=len(tokens.labels)).min(0)
-        problem = f"Too few tokens of the class {tokens.labels[rarest]}: fold {fold.name} trains on {fewest}"
-        require(fewest >= FEWEST, f"{problem}, and needs {FEWEST}. Add data, or name your classes in corpus.phones.")
-    return folds
 
 
 def _guesses_without_audio(tokens: Tokens, truth: Tensor, folds: list[Fold]) -> dict[str, Tensor]:
@@ -80,20 +62,46 @@ def _score(
             significance[name] = compare_systems({system: right[rows] for system, right in correct.items()}, mcnemar)
     if tokens.unaided is not None:  # a stop that the HMMs missed is an error
         found = tokens.unaided[tested]
-        automatic = {system: accuracy(right & found) for system, right in correct.items()}
+        automatic = {system: accuracy(right & found) | majority(truth) for system, right in correct.items()}
         scores[f"{tokens.selection.task}_automatic"] = automatic
     return scores, significance
+
+
+def _segment_front_end(settings: Settings) -> Any:
+    front_end = settings.front_end()
+    advice = "they need sets, window and shortest. For stops, use such as features=surfaces."
+    require(isinstance(front_end, SegmentFrontEnd), f"These features are not for segments: {advice}")
+    return front_end
+
+
+def _examples(
+    settings: Settings, labelled: Examples, tokens: Tokens, front_end: SegmentFrontEnd
+) -> tuple[Examples, Examples]:
+    """For training and for testing. They differ where their landmarks do."""
+    device = settings.runtime.device
+    learns_front_end = any(isinstance(recipe, EndToEndRecipe) for recipe in (settings.head, settings.rival))
+    train = with_features(labelled, tokens, tokens.train, front_end, device, clips=learns_front_end)
+    if tokens.test.equal(tokens.train):
+        return train, train
+    return train, with_features(labelled, tokens, tokens.test, front_end, device, clips=learns_front_end)
+
+
+def _rival_scores(
+    rival: Settings, corpus: Corpus, tokens: Tokens, labelled: Examples, folds: list[Fold]
+) -> dict[str, Tensor]:
+    """Of a rival with features of its own, on the same tokens and folds."""
+    front_end = _segment_front_end(rival)
+    own = read_tokens(corpus, rival.tokens, rival.landmarks, rival.protocol, rival.runtime)
+    require(own.stops == tokens.stops, "rival_interval must need the same landmarks as tokens.interval.")
+    held_out = cross_validate(rival, *_examples(rival, labelled, own, front_end), folds)
+    return {held_out.fit.default: held_out.scores[held_out.fit.default]}
 
 
 def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None = None) -> Outcome:
     """`heads` is as for `cross_validate`."""
     runtime = settings.runtime
-    front_end = settings.front_end()
-    if not isinstance(front_end, SegmentFrontEnd):
-        raise StopnetError(
-            "These features are not for segments: they need sets, window and shortest. For stops, use such as "
-            "features=surfaces."
-        )
+    settings, rival = settings.parted()
+    front_end = _segment_front_end(settings)
     tokens = read_tokens(corpus, settings.tokens, settings.landmarks, settings.protocol, runtime)
     description = f"In {corpus.title}: {describe_tokens(tokens)}"
     say(description)
@@ -102,16 +110,9 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     if settings.protocol.name == "speakers_words":
         labelled = replace(labelled, words=number([stop.word.casefold() for stop in tokens.stops]))
     labelled = shuffled(labelled, runtime.seed) if settings.shuffle_labels else labelled
-    folds = _folds(settings, corpus, tokens, labelled.truth[:, 0])
-
-    def examples_within(bounds: Tensor) -> Examples:
-        learns_front_end = any(isinstance(recipe, EndToEndRecipe) for recipe in (settings.head, settings.rival))
-        clips = Clips(tokens.padded(bounds, front_end, MARGIN), front_end) if learns_front_end else None
-        features = tokens.features(bounds, front_end, runtime.device)
-        return replace(labelled, features=features, clips=clips).to(runtime.device)
-
-    train = examples_within(tokens.train)
-    test = train if tokens.test.equal(tokens.train) else examples_within(tokens.test)
+    folds = token_folds(corpus, tokens, labelled.truth[:, 0], settings.protocol, runtime.seed)
+    of_rival = _rival_scores(rival, corpus, tokens, labelled, folds) if rival else {}
+    train, test = _examples(settings, labelled, tokens, front_end)
     held_out = cross_validate(settings, train, test, folds, heads)
     names = sorted({stop.utterance.speaker for stop in tokens.stops})
     about = {"tokens": asdict(settings.tokens), "phones": corpus.phones.name}
@@ -121,7 +122,8 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
 
     tested = held_out.tested
     truth = labelled.truth[tested, 0]
-    predicted = {system: values.argmax(1) for system, values in held_out.scores.items()}
+    by_system = held_out.scores | of_rival
+    predicted = {system: values.argmax(1) for system, values in by_system.items()}
     correct = {system: classes == truth for system, classes in predicted.items()}
     if settings.baselines:
         guesses = _guesses_without_audio(tokens, labelled.truth[:, 0], folds)
@@ -134,7 +136,7 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
         accuracy_table(title, scores, "tokens"),
         *significance_table("McNemar's test", "Exact and two-sided.", significance),
         confusion_figure({first_task: scores[first_task]}),
-        speaker_table(names, labelled.speakers[tested], correct, "tokens"),
+        speaker_table(names, labelled.speakers[tested], correct, "tokens", truth[:, None]),
         *example_token(tokens, front_end.cpu()),
     ]
     details = {
@@ -144,5 +146,5 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
         "left_out": tokens.left_out,
         "folds": held_out.notes,
     }
-    predictions = token_predictions(tokens, tested, truth, held_out.folds, held_out.scores, tokens.labels)
+    predictions = token_predictions(tokens, tested, truth, held_out.folds, by_system, tokens.labels)
     return Outcome(corpus.title, description, scores, sections, details, predictions, model, context)

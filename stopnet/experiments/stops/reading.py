@@ -2,19 +2,23 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
-from stopnet.evaluation.splits import SplitPolicy, number
+from stopnet.evaluation.splits import Fold, SplitPolicy, number
 from stopnet.experiments.landmarks.locate import Located, Locator, add_steady_states
+from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.landmarks.table import LandmarkTable, edges
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.tokens import Tokens
-from stopnet.training.examples import Examples
+from stopnet.training.examples import MARGIN, Clips, Examples
 from stopnet.training.runtime import Runtime
+
+FEWEST = 3  # training tokens of each class, in every fold
 
 
 def read_tokens(
@@ -76,6 +80,34 @@ def token_examples(tokens: Tokens, sets: dict[str, int]) -> Examples:
         rows=torch.arange(len(truth)),
         sets=sets,
     )
+
+
+def token_folds(corpus: Corpus, tokens: Tokens, truth: Tensor, policy: SplitPolicy, seed: int) -> list[Fold]:
+    """Each has enough training tokens of every class. `truth` `(tokens,)` has their classes."""
+    utterances = [stop.utterance for stop in tokens.stops]
+    words = [stop.word for stop in tokens.stops]
+    folds = policy.split_utterances(utterances, seed, words)
+    folds = [fold._replace(test=fold.test & tokens.scored) for fold in folds if (fold.test & tokens.scored).any()]
+    require(folds, "No test speaker has a token.")
+    open_ended = corpus.phones.name in ("ipa", "xsampa") or tokens.selection.context == "diphthongs"
+    for name in [] if open_ended else corpus.phones.places:
+        require(name in tokens.labels, f"Too few tokens: {corpus.title} has none of the class {name}.")
+    require(len(tokens.labels) > 1, f"Too few classes: every token is {tokens.labels[0]}.")
+    for fold in folds:
+        fewest, rarest = torch.bincount(truth[fold.train], minlength=len(tokens.labels)).min(0)
+        problem = f"Too few tokens of the class {tokens.labels[rarest]}: fold {fold.name} trains on {fewest}"
+        require(fewest >= FEWEST, f"{problem}, and needs {FEWEST}. Add data, or name your classes in corpus.phones.")
+    return folds
+
+
+def with_features(
+    labelled: Examples, tokens: Tokens, bounds: Tensor, front_end: SegmentFrontEnd, device: torch.device, clips: bool
+) -> Examples:
+    """The `labelled` tokens with the features of these `bounds` `(tokens, 2)`, and if asked, with their audio."""
+    assert isinstance(front_end, nn.Module)
+    audio = Clips(tokens.padded(bounds, front_end, MARGIN), front_end) if clips else None
+    features = tokens.features(bounds, front_end, device)
+    return replace(labelled, features=features, clips=audio, sets=front_end.sets).to(device)
 
 
 def describe_tokens(tokens: Tokens) -> str:

@@ -9,7 +9,7 @@ from stopnet.corpus.identity import Speaker
 from stopnet.corpus.source import Corpus
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
-from stopnet.model.registry import describe, is_registered
+from stopnet.model.registry import describe
 from stopnet.model.storage import load_model
 from stopnet.progress import say
 from stopnet.tokens.selection import Selection
@@ -26,7 +26,7 @@ def _objection(start: Model, corpus: Corpus, tokens: Tokens, front_end: nn.Modul
         return "has other classes"
     if Selection(**start.settings["tokens"]).span != tokens.selection.span:
         return "hears another interval"
-    if not is_registered(front_end) or describe(start.front_end) != describe(front_end):
+    if type(start.front_end) is not type(front_end) or describe(start.front_end) != describe(front_end):
         return "has other features"
     return None
 

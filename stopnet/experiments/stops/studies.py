@@ -1,5 +1,6 @@
 """Karjigi & Rao's studies: blocks, degrees, durations, reconstruction and NMF."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -49,12 +50,14 @@ def _variant(settings: Settings, name: str, **changes: Any) -> Settings:
     return replace(settings, kind="stops", save_model=False, runtime=settings.runtime.within(name), **changes)
 
 
-def _feature_variants(settings: Settings, corpus: Corpus, features: Spec) -> Scores:
+def _feature_variants(settings: Settings, corpus: Corpus) -> Scores:
     changes: dict[str, Spec] = {f"blocks_{size}": {"blocks": blocks} for size, blocks in LAYOUTS.items()}
     for basis in ("monomial", "orthonormal"):
         changes |= {f"degree_{degree}_{basis}": {"degree": degree, "basis": basis} for degree in DEGREES}
     return {
-        name: classify.run(_variant(settings, name, features=features | change), corpus).scores[settings.tokens.task]
+        name: classify.run(
+            _variant(settings, name, features=functools.partial(settings.features, **change)), corpus
+        ).scores[settings.tokens.task]
         for name, change in track(changes.items(), "Variants")
     }
 
@@ -96,10 +99,10 @@ def run_images(settings: Settings, corpus: Corpus) -> Outcome:
 
 def run(settings: Settings, corpus: Corpus) -> Outcome:
     surfaces = settings.front_end().cpu()
-    if not isinstance(surfaces, SurfaceFeatures) or not isinstance(settings.features, dict):
+    if not isinstance(surfaces, SurfaceFeatures):
         raise StopnetError("The analysis is of features=surfaces.")
     counted = counts.run(settings, corpus)
-    scores = _feature_variants(settings, corpus, settings.features)
+    scores = _feature_variants(settings, corpus)
     durations = run_durations(settings, corpus)
 
     def table(title: str, prefix: str) -> Section:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
-from stopnet.heads import MLP, SVM, Parallel
+from stopnet.heads import MLP, SVM, Parallel, Standardised
 from stopnet.heads.standardise import Standardise
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
@@ -127,7 +127,7 @@ class ModuleRecipe:
     def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
         def make_head(_: Tensor) -> nn.Module:
             modules = [self.module(inputs=train.size, classes=classes) for classes in train.classes]
-            return Parallel([nn.Sequential(Standardise(train.size), module) for module in modules])
+            return Parallel([Standardised(train.size, module) for module in modules])
 
         tasks = classification_tasks(train.labels)
         return _train_head(self.system, make_head, tasks, self.noise, self.schedule, train, validation, runtime)

@@ -1,0 +1,142 @@
+"""A researcher's own head and front end: from a class and a YAML file to annotation and export."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import SENTENCE, refusal, train
+from safetensors import safe_open
+from safetensors.torch import save_file
+from studies import table
+
+import stopnet
+from stopnet.commands import main
+from stopnet.commands.configuration import compose
+from stopnet.features import Joined, SurfaceFeatures
+from stopnet.model import own_modules, storage
+from stopnet.model.registry import build, describe, make
+
+OWN_MODULES = """
+import torch
+from torch.nn import Bilinear
+
+class Head(torch.nn.Module):
+    def __init__(self, inputs, classes, activation, sizes):
+        super().__init__()
+        self.pretrained = torch.nn.Sequential(torch.nn.Linear(inputs, sizes["type"]), activation)
+        self.last = torch.nn.Linear(sizes["type"], classes)
+
+    def forward(self, features):
+        return self.last(self.pretrained(features))
+
+class Spectrum(torch.nn.Module):
+    window, shortest = 0, 960
+
+    def __init__(self, bands):
+        super().__init__()
+        self.sets = {"spectrum": bands}
+        self.bands = bands
+        self.settings = "its own"
+
+    def forward(self, waveforms, lengths):
+        power = torch.fft.rfft(waveforms[:, :480]).abs().square()[:, 1:]
+        return (power @ torch.eye(self.bands).repeat_interleave(240 // self.bands, 0)).log()
+"""
+HEAD = "{_target_: own_code.Head, activation: {_target_: torch.nn.LeakyReLU, negative_slope: 0.3}, sizes: {type: 9}}"
+
+
+@pytest.fixture(scope="module")
+def own_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    files = {
+        "own_code.py": OWN_MODULES,
+        "conf/features/spectrum.yaml": "_target_: own_code.Spectrum\nbands: 12",
+        "conf/head/mine.yaml": f"defaults: [module, _self_]\nsystem: mine\nmodule: {HEAD}",
+    }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    options = ["features=spectrum", "head=mine", "head.schedule.rate=0.1", "protocol.folds=2", "logger=tensorboard"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        train(folder / "run", "--config-dir", str(folder / "conf"), *options)
+        yield folder / "run"
+
+
+@pytest.fixture(autouse=True)
+def nothing_allowed(monkeypatch, in_scratch_folder):
+    monkeypatch.setattr(own_modules, "_allowed", set())
+    monkeypatch.delenv(own_modules.VARIABLE, raising=False)
+    monkeypatch.delitem(sys.modules, "own_code", raising=False)
+
+
+def test_it_is_trained_and_logged(own_run):
+    score = json.loads((own_run / "metrics.json").read_text())["scores"]["place"]["mine"]
+    assert score["accuracy"] > 55 > score["majority"] == pytest.approx(100 * max(map(sum, score["confusions"])) / 214)
+    assert "majority class" in (own_run / "report.html").read_text("utf-8")
+    assert len(list((own_run / "logs").rglob("events.out.tfevents*"))) >= 2
+    assert {row["run"] for row in table(own_run, "metrics.csv")} == {"fold 0 mine", "fold 1 mine", "final mine"}
+
+
+def test_it_is_used_and_exported_once_it_is_allowed(own_run, monkeypatch):
+    assert "--allow 'own_code'" in refusal("annotate", SENTENCE, "-o", "out", "--model", own_run)
+    assert "own_code" not in sys.modules
+    audio = SENTENCE.with_name("si836.flac")
+    main(["annotate", str(audio), "-o", "out", "--model", str(own_run), "--allow", "own_code", "--no-frames"])
+    placed = [row for row in table(Path("out")) if row["place"]]
+    assert sum(row["place"] == row["labelled_place"] for row in placed) > len(placed) / 2
+    model = stopnet.load(own_run)
+    example = torch.randn(4, 960), torch.full((4,), 960)
+    main(["export", str(own_run), "-o", "place.pt2", "--part", "classifier", "--format", "pt2"])
+    torch.testing.assert_close(torch.export.load("place.pt2").module()(*example), model(*example))
+    assert "trained on every speaker" in refusal("evaluate", own_run, "sample", "-o", "scores")
+
+    monkeypatch.setattr(own_modules, "_allowed", set())
+    assert "own_code" in refusal("annotate", audio, "-o", "out", "--reset", "frames"), "a folder cannot allow it"
+    monkeypatch.setenv(own_modules.VARIABLE, "other, own_code")
+    torch.testing.assert_close(stopnet.load(own_run)(*example), model(*example))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["uninvited.Thing", "own_code.torch", "own_code.Bilinear", "own_code.torch.nn.Linear", "torch.nn.functional"],
+)
+def test_a_model_file_alone_causes_no_import(own_run, monkeypatch, name):
+    Path("uninvited.py").write_text("open('imported', 'w').close()")
+    monkeypatch.syspath_prepend(Path.cwd())
+    with safe_open(own_run / "model.safetensors", "pt") as file:
+        description = json.loads(file.metadata()["stopnet"])
+        tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    description["front_end"]["type"] = name
+    del description["checksum"]
+    description["checksum"] = storage._checksum(description, tensors)
+    save_file(tensors, "other.safetensors", {"stopnet": json.dumps(description)})
+    stopnet.allow("own_code")
+    with pytest.raises(stopnet.StopnetError, match=f"needs.*{name}"):
+        stopnet.load("other.safetensors")
+    assert not Path("imported").exists()
+
+
+def test_a_changed_file_gets_a_notice(own_run, monkeypatch, capsys):
+    Path("own_code.py").write_text(OWN_MODULES.replace(".log()", ".log10()"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    stopnet.allow("own_code")
+    stopnet.load(own_run)
+    assert "own_code.Spectrum has changed" in capsys.readouterr().err
+
+
+def test_what_cannot_be_saved_says_why():
+    with pytest.raises(stopnet.StopnetError, match="SurfaceFeatures was built neither"):
+        describe(make(Joined, parts=[SurfaceFeatures()]))
+    with pytest.raises(stopnet.StopnetError, match=r"not torch\.float64"):
+        describe(make(torch.nn.Linear, in_features=1, out_features=1, dtype=torch.float64))
+
+
+def test_a_front_end_may_still_be_given_by_its_type():
+    parts = [{"type": "surfaces", "degree": 2}, {"type": "duration", "padding": 560}]
+    Path("mine/features").mkdir(parents=True)
+    Path("mine/features/old.yaml").write_text(json.dumps({"type": "joined", "parts": parts}))
+    settings = compose(["features=old", f"hydra.searchpath=[file://{Path('mine').absolute().as_posix()}]"])
+    assert describe(settings.front_end()) == describe(build({"type": "joined", "parts": parts}))
