@@ -9,7 +9,7 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import soundfile
@@ -25,6 +25,7 @@ from stopnet.errors import require
 ROOT = Path(__file__).parents[1]
 PADDING = SAMPLE_RATE // 10  # of silence on each side of a word
 BUDGET = 60.0  # seconds, after which neither side runs again
+_CPU = torch.device("cpu")
 Rows = list[dict[str, str]]
 
 
@@ -74,19 +75,38 @@ def check_out(revision: str, folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def annotate(code: Path, recordings: Path, device: torch.device, *options: str | Path) -> Timing:
-    """Run the package in the folder `code`, in a new process and into a new folder. The result is the table's rows."""
-    output = Path(tempfile.mkdtemp(dir=recordings.parent))  # just after many files are deleted, new ones come slowly
-    command = [sys.executable, "-m", "stopnet", "annotate", recordings, "-o", output, *options]
-    hidden_gpus = {"CUDA_VISIBLE_DEVICES": ""} if device.type == "cpu" else {}
+def run_command(code: Path, arguments: Sequence[str | Path], table: Path, environment: dict[str, str]) -> Timing:
+    """Run the package in the folder `code` in a new process. The result is the rows of the `table` that it writes."""
+    command = [sys.executable, "-m", "stopnet", *arguments]
     started = time.perf_counter()
-    with subprocess.Popen(command, cwd=code, env=os.environ | hidden_gpus, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=code, env=os.environ | environment, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
-    require(status == 0, f"stopnet annotate failed in {code}.")
-    with (output / "stops.csv").open(encoding="utf-8-sig", newline="") as file:
+    require(status == 0, f"stopnet {arguments[0]} failed in {code}.")
+    with table.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     return Timing(rows, seconds, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10), 1)
+
+
+def hidden_gpus(device: torch.device) -> dict[str, str]:
+    return {"CUDA_VISIBLE_DEVICES": ""} if device.type == "cpu" else {}
+
+
+def in_turns(ours: Callable[[], Timing], peer: Callable[[], Timing]) -> tuple[Timing, Timing]:
+    """The median of each side."""
+    our_runs = []
+    peers_runs: list[Timing] = []
+    while sum(run.seconds for run in peers_runs) < BUDGET:
+        our_runs.append(ours())
+        peers_runs.append(peer())
+    return median_of(our_runs), median_of(peers_runs)
+
+
+def annotate(code: Path, recordings: Path, device: torch.device, *options: str | Path) -> Timing:
+    """Into a new folder."""
+    output = Path(tempfile.mkdtemp(dir=recordings.parent))  # just after many files are deleted, new ones come slowly
+    arguments = ["annotate", recordings, "-o", output, *options]
+    return run_command(code, arguments, output / "stops.csv", hidden_gpus(device))
 
 
 def _milliseconds(row: dict[str, str]) -> tuple[int, int]:
@@ -110,14 +130,30 @@ def annotation_row(name: str, corpus: Corpus, size: int, revision: str, device: 
         (write_long if name == "annotate_long" else write_short)(corpus, recordings, size)
         earlier = Path(scratch, "earlier")
         check_out(revision, earlier)
-        ours = []
-        peer = []
-        while sum(run.seconds for run in peer) < BUDGET:
-            ours.append(annotate(ROOT, recordings, device))
-            peer.append(annotate(earlier, recordings, device))
-        counts = len(ours[0].result), len(peer[0].result)
+        ours, peer = in_turns(lambda: annotate(ROOT, recordings, device), lambda: annotate(earlier, recordings, device))
+        counts = len(ours.result), len(peer.result)
         agreement = check(100 * abs(counts[0] / counts[1] - 1), 25, "counts of stops, in percent,")
         if device.type == "cuda":
-            on_cpu = annotate(ROOT, recordings, torch.device("cpu")).result
-            agreement += "; " + check(_unlike_share(ours[0].result, on_cpu), 1, "rows on the CPU, in percent,")
-    return {name: Row(median_of(ours), median_of(peer), None, f"{counts[0]:,} and {counts[1]:,} stops; {agreement}")}
+            on_cpu = annotate(ROOT, recordings, _CPU).result
+            agreement += "; " + check(_unlike_share(ours.result, on_cpu), 1, "rows on the CPU, in percent,")
+    return {name: Row(ours, peer, None, f"{counts[0]:,} and {counts[1]:,} stops; {agreement}")}
+
+
+def _on_one_core(recordings: Path) -> Timing:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        return annotate(ROOT, recordings, _CPU)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def cores_row(corpus: Corpus, count: int) -> dict[str, Row]:
+    """So many short files on all cores, and on one. Only Linux can hold a process to one."""
+    require(sys.platform == "linux", "The row `cores` needs Linux.")
+    with tempfile.TemporaryDirectory() as scratch:
+        recordings = Path(scratch, "recordings")
+        write_short(corpus, recordings, count)
+        ours, peer = in_turns(lambda: annotate(ROOT, recordings, _CPU), lambda: _on_one_core(recordings))
+    require(ours.result == peer.result, "The table depends on the number of cores.")
+    return {"cores": Row(ours, peer, None, f"the same {len(ours.result):,} rows")}

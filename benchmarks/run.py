@@ -9,6 +9,7 @@ from typing import Any
 
 import annotation
 import gmms
+import main_experiment
 import speech
 import surfaces
 import svms
@@ -22,16 +23,19 @@ from stopnet.files import write_json
 from stopnet.progress import say
 from stopnet.report.page import Section, print_table
 
-GROUPS = ("annotate_long", "annotate_short", "features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm")
-SIZES = {"annotate_long": 60, "annotate_short": 2000, "svm_intelex": 100_000}
-QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "svm_intelex": 20_000}
+GROUPS = (
+    *("annotate_long", "annotate_short", "cores", "timit_cv"),
+    *("features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
+)
+SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "svm_intelex": 100_000}
+QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "cores": 300, "svm_intelex": 20_000}
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="less work in each row, and only one SVM peer")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--revision", default="d9d0b95", help="the git revision that annotate is timed against")
+    parser.add_argument("--revision", default="fa325a7", help="the git revision that commands are timed against")
     parser.add_argument("--json", metavar="FILE", type=Path)
     parser.add_argument("--only", choices=GROUPS, nargs="+")
     return parser.parse_args()
@@ -40,6 +44,10 @@ def _arguments() -> argparse.Namespace:
 def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: torch.device) -> dict[str, Row]:
     if group.startswith("annotate"):
         return annotation.annotation_row(group, corpus, size, revision, device)
+    if group == "cores":
+        return annotation.cores_row(corpus, size)
+    if group == "timit_cv":
+        return main_experiment.experiment_row(revision, device)
     if group.startswith("svm"):
         return svms.svm_rows(group, *speech.frames(corpus, device), size)
     rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row

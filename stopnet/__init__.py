@@ -38,12 +38,12 @@ def allow(*modules: str) -> None:
 
 
 def annotate(
-    *inputs: "Input", models: "Location | Iterable[Location]" = (), device: str = "auto", **options: Any
+    *inputs: "Input", models: "Location | Iterable[Location]" = (), device: str = "auto", jobs: int = 1, **options: Any
 ) -> list[dict[str, Any]]:
     """The rows of `stops.csv` for audio files, folders or arrays of samples, as `stopnet annotate` gives them.
 
-    This is `Annotator(models, device).annotate(*inputs, **options)`. Without an `output` folder, nothing is written.
+    This is `Annotator(models, device, jobs).annotate(*inputs, **options)`. Without an `output`, nothing is written.
     """
     from stopnet.study.annotator import Annotator
 
-    return Annotator(models, device).annotate(*inputs, **options)
+    return Annotator(models, device, jobs).annotate(*inputs, **options)

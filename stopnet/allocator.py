@@ -1,7 +1,10 @@
-"""Keeping the memory that a batch frees for the next batch."""
+"""Sparing a command the work of managing memory. These hold for the whole process, so only commands use them."""
 
 import ctypes
+import gc
 import platform
+from importlib import import_module
+from types import ModuleType
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in glibc's malloc.h
 _LARGEST_KEPT_BLOCK = 32 << 20  # bytes, which is the most that glibc allows
@@ -9,11 +12,18 @@ _MOST_KEPT = 128 << 20
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning every large tensor to the system, whose page faults take a third of a network's time.
-
-    This holds for the whole process, so only the command line asks for it.
-    """
+    """Stop glibc from returning every large tensor to the system, whose page faults take a third of a network's time."""
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
         library.mallopt(_TRIM_THRESHOLD, _MOST_KEPT)
+
+
+def import_for_good(name: str) -> ModuleType:
+    """Import a module, and keep the garbage collector from walking through it and torch, now or later."""
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -16,10 +16,21 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 _bars = Progress(
     *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
 )
+_held: list[str] | None = None
+
+
+def hold_messages() -> list[str]:
+    """For a process that shares its terminal with another: what it says goes into this list, and it shows no progress."""
+    global _held
+    _held = []
+    return _held
 
 
 def say(message: str) -> None:
-    console.print(message)
+    if _held is None:
+        console.print(message)
+    else:
+        _held.append(message)
 
 
 @functools.cache
@@ -39,6 +50,9 @@ def say_some(heading: str, items: Sequence[object], rest: str = "") -> None:
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Show a bar on a terminal, or a line every few seconds in a log. Calls may nest."""
+    if _held is not None:
+        yield from items
+        return
     total = len(items) if isinstance(items, Sized) else total
     task = _bars.add_task(description, total=total)
     if console.is_terminal:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 
@@ -11,6 +11,19 @@ from stopnet.devices import full_precision
 
 Batch = TypeVar("Batch")
 Value = TypeVar("Value")
+
+
+class cached(Generic[Value]):
+    """As `functools.cached_property`, which on Python 3.11 makes all instances wait for one lock."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> Value:
+        if instance is None:
+            raise AttributeError(self.compute.__name__)
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 def for_each_batch(work: Callable[[Batch], Value], batches: Iterable[Batch], device: torch.device) -> Iterator[Value]:

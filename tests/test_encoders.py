@@ -52,7 +52,7 @@ def test_a_padded_batch_gives_each_rows_own_hidden_states(tmp_path, family, opti
 def test_a_model_that_was_trained_after_the_final_norm_keeps_it(tmp_path):
     spec = {"type": "encoder_clip", "name": tiny(tmp_path / "encoder", "wav2vec2", **STABLE), "layer": 1}
     released = build(spec | {"final_norm": True})
-    del released.settings["final_norm"], released.settings["choices"]
+    del released.made_with["final_norm"], released.made_with["choices"]
     model = Model("stops", released, {"a": MLP(48, 0, 2)}, "a", {"place": ["p", "t"]})
     save_model(model, tmp_path / "model.safetensors")
     batch = speech([4000])

@@ -19,7 +19,6 @@ from stopnet.corpus.identity import Speaker
 from stopnet.corpus.timit import SAMPLE
 from stopnet.experiments import pipelines
 from stopnet.experiments.stops import studies
-from stopnet.model.registry import build
 
 QUICK = [*QUICK_GMM, "head.schedule.epochs=0", "protocol.folds=2"]
 
@@ -83,7 +82,7 @@ def test_a_model_is_never_scored_on_its_speakers(main_run, tmp_path):
 def test_every_experiment_composes(name):
     settings = compose([f"experiment={name}"])
     assert settings.name == name and settings.kind in pipelines.PIPELINES
-    assert "encoder" in name or build(settings.features).sets
+    assert "encoder" in name or settings.features().sets
 
 
 @pytest.mark.parametrize(

@@ -79,9 +79,9 @@ def test_pairing(files, pairs):
         path.touch()
     found = find_recordings(path for path in (Path("in"), Path("al")) if path.exists())
     assert {str(each.audio): str(each.labels[".textgrid"]) for each in found.recordings if each.labels} == pairs
-    assert set(map(str, found.unused)) == {name for name in files.split() if ".wav" not in name.lower()} - set(
-        pairs.values()
-    )
+    labels = {name for name in files.split() if not name.lower().endswith((".wav", ".lab"))}
+    assert set(map(str, found.unused)) == labels - set(pairs.values())
+    assert any(each.transcript for each in found.recordings) == (".lab" in files)
 
 
 def test_an_aligners_two_folders_and_the_account_of_a_run(annotator, clean, capsys):

@@ -28,7 +28,8 @@ from stopnet.review.queue import Sample
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "threads", "cache"),
+    *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "limits", "threads", "processes"),
+    "cache",
     *("corpus", "features", "networks", "heads", "model", "landmarks", "alignment", "tokens", "evaluation", "report"),
     *("measuring", "study", "marks", "review"),
     *("training", "experiments", "commands"),
@@ -132,7 +133,7 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     if page.name == "tutorial.md":
         as_read_from_a_list(Path("study"), Path("list.csv"))
     if page.name == "review.md":
-        commands.main(["annotate", "recordings", "-o", "results"])
+        commands.main(["annotate", str(SENTENCE.with_name("si836.flac")), "-o", "results"])
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[:2] in (["python", "train.py"], ["stopnet", "train"]):

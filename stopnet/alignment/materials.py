@@ -28,12 +28,17 @@ class Materials:
         dictionary = Path(names.dictionary).expanduser() if names.dictionary else None
         self.lexicon = Lexicon(self.word_list, dictionary, names.language)
         self.classes = PhoneClasses(self.lexicon.phones)
+        self.names = names
         self.checksum = checksum
         self.items = self.word_list.items if self.word_list else []
         self.before, self.after = self._carrier(names.carrier) if names.carrier else ((), ())
         self._words = [self.lexicon.words_of(item) for item in self.items]
         self.listed_words = [*self.before, *self.after, *(word for words in self._words for word in words)]
         self.listed_phones = count_phones(self.listed_words)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process reads them for itself."""
+        return _read_again, (self.names, self.checksum)
 
     def _carrier(self, phrase: str) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
         """The words before the item, and those after it."""
@@ -73,3 +78,7 @@ def load_materials(names: MaterialNames | None = None) -> Materials:
     paths = [Path(name or "").expanduser() for name in (names.words, names.dictionary)]
     contents = [path if path.is_file() else None for path in paths]
     return _read(names, fingerprint(*contents, names.language, names.carrier))
+
+
+def _read_again(names: MaterialNames, checksum: str) -> Materials:
+    return _read(names, checksum)

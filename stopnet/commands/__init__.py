@@ -7,11 +7,10 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 from stopnet import __version__, allow
-from stopnet.allocator import keep_freed_memory
+from stopnet.allocator import import_for_good, keep_freed_memory
 from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
 
@@ -106,6 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     annotate.add_argument("--prune", action="store_true", help="drop recordings that no longer exist from the table")
     annotate.add_argument("--shard", metavar="K/N", help="take share K of N of the recordings, counted from 1")
+    annotate.add_argument("--jobs", metavar="N", type=int, help="the cores to use (default: all that it may)")
 
     text = "Check and correct a study's stops in your browser, the least trustworthy first."
     review = commands.add_parser("review", help=text, description=text)
@@ -186,14 +186,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:
         if argv[:1] == ["train"]:
-            import_module("stopnet.commands.train").run(argv[1:])
+            import_for_good("stopnet.commands.train").run(argv[1:])
         else:
             arguments = _parser().parse_args(argv)
             if modules := vars(arguments).pop("allow", None):
                 allow(*modules)
             if hasattr(arguments, "paths"):
                 arguments.paths = _expanded(arguments.paths)
-            import_module(f"stopnet.commands.{arguments.command}").run(arguments)
+            import_for_good(f"stopnet.commands.{arguments.command}").run(arguments)
     except StopnetError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

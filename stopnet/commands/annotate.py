@@ -3,15 +3,20 @@
 import gc
 from argparse import Namespace
 
+import torch
+
+from stopnet.limits import usable_cores
 from stopnet.study.annotator import Annotator
 
 
 def run(arguments: Namespace) -> None:
-    gc.freeze()  # or every collection, and the exit, would walk through all of torch
     gc.set_threshold(50_000)  # a table's rows are many, and none is garbage
     given = {name: value for name, value in vars(arguments).items() if value is not None}
+    cores = given.pop("jobs", usable_cores())
     options = {name: value for name, value in given.items() if name not in ("command", "paths", "model", "device")}
-    summary = Annotator(arguments.model, arguments.device).run(arguments.paths, keep_rows=False, **options)
+    annotator = Annotator(arguments.model, arguments.device, jobs=cores)
+    torch.set_num_threads(cores)
+    summary = annotator.run(arguments.paths, keep_rows=False, **options)
     table = arguments.output / "stops.csv"
     print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} of them ok. The table is {table}, beside report.html")
     summary.raise_if_skipped()

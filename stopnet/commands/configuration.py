@@ -1,6 +1,7 @@
 """From Hydra's configuration to typed settings."""
 
 import dataclasses
+import functools
 import re
 import typing
 from collections.abc import Callable, Iterator
@@ -76,11 +77,18 @@ def _depth(value: Any) -> int:
     return 0 if children is None else 1 + max(map(_depth, children), default=0)
 
 
+@functools.cache
+def _schema(hint: Any) -> DictConfig | None:
+    """Of one `value` of this type, if OmegaConf knows the type."""
+    try:
+        return OmegaConf.structured(dataclasses.make_dataclass("Setting", [("value", hint)]))
+    except OmegaConfBaseException:
+        return None
+
+
 def _as_type(value: Any, hint: Any, key: str) -> Any:
     """A plain `value` as a field's type, where OmegaConf knows that type."""
-    try:
-        schema = OmegaConf.structured(dataclasses.make_dataclass("Setting", [("value", hint)]))
-    except OmegaConfBaseException:
+    if type(value) is hint or (schema := _schema(hint)) is None:
         return value
     try:
         merged = OmegaConf.merge(schema, {"value": value})

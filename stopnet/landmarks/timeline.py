@@ -12,6 +12,7 @@ from stopnet.corpus.utterance import MS
 from stopnet.devices import batch_samples
 
 GAP = 2048 * MS  # between recordings on a timeline: more than anything reads beyond a recording's ends
+GROUP_GAP = GAP // 8  # what a gap counts for in a group: it holds no audio, but does hold the detector's output
 
 
 class Sound(Protocol):
@@ -32,8 +33,7 @@ def group_samples(device: torch.device) -> int:
 
 
 def group_share(recording: Sound) -> int:
-    """What a recording counts for in a group. Its gap holds no audio, but does hold the detector's output."""
-    return recording.length + GAP // 8
+    return recording.length + GROUP_GAP
 
 
 class Timeline:

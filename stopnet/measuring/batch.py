@@ -1,6 +1,5 @@
 """A batch of stops with their times and audio: what every column is a function of."""
 
-import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
 from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import Token
+from stopnet.threads import cached
 from stopnet.tokens.spans import Span
 
 
@@ -38,12 +38,12 @@ class StopBatch:
     def __getitem__(self, stops: slice) -> "StopBatch":
         return StopBatch(self.tokens[stops], self.table[stops], self.timeline, self.models)
 
-    @functools.cached_property
+    @cached
     def offsets(self) -> Tensor:
         """`(stops,)`: where each stop's recording starts on the timeline."""
         return as_times(token.offset for token in self.tokens)
 
-    @functools.cached_property
+    @cached
     def answers(self) -> Tensor:
         """`(stops, questions)`: each one's probability of yes. It is NaN if a mark answers it, or there is no value."""
         has_burst = ~self.table.burst.isnan()
@@ -52,13 +52,13 @@ class StopBatch:
         probabilities = self.models.calibration.probabilities(self.table.cues)
         return probabilities.where(applies & self.table.open_questions, torch.nan)
 
-    @functools.cached_property
+    @cached
     def vot_probability(self) -> Tensor:
         """`(stops,)`: that the VOT is right. It is NaN where there is none, or where the user gave all of it."""
         is_estimated = ~self.answers.isnan().all(1) & ~self.table.voicing_onset.isnan()
         return self.answers.nan_to_num(1.0).prod(1).where(is_estimated, torch.nan)
 
-    @functools.cached_property
+    @cached
     def doubts(self) -> list[list[str]]:
         """Each stop's reasons for doubt. A VOT that is too unlikely to be right gives that of its weakest answer."""
         answers = self.answers.nan_to_num(1.0)
@@ -68,7 +68,7 @@ class StopBatch:
         reasons = [itertools.compress([*QUESTIONS.values(), *DOUBTS], own) for own in flags]
         return [[*dict.fromkeys(own), *token.doubts] for token, own in zip(self.tokens, reasons, strict=True)]
 
-    @functools.cached_property
+    @cached
     def _landmarks(self) -> LandmarkTable:
         """What a stop model is given: a user's times, or else the detector's own, which it was trained on.
 
@@ -84,7 +84,7 @@ class StopBatch:
         bursts = guesses.where(opens & bursts.isnan(), bursts)
         return LandmarkTable.of(bursts, voicing_onset=release_ends, voicing_offset=table.likeliest_closure_start)
 
-    @functools.cached_property
+    @cached
     def _edges(self) -> Tensor:
         """`(stops, 2)`: those of each stop's interval, on the timeline."""
         return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
@@ -104,13 +104,13 @@ class StopBatch:
             values[usable] = compute(segments).cpu()
         return values
 
-    @functools.cached_property
+    @cached
     def place_probabilities(self) -> Tensor:
         """`(stops, places)`, calibrated."""
         models = self.models
         return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
 
-    @functools.cached_property
+    @cached
     def surfaces(self) -> Tensor:
         """`(stops, 120)`: the coefficients of `cv-full-b60`."""
         front_end = SurfaceFeatures().to(self.models.device)
@@ -121,7 +121,7 @@ class StopBatch:
         surfaces = self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
         return surfaces.masked_fill(self.table.burst.isnan()[:, None], torch.nan)
 
-    @functools.cached_property
+    @cached
     def moments(self) -> Tensor:
         """`(stops, 4)`: those of `spectral_moments`."""
         moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device))

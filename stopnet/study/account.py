@@ -111,6 +111,16 @@ class Account:
         if self.keep_rows:
             self.rows[audio] = corrected.rows(result, str(audio))
 
+    def absorb(self, other: "Account") -> None:
+        """Take in all that `add` and `skip` have told the account of another process."""
+        counts = ("labelled", "unlabelled", "sources", "unused_texts", "untargeted", "reused", "others")
+        for name in (*counts, "notices", "without_stops", "skipped", "others_skipped"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.rows |= other.rows
+        self.phone_sets |= other.phone_sets
+        for reading, label_counts in other.label_counts.items():
+            self.label_counts[reading].update(label_counts)
+
     def skip(self, audio: Path, error: Exception, asked_for: bool = True) -> None:
         message = describe_error(audio, error)
         (self.skipped if asked_for else self.others_skipped).append(message)
@@ -137,8 +147,8 @@ class Account:
             say(f"Every unknown label is listed with its count in {directory / 'unknown_labels.csv'}")
         self._tell_of_words(directory)
         say_some("Groups that lose more stops than the others, which may bias them", self.uneven_losses)
-        say_some("Notices", self.notices, rest("recordings.csv"))
-        say_some("No stop was found in", self.without_stops, rest("recordings.csv"))
+        say_some("Notices", sorted(self.notices), rest("recordings.csv"))
+        say_some("No stop was found in", sorted(self.without_stops), rest("recordings.csv"))
         say_some("Label files left unused", self.unused, rest("unused_labels.csv"))
         say_some("Paths that reach a recording again, which is measured once", self.repeated)
         say_some("Duplicates", self.duplicates, rest("duplicates.csv"))

@@ -38,6 +38,7 @@ from stopnet.study.work import carry_out
 
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
+_MOST_JOBS = 1024
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Annotator:
     Args:
         models: Runs, model files or bundled names, each in place of the bundled model of its kind.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        jobs: The most processes that share the recordings, on a CPU. Above 1, a script needs Python's usual guard,
+            `if __name__ == "__main__"`.
         options: For every call: see `Options`. A results folder supplies those that are not given.
 
     Example:
@@ -72,8 +75,16 @@ class Annotator:
     """
 
     def __init__(
-        self, models: Location | Iterable[Location] = (), device: str | torch.device = "auto", **options: Any
+        self,
+        models: Location | Iterable[Location] = (),
+        device: str | torch.device = "auto",
+        jobs: int = 1,
+        **options: Any,
     ) -> None:
+        require(
+            isinstance(jobs, int) and 1 <= jobs <= _MOST_JOBS, f"--jobs must be from 1 to {_MOST_JOBS}, not {jobs}."
+        )
+        self._processes = jobs
         self._shelf = ModelShelf([models] if isinstance(models, str | PathLike) else models, choose_device(device))
         self._choices: Choices = checked(options) | {"model": self._shelf.given}
         self.models = self._shelf.models_for(Options().updated(self._choices))
@@ -154,7 +165,7 @@ class Annotator:
             array_jobs = [_array_job(number, each, sample_rate or 0, chosen) for number, each in enumerate(arrays, 1)]
             jobs += with_phones(array_jobs, account)
             account.order = [job.recording.audio for job in jobs]
-            carry_out(Plan(measure=jobs), self._shelf.for_job, None, account)
+            carry_out(Plan(measure=jobs), self._shelf.for_job, None, account, self._processes)
 
         with_repetitions = ClipRepetitions()
         rows = [row for audio in account.order for row in with_repetitions(account.rows.get(audio, []))]
@@ -211,7 +222,7 @@ class Annotator:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
         finish = functools.partial(merge, study, tables, account, folders_options.choices)
         try:
-            carry_out(plan, models_for, opened, account)
+            carry_out(plan, models_for, opened, account, self._processes)
             if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack
                 opened = open_study(study, [])
                 again = Account(keep_rows=False)

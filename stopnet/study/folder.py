@@ -84,6 +84,10 @@ class Study:
         self.real_directory = directory.resolve()
         self.ignores_case = (directory / HIDDEN.upper()).exists()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes its own locks."""
+        return Study, (self.directory,)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Turn a full or read-only disk into an error that stops the run."""

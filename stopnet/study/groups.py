@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from scipy.special import stdtrit
+import scipy
 
 from stopnet.grouping import grouped
 from stopnet.measuring.columns import Row, column_digits
@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def with_error(cls, mean: float, standard_error: float, degrees: float) -> "Estimate":
-        reach = float(stdtrit(degrees, 0.975)) * standard_error
+        reach = float(scipy.special.stdtrit(degrees, 0.975)) * standard_error
         return cls(mean, mean - reach, mean + reach)
 
     @classmethod

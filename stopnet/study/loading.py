@@ -1,10 +1,11 @@
 """A job's samples and labels, which are read a few recordings ahead of the networks, and aligned if they need it."""
 
-import os
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+
+import torch
 
 from stopnet.alignment.alignments import Alignment
 from stopnet.alignment.labelling import Unaligned, align_recordings, alignment_notices
@@ -84,7 +85,8 @@ def aligned(group: Sequence[Loaded], models: Models) -> list[Loaded]:
     return [done.get(id(each), each) for each in group]
 
 
-def _expected_samples(job: Job) -> int:
+def expected_samples(job: Job) -> int:
+    """A guess from the size of its file."""
     try:
         return max(job.recording.audio.stat().st_size, _SMALLEST_FILE) // _BYTES_A_SAMPLE
     except OSError:
@@ -93,12 +95,12 @@ def _expected_samples(job: Job) -> int:
 
 def load_ahead(jobs: Iterable[Job], samples_ahead: int) -> Generator[tuple[Job, Future[Loaded]], None, None]:
     """Each job with its loading, in order. Threads keep about `samples_ahead` samples ready, or one recording."""
-    pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) - 1, 1), _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(max(torch.get_num_threads() - 1, 1), _MOST_THREADS))
     waiting: deque[tuple[Job, Future[Loaded], int]] = deque()
     waiting_samples = 0
     try:
         for job in jobs:
-            samples = _expected_samples(job)
+            samples = expected_samples(job)
             waiting.append((job, pool.submit(load, job), samples))
             waiting_samples += samples
             while len(waiting) > 1 and waiting_samples > samples_ahead:

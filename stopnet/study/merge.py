@@ -183,7 +183,7 @@ def _draft_groups(drafts: Drafts, by: list[str], rows: list[Row], account: Accou
 
 def _report_inputs(gathered: _Gathered, account: Account, lacking: list[str], methods: str) -> report.Inputs:
     problems = {
-        "Skipped in the last run": account.skipped,
+        "Skipped in the last run": sorted(account.skipped),
         "Corrections that wait until their sound is back": account.waiting,
         "Notices": gathered.notices,
         "Items that a speaker lacks": account.lacking_items,

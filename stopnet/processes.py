@@ -1,0 +1,103 @@
+"""Sharing work among processes, where one Python thread would hold the other cores up."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+import torch
+
+from stopnet.errors import StopnetError, Terminated
+from stopnet.progress import hold_messages, say
+
+Part = TypeVar("Part")
+Value = TypeVar("Value")
+
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a fork need not import torch, but is unsafe on macOS
+_KILLED = (
+    "One of stopnet's processes was killed, perhaps for lack of memory. What was finished is kept, and the same "
+    "command goes on from there. A smaller --jobs needs less memory."
+)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _stop_once(*_: object) -> None:
+    """A scheduler signals every process, and the parent does so again."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise Terminated
+
+
+def _serve(work: Callable[[Part], Value], parts: Sequence[Part], threads: int, parent: Connection) -> None:
+    """Answer the index of each part with its value or its error, and with all that was said meanwhile."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then sends SIGTERM
+    signal.signal(signal.SIGTERM, _stop_once)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    torch.set_num_threads(threads)
+    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+        while True:
+            part = parts[parent.recv()]
+            messages = hold_messages()
+            try:
+                parent.send((work(part), None, messages))
+            except Exception as error:
+                parent.send((None, error, messages))
+    os._exit(0)  # a fork would otherwise wait for its parent's threads
+
+
+def _receive(worker: Any) -> Any:
+    value, error, messages = worker.recv()
+    for message in messages:
+        say(message)
+    if error:
+        raise error
+    return value
+
+
+def for_each_part(
+    work: Callable[[Part], Value], parts: Sequence[Part], processes: int
+) -> Generator[tuple[Part, Value], None, None]:
+    """Each part with its `work`, as they are finished. The `processes` share torch's threads, and end with this one."""
+    context: Any = multiprocessing.get_context(START_METHOD)
+    threads = max(torch.get_num_threads() // processes, 1)
+    workers = {}
+    try:
+        for _ in range(processes):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(work, parts, threads, theirs), daemon=True)
+            with ThreadPoolExecutor(
+                1
+            ) as starter:  # a fork of a thread that has used OpenMP hangs when it does so again
+                starter.submit(process.start).result()
+            theirs.close()
+            workers[ours] = process
+        waiting = list(reversed(range(len(parts))))
+        idle = list(workers)
+        given: dict[Any, int] = {}
+        while waiting or given:
+            while waiting and idle:
+                worker = idle.pop()
+                given[worker] = waiting.pop()
+                worker.send(given[worker])
+            idle = wait(list(given))
+            for worker in idle:
+                yield parts[given.pop(worker)], _receive(worker)
+    except (EOFError, ConnectionError):
+        raise StopnetError(_KILLED) from None
+    finally:
+        for process in workers.values():
+            process.terminate()
+        for connection, process in workers.items():
+            process.join()
+            connection.close()
