@@ -12,7 +12,7 @@ _MOST_KEPT = 128 << 20
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning every large tensor to the system, whose page faults take a third of a network's time."""
+    """Stop glibc from returning each large tensor to the system. The page faults take a third of a network's time."""
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)

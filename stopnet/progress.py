@@ -20,7 +20,7 @@ _held: list[str] | None = None
 
 
 def hold_messages() -> list[str]:
-    """For a process that shares its terminal with another: what it says goes into this list, and it shows no progress."""
+    """For a process on another's terminal: what it says goes into this list, and it shows no progress."""
     global _held
     _held = []
     return _held
