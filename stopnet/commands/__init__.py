@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from stopnet import __version__, allow
+from stopnet import __version__
 from stopnet.allocator import import_for_good, keep_freed_memory
 from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
@@ -190,7 +190,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         else:
             arguments = _parser().parse_args(argv)
             if modules := vars(arguments).pop("allow", None):
-                allow(*modules)
+                import_for_good("stopnet.model.own_modules").allow(*modules)
             if hasattr(arguments, "paths"):
                 arguments.paths = _expanded(arguments.paths)
             import_for_good(f"stopnet.commands.{arguments.command}").run(arguments)
