@@ -46,11 +46,10 @@ def _serve(work: Callable[[Part], Value], parts: Sequence[Part], threads: int, p
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(threads)
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        while True:
-            part = parts[parent.recv()]
+        for index in iter(parent.recv, None):
             messages = hold_messages()
             try:
-                parent.send((work(part), None, messages))
+                parent.send((work(parts[index]), None, messages))
             except Exception as error:
                 parent.send((None, error, messages))
     os._exit(0)  # a fork would otherwise wait for its parent's threads
@@ -96,7 +95,9 @@ def for_each_part(
     except (EOFError, ConnectionError):
         raise StopnetError(_KILLED) from None
     finally:
-        for process in workers.values():
+        for connection, process in workers.items():
+            with contextlib.suppress(OSError):
+                connection.send(None)  # since a signal may fail to wake one that waits
             process.terminate()
         for connection, process in workers.items():
             process.join()
