@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 import torch
@@ -55,6 +56,27 @@ def _serve(work: Callable[[Part], Value], parts: Sequence[Part], threads: int, p
     os._exit(0)  # a fork would otherwise wait for its parent's threads
 
 
+def _start(work: Callable[[Part], Value], parts: Sequence[Part], threads: int) -> tuple[Connection, BaseProcess]:
+    """A new thread starts the worker, since a fork of one that has used OpenMP hangs when it does so again."""
+    context: Any = multiprocessing.get_context(START_METHOD)
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(work, parts, threads, theirs), daemon=True)
+    with ThreadPoolExecutor(1) as starter:
+        starter.submit(process.start).result()
+    theirs.close()
+    return ours, process
+
+
+def _stop(workers: dict[Connection, BaseProcess]) -> None:
+    for connection, process in workers.items():
+        with contextlib.suppress(OSError):
+            connection.send(None)  # since a signal may fail to wake one that waits
+        process.terminate()
+    for connection, process in workers.items():
+        process.join()
+        connection.close()
+
+
 def _receive(worker: Any) -> Any:
     value, error, messages = worker.recv()
     for message in messages:
@@ -68,21 +90,14 @@ def for_each_part(
     work: Callable[[Part], Value], parts: Sequence[Part], processes: int
 ) -> Generator[tuple[Part, Value], None, None]:
     """Each part with its `work`, as they are finished. The `processes` share torch's threads, and end with this one."""
-    context: Any = multiprocessing.get_context(START_METHOD)
     threads = max(torch.get_num_threads() // processes, 1)
     workers = {}
     try:
         for _ in range(processes):
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(work, parts, threads, theirs), daemon=True)
-            with ThreadPoolExecutor(
-                1
-            ) as starter:  # a fork of a thread that has used OpenMP hangs when it does so again
-                starter.submit(process.start).result()
-            theirs.close()
-            workers[ours] = process
+            connection, process = _start(work, parts, threads)
+            workers[connection] = process
         waiting = list(reversed(range(len(parts))))
-        idle = list(workers)
+        idle: list[Any] = list(workers)
         given: dict[Any, int] = {}
         while waiting or given:
             while waiting and idle:
@@ -95,10 +110,4 @@ def for_each_part(
     except (EOFError, ConnectionError):
         raise StopnetError(_KILLED) from None
     finally:
-        for connection, process in workers.items():
-            with contextlib.suppress(OSError):
-                connection.send(None)  # since a signal may fail to wake one that waits
-            process.terminate()
-        for connection, process in workers.items():
-            process.join()
-            connection.close()
+        _stop(workers)

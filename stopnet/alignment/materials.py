@@ -38,7 +38,7 @@ class Materials:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process reads them for itself."""
-        return _read_again, (self.names, self.checksum)
+        return load_materials, (self.names,)
 
     def _carrier(self, phrase: str) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
         """The words before the item, and those after it."""
@@ -78,7 +78,3 @@ def load_materials(names: MaterialNames | None = None) -> Materials:
     paths = [Path(name or "").expanduser() for name in (names.words, names.dictionary)]
     contents = [path if path.is_file() else None for path in paths]
     return _read(names, fingerprint(*contents, names.language, names.carrier))
-
-
-def _read_again(names: MaterialNames, checksum: str) -> Materials:
-    return _read(names, checksum)
