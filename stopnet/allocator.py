@@ -6,17 +6,21 @@ import platform
 from importlib import import_module
 from types import ModuleType
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # their numbers in glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # their numbers in glibc's malloc.h
 _LARGEST_KEPT_BLOCK = 32 << 20  # bytes, which is the most that glibc allows
 _MOST_KEPT = 128 << 20
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the system. The page faults take a third of a network's time."""
+    """Stop glibc from returning each large tensor to the system. The page faults take a third of a network's time.
+
+    All threads share one arena, so that what one has freed serves the next.
+    """
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
         library.mallopt(_TRIM_THRESHOLD, _MOST_KEPT)
+        library.mallopt(_ARENA_MAX, 1)
 
 
 def import_for_good(name: str) -> ModuleType:

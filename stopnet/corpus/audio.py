@@ -94,7 +94,7 @@ class Audio:
 
     def _mix_weights(self) -> np.ndarray:
         """Equal for every microphone. One that would cancel the loudest is turned over."""
-        used = np.isin(np.arange(1, self.channels + 1), self.microphones)
+        used = np.array([number in self.microphones for number in range(1, self.channels + 1)])
         covariance = self._samples.covariance
         opposed = covariance[(covariance.diagonal() * used).argmax()] < 0
         return (np.where(opposed, -1, 1) * used / used.sum()).astype(np.float32)

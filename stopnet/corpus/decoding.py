@@ -6,6 +6,7 @@ import itertools
 from array import array
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import median
 
 import av
 import numpy as np
@@ -113,7 +114,7 @@ class Decoder:
     def keeps_time(self) -> bool:
         """Whether the stamps lead the audio by as much at the end as at the start. In a live recording they drift."""
         leads = np.subtract(self._stamps.time, self._stamps.decoded)
-        return not len(leads) or abs(float(np.median(leads[:_STEADY]) - np.median(leads[-_STEADY:]))) < _DRIFT
+        return not len(leads) or abs(median(leads[:_STEADY].tolist()) - median(leads[-_STEADY:].tolist())) < _DRIFT
 
     def _stamped_from_here(self, seconds: float) -> tuple[list[av.AudioFrame], float | None]:
         """The next `seconds` of frames, and the time at which they start, as most of their stamps have it."""
@@ -129,7 +130,7 @@ class Decoder:
                 frames.append(self._counted(frame))
             if decoded >= seconds:
                 break
-        return frames, float(np.median(starts)) if starts else None
+        return frames, median(starts) if starts else None
 
     @functools.cached_property
     def _first_stamp(self) -> float:

@@ -162,8 +162,9 @@ def _bundled(name: str) -> PhoneSet:
     return _read(FOLDER / f"{name}.yaml")
 
 
-def bundled_phone_sets() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+@functools.cache
+def bundled_phone_sets() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in FOLDER.glob("*.yaml")))
 
 
 def bundled_name(name: str) -> str | None:

@@ -1,6 +1,5 @@
 """Running a frame-wise module over recordings of any length and number, in batches of their chunks."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from stopnet.devices import batch_samples, by_length, in_groups
 from stopnet.features.encoder import EncoderFrames
 from stopnet.features.protocols import FrameFrontEnd
+from stopnet.grouping import grouped
 from stopnet.progress import track
 from stopnet.threads import for_each_batch
 
@@ -62,14 +62,15 @@ def _sorted_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
     return [_Batch(members, len(members), members[0].length) for members in batches]
 
 
+def _padded_length(chunk: _Chunk, budget: int) -> int:
+    width = next((width for width in _WIDTHS if width >= chunk.length), chunk.length)
+    return width if 2 * width <= budget else chunk.length  # a row alone needs no padding
+
+
 def _repeatable_batches(chunks: list[_Chunk], budget: int) -> list[_Batch]:
     """Each chunk in a batch whose shape its own length decides."""
-    by_width = defaultdict(list)
-    for chunk in chunks:
-        width = next((width for width in _WIDTHS if width >= chunk.length), chunk.length)
-        by_width[width if 2 * width <= budget else chunk.length].append(chunk)  # a row alone needs no padding
     batches = []
-    for width, members in by_width.items():
+    for width, members in grouped(chunks, lambda chunk: _padded_length(chunk, budget)).items():
         rows = max(budget // width, 1)
         batches += [_Batch(group, rows, width) for group in in_groups(members, lambda _: 1, rows)]
     return batches

@@ -43,7 +43,7 @@ def _small_dft(taper: Tensor, hop: int, fft: int, bins: int) -> Tensor | None:
     if len(taper) * bins > 4096 or len(taper) % hop:
         return None
     angles = torch.outer(torch.arange(bins), torch.arange(len(taper))).double() * (2 * math.pi / fft)
-    kernels = torch.cat([angles.cos(), angles.sin()]) * taper
+    kernels = torch.stack([angles.cos(), angles.sin()], dim=1) * taper
     return kernels.view(2 * bins, 1, -1, hop).permute(0, 3, 1, 2)
 
 
@@ -108,7 +108,7 @@ class LogMel(nn.Module):
         dft = self.dft
         if dft is not None and signal.is_cpu and not self.training:
             hops = signal[:, None, self.fft - self.window :].unfold(2, self.hop, self.hop).permute(0, 3, 1, 2)
-            parts = nn.functional.conv2d(hops, dft.to(signal))[:, :, 0].unflatten(1, (2, -1)).permute(0, 3, 2, 1)
+            parts = nn.functional.conv2d(hops, dft.to(signal))[:, :, 0].mT.unflatten(2, (-1, 2))
         else:
             spectrum = torch.fft.rfft(signal.unfold(1, self.fft, self.hop) * self.taper.to(signal))
             parts = torch.view_as_real(spectrum)

@@ -73,7 +73,10 @@ def find_bursts(output: DetectorOutput, settings: DecoderSettings) -> Tensor:
     spacing = settings.burst_spacing
     height = output.logits[:, VOICELESS].double().sigmoid_()
     height += output.logits[:, VOICED].double().sigmoid_()
-    peaks = (height > _LOWEST_PEAK).nonzero()[:, 0]
+    is_peak = height > _LOWEST_PEAK
+    is_peak[1:] &= height[1:] >= height[:-1]
+    is_peak[:-1] &= height[:-1] >= height[1:]
+    peaks = is_peak.nonzero()[:, 0]
     nearby = (peaks[:, None] + torch.arange(-spacing, spacing + 1, device=peaks.device)).clamp(0, len(height) - 1)
     peaks = peaks[height[peaks] == height[nearby].amax(1)]
     peaks = peaks[peaks.diff(prepend=peaks[:1] - spacing - 1) > spacing]  # a flat top counts once

@@ -63,7 +63,7 @@ def frame_tiers(columns: FrameColumns, table: np.ndarray, duration: float) -> di
     tiers = {}
     for feature, posteriors in columns.posteriors(table).items():
         values = posteriors.argmax(1)
-        starts = np.flatnonzero(np.diff(values, prepend=-1))
+        starts = np.flatnonzero(values != np.append(-1, values[:-1]))
         times = [*boundaries[starts].tolist(), duration]
         names = [columns.features[feature][value] for value in values[starts].tolist()]
         tiers[feature] = list(zip(times, times[1:], names, strict=False))

@@ -122,6 +122,8 @@ class _Matcher:
 
     def by_contents(self, files: list[Recording]) -> list[Recording]:
         """Take the files that are missing recordings, moved or converted. Of equal files, the most alike path wins."""
+        if not self.state.missing:
+            return files
         clues: dict[object, list[KnownRecording]] = defaultdict(list)
         for known in map(self.state.recordings.__getitem__, self.state.missing):
             for clue in (known.checksum, Path(known.path).with_suffix("")) if known.path else (Path(known.name).name,):
@@ -155,7 +157,7 @@ class _Matcher:
             path = location(found.audio)
             checksum = self.checksums.of(path)
             twins = [state.recordings[number] for number in by_checksum[checksum]] if checksum else []
-            labels = self._label_checksums(found.labels)
+            labels = self._label_checksums(found.labels) if twins else {}
             alike = [each for each in twins if self._label_checksums(each.labels) == labels]
             alike += [each for each in twins if not labels and each.number < first_new]
             relabelled = [each for each in twins if shared_ending(Path(path), Path(each.path)) >= 2]
