@@ -21,7 +21,7 @@ from study_steps import RESULTS, files, ten_recordings
 import stopnet
 from stopnet import limits, processes
 from stopnet.errors import StopnetError
-from stopnet.study import work
+from stopnet.study import dispatch, work
 from stopnet.threads import cached
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -30,16 +30,16 @@ forks = pytest.mark.skipif(processes.START_METHOD != "fork", reason="only a fork
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(work, "group_samples", lambda device: 60_000)
-    monkeypatch.setattr(work, "free_memory", lambda: 1 << 40)
+    monkeypatch.setattr(dispatch, "group_samples", lambda device: 60_000)
+    monkeypatch.setattr(dispatch, "free_memory", lambda: 1 << 40)
 
 
 @pytest.fixture
 def started(monkeypatch):
     """The number of processes in each sharing."""
     counts = []
-    share = work.for_each_part
-    monkeypatch.setattr(work, "for_each_part", lambda *given: counts.append(given[-1]) or share(*given))
+    share = dispatch.for_each_part
+    monkeypatch.setattr(dispatch, "for_each_part", lambda *given: counts.append(given[-1]) or share(*given))
     return counts
 
 
@@ -76,7 +76,7 @@ def test_memory_limits_the_processes_and_few_recordings_need_none(monkeypatch, s
     ten_recordings()
     annotator = stopnet.Annotator(device="cpu", jobs=4)
     annotator.annotate(*sorted(Path("corpus").rglob("*.wav"))[:2])
-    monkeypatch.setattr(work, "free_memory", lambda: 3_000_000_000)
+    monkeypatch.setattr(dispatch, "free_memory", lambda: 3_000_000_000)
     annotator.annotate("corpus")
     assert started == [2]
     assert "--jobs must be" in refusal("annotate", "corpus", "-o", RESULTS, "--jobs", "0")
@@ -124,8 +124,8 @@ def test_a_full_disk_in_a_worker_stops_the_run(monkeypatch):
 def test_workers_end_with_the_command(number):
     ten_recordings()
     slows_after_two = (
-        "import sys, time; from stopnet.study import work; from stopnet.commands import main\n"
-        "work.group_samples, work.free_memory = lambda device: 60_000, lambda: 1 << 40\n"
+        "import sys, time; from stopnet.study import dispatch, work; from stopnet.commands import main\n"
+        "dispatch.group_samples, dispatch.free_memory = lambda device: 60_000, lambda: 1 << 40\n"
         "save, calls = work.save, iter([1, 1])\n"
         "work.save = lambda *all: (next(calls, 0) or print(flush=True) or time.sleep(1), save(*all))[1]\n"
         "main(sys.argv[1:])"

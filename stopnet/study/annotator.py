@@ -22,6 +22,7 @@ from stopnet.errors import SkippedFiles, require
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.progress import say, say_some
 from stopnet.study.account import Account
+from stopnet.study.dispatch import carry_out
 from stopnet.study.find import find
 from stopnet.study.folder import FolderError, Study, is_results_folder
 from stopnet.study.jobs import Job
@@ -34,7 +35,6 @@ from stopnet.study.options import Choices, Options, Shard, as_flags, checked, to
 from stopnet.study.plan import Plan, plan_study, with_phones
 from stopnet.study.records import KnownRecording
 from stopnet.study.words import ClipRepetitions, word_columns
-from stopnet.study.work import carry_out
 
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from stopnet.alignment.materials import load_materials
 from stopnet.alignment.scripts import expected_phones
@@ -52,13 +53,27 @@ def _labels_key(opened: OpenStudy, job: Job) -> str:
     return fingerprint(repr([files, marks, layout, speaker, job.materials.checksum]))
 
 
-def _phone_counts(job: Job, saved: Result | None) -> tuple[LabelCounts, bool]:
-    """Those of a recording's labels, or else of the words that it is to be aligned with, and whether it is."""
+class _Phones(NamedTuple):
+    """The `counts` of a recording's phone labels, or if it `is_aligned`, of the phones of its words."""
+
+    counts: LabelCounts
+    is_aligned: bool
+
+
+def _count_phones(job: Job, opened: OpenStudy | None) -> _Phones:
+    saved = opened.study.read_result(job.known) if opened and job.known else None
     if saved and saved.labels_key == job.labels_key:
-        return saved.script_counts or saved.label_counts, bool(saved.script_counts)
+        return _Phones(saved.script_counts or saved.label_counts, bool(saved.script_counts))
     labels = job.read_labels()
     expected = expected_phones(job.read_scripts(labels), job.materials)
-    return expected or labels.counts, bool(expected)
+    return _Phones(expected or labels.counts, bool(expected))
+
+
+def _with_labels_key(job: Job, opened: OpenStudy | None) -> Job:
+    if not (opened and job.known):
+        return job
+    job = replace(job, output_marks=marks_in_output(opened.study.directory / job.known.grid, job))
+    return replace(job, labels_key=_labels_key(opened, job))
 
 
 def with_phones(
@@ -68,35 +83,32 @@ def with_phones(
 
     Other shards' labels are counted too, so that all shards guess the same.
     """
-    load = functools.cache(load_phones)
+    read_phones = functools.cache(load_phones)
     read_materials = functools.cache(load_materials)
-    counts: dict[Path, LabelCounts] = {}
-    to_align: dict[Path, LabelCounts] = {}
+    counted: dict[Path, _Phones] = {}
     chosen: dict[Path, PhoneSet] = {}
-    mine = []
+    mine: list[tuple[Path, Job]] = []
     for position, job in enumerate(track(jobs, "Reading labels")):
         is_mine = shard is None or shard.takes(job.known.number if job.known else position)
+        path = job.known_as[-1]
         try:
-            job = replace(job, phones=load(job.options.phones)) if job.options.phones else job
-            job = replace(job, materials=read_materials(MaterialNames.of(job.options)))
-            saved = None
-            if opened and job.known:
-                saved = opened.study.read_result(job.known)
-                job = replace(job, output_marks=marks_in_output(opened.study.directory / job.known.grid, job))
-                job = replace(job, labels_key=_labels_key(opened, job))
-            own_counts, is_aligned = _phone_counts(job, saved)
-            (to_align if is_aligned else counts)[job.known_as[-1]] = own_counts
-            if is_aligned:
-                chosen[job.known_as[-1]] = job.materials.lexicon.read_as(job.chosen_phones)
-            elif job.options.phones:
-                chosen[job.known_as[-1]] = job.phones
-            mine += [job] if is_mine else []
+            phones = read_phones(job.options.phones) if job.options.phones else job.phones
+            job = replace(job, phones=phones, materials=read_materials(MaterialNames.of(job.options)))
+            job = _with_labels_key(job, opened)
+            counted[path] = _count_phones(job, opened)
         except (StopnetError, OSError) as error:
             if is_mine:
                 account.skip(job.recording.audio, error, job.asked_for)
-    phones = guess_alphabets(counts) | chosen
-    places = guess_places({path: count_coronals(phones[path], own) for path, own in (counts | to_align).items()})
-    return [replace(job, phones=phones[job.known_as[-1]], labelled_places=places[job.known_as[-1]]) for job in mine]
+            continue
+        if counted[path].is_aligned:
+            chosen[path] = job.materials.lexicon.read_as(job.chosen_phones)
+        elif job.options.phones:
+            chosen[path] = job.phones
+        if is_mine:
+            mine.append((path, job))
+    phone_sets = guess_alphabets({path: own.counts for path, own in counted.items() if not own.is_aligned}) | chosen
+    places = guess_places({path: count_coronals(phone_sets[path], own.counts) for path, own in counted.items()})
+    return [replace(job, phones=phone_sets[path], labelled_places=places[path]) for path, job in mine]
 
 
 def result_key(job: Job, counts: LabelCounts, models: Models) -> str:

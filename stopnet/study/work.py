@@ -1,33 +1,26 @@
-"""Carrying out a plan. A recording that fails, for any reason, is named and skipped."""
+"""Measuring, correcting and saving recordings in one process. One that fails, for any reason, is named and skipped."""
 
 import contextlib
-import functools
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from stopnet.corpus.audio import Audio
 from stopnet.corpus.excerpts import Excerpts
 from stopnet.devices import in_groups
-from stopnet.features.chunks import CHUNK
-from stopnet.landmarks.timeline import GROUP_GAP, group_samples, group_share
-from stopnet.limits import free_memory
+from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.models import Models
-from stopnet.processes import for_each_part
 from stopnet.progress import track
 from stopnet.study.account import Account
 from stopnet.study.correcting import correct
 from stopnet.study.folder import FolderError
 from stopnet.study.jobs import Job
-from stopnet.study.loading import Loaded, expected_samples, load_ahead
+from stopnet.study.loading import Loaded, load_ahead
 from stopnet.study.measure import Measured, measure
 from stopnet.study.opening import OpenStudy
-from stopnet.study.plan import Plan
 from stopnet.study.records import Corrected, Result
 from stopnet.study.save import save
-
-_PROCESS_MEMORY = 1_200_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -115,46 +108,3 @@ class Worker:
             assert self.opened and job.known
             if result := self.opened.study.read_result(job.known):
                 self._finish(job, result, self._corrected(job, result, None), None)
-
-
-def _measure_apart(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Account:
-    account = Account(keep_rows)
-    Worker(models, opened, account).measure(jobs)
-    return account
-
-
-def _share(worker: Worker, jobs: list[Job], processes: int) -> None:
-    """Processes take the recordings a group at a time.
-
-    One so long that the others would wait for it stays in this process, whose threads share it.
-    """
-    jobs = sorted(jobs, key=lambda job: -min(expected_samples(job), CHUNK))  # clips of one length fill their batches
-    sizes = [expected_samples(job) + GROUP_GAP for job in jobs]
-    longest = sum(sizes) / (2 * processes)
-    short = [index for index, size in enumerate(sizes) if size <= longest]
-    groups = in_groups(short, sizes.__getitem__, group_samples(worker.models.device))
-    parts = [[jobs[index] for index in group] for group in groups]
-    processes = min(processes, len(parts), free_memory() // _PROCESS_MEMORY)
-    if processes < 2 or worker.models.device.type != "cpu":
-        worker.measure(jobs)
-        return
-
-    def finished() -> Generator[Job, None, None]:
-        measure_apart = functools.partial(_measure_apart, worker.models, worker.opened, worker.account.keep_rows)
-        for part, account in for_each_part(measure_apart, parts, processes):
-            worker.account.absorb(account)
-            yield from part
-
-    with contextlib.closing(finished()) as done:
-        list(track(done, "Annotating", len(short)))
-    worker.measure([job for job, size in zip(jobs, sizes, strict=True) if size > longest])
-
-
-def carry_out(
-    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, account: Account, processes: int = 1
-) -> None:
-    for job in track(plan.correct, "Correcting"):
-        Worker(models_for(job), opened, account).correct(job)
-    for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job))):
-        jobs = list(run)
-        _share(Worker(models_for(jobs[0]), opened, account), jobs, processes)

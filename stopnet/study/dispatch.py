@@ -1,0 +1,66 @@
+"""Carrying out a plan: which process does which of its jobs."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Generator
+
+from stopnet.devices import in_groups
+from stopnet.features.chunks import CHUNK
+from stopnet.landmarks.timeline import GROUP_GAP, group_samples
+from stopnet.limits import free_memory
+from stopnet.measuring.models import Models
+from stopnet.processes import for_each_part
+from stopnet.progress import track
+from stopnet.study.account import Account
+from stopnet.study.jobs import Job
+from stopnet.study.loading import expected_samples
+from stopnet.study.opening import OpenStudy
+from stopnet.study.plan import Plan
+from stopnet.study.work import Worker
+
+_PROCESS_MEMORY = 1_200_000_000  # bytes
+
+
+def _measure_part(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Account:
+    account = Account(keep_rows)
+    Worker(models, opened, account).measure(jobs)
+    return account
+
+
+def _measure_in_processes(worker: Worker, parts: list[list[Job]], processes: int) -> Generator[Job, None, None]:
+    """Each job once its part is finished, and has been added to the `worker`'s account."""
+    measure_part = functools.partial(_measure_part, worker.models, worker.opened, worker.account.keep_rows)
+    for part, account in for_each_part(measure_part, parts, processes):
+        worker.account.absorb(account)
+        yield from part
+
+
+def _measure(worker: Worker, jobs: list[Job], processes: int) -> None:
+    """Processes take the recordings a group at a time.
+
+    One so long that the others would wait for it stays in this process, whose threads share it.
+    """
+    jobs = sorted(jobs, key=lambda job: -min(expected_samples(job), CHUNK))  # clips of one length fill their batches
+    sizes = [expected_samples(job) + GROUP_GAP for job in jobs]
+    longest = sum(sizes) / (2 * processes)
+    short = [index for index, size in enumerate(sizes) if size <= longest]
+    groups = in_groups(short, sizes.__getitem__, group_samples(worker.models.device))
+    parts = [[jobs[index] for index in group] for group in groups]
+    processes = min(processes, len(parts), free_memory() // _PROCESS_MEMORY)
+    if processes < 2 or worker.models.device.type != "cpu":
+        worker.measure(jobs)
+        return
+    with contextlib.closing(_measure_in_processes(worker, parts, processes)) as finished:
+        list(track(finished, "Annotating", len(short)))
+    worker.measure([job for job, size in zip(jobs, sizes, strict=True) if size > longest])
+
+
+def carry_out(
+    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, account: Account, processes: int = 1
+) -> None:
+    for job in track(plan.correct, "Correcting"):
+        Worker(models_for(job), opened, account).correct(job)
+    for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job))):
+        jobs = list(run)
+        _measure(Worker(models_for(jobs[0]), opened, account), jobs, processes)
