@@ -1,5 +1,6 @@
 """Sparing a command the work of managing memory. These hold for the whole process, so only commands use them."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -9,6 +10,7 @@ from types import ModuleType
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # their numbers in glibc's malloc.h
 _LARGEST_KEPT_BLOCK = 32 << 20  # bytes, which is the most that glibc allows
 _MOST_KEPT = 128 << 20
+_OBJECTS_A_COLLECTION = 50_000
 
 
 def keep_freed_memory() -> None:
@@ -21,6 +23,12 @@ def keep_freed_memory() -> None:
         library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
         library.mallopt(_TRIM_THRESHOLD, _MOST_KEPT)
         library.mallopt(_ARENA_MAX, 1)
+
+
+def collect_seldom() -> None:
+    """A table's rows and a library's classes are many, and none is garbage. Nor need any be sought at the exit."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def import_for_good(name: str) -> ModuleType:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stopnet import __version__
-from stopnet.allocator import import_for_good, keep_freed_memory
+from stopnet.allocator import collect_seldom, import_for_good, keep_freed_memory
 from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
 
@@ -182,6 +182,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe has no IPA
     keep_freed_memory()
+    collect_seldom()
     in_main_thread = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:

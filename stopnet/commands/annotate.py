@@ -1,6 +1,5 @@
 """`stopnet annotate`."""
 
-import gc
 from argparse import Namespace
 
 import torch
@@ -10,7 +9,6 @@ from stopnet.study.annotator import Annotator
 
 
 def run(arguments: Namespace) -> None:
-    gc.set_threshold(50_000)  # a table's rows are many, and none is garbage
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     cores = given.pop("jobs", usable_cores())
     options = {name: value for name, value in given.items() if name not in ("command", "paths", "model", "device")}
