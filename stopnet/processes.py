@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Container, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -46,14 +46,15 @@ def _serve(work: Callable[[Part], Value], parts: Sequence[Part], threads: int, p
     signal.signal(signal.SIGTERM, _stop_once)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(threads)
-    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+    try:
         for index in iter(parent.recv, None):
             messages = hold_messages()
             try:
                 parent.send((work(parts[index]), None, messages))
             except Exception as error:
                 parent.send((None, error, messages))
-    os._exit(0)  # a fork would otherwise wait for its parent's threads
+    finally:
+        os._exit(0)  # with no traceback for a signal, and no wait for the threads that a fork seems to have
 
 
 def _start(work: Callable[[Part], Value], parts: Sequence[Part], threads: int) -> tuple[Connection, BaseProcess]:
@@ -67,11 +68,13 @@ def _start(work: Callable[[Part], Value], parts: Sequence[Part], threads: int) -
     return ours, process
 
 
-def _stop(workers: dict[Connection, BaseProcess]) -> None:
+def _stop(workers: dict[Connection, BaseProcess], busy: Container[Connection]) -> None:
+    """All are told that no part is left, and those that are `busy` are interrupted."""
     for connection, process in workers.items():
         with contextlib.suppress(OSError):
-            connection.send(None)  # since a signal may fail to wake one that waits
-        process.terminate()
+            connection.send(None)
+        if connection in busy:
+            process.terminate()
     for connection, process in workers.items():
         process.join()
         connection.close()
@@ -92,13 +95,13 @@ def for_each_part(
     """Each part with its `work`, as they are finished. The `processes` share torch's threads, and end with this one."""
     threads = max(torch.get_num_threads() // processes, 1)
     workers = {}
+    given: dict[Any, int] = {}
     try:
         for _ in range(processes):
             connection, process = _start(work, parts, threads)
             workers[connection] = process
         waiting = list(reversed(range(len(parts))))
         idle: list[Any] = list(workers)
-        given: dict[Any, int] = {}
         while waiting or given:
             while waiting and idle:
                 worker = idle.pop()
@@ -110,4 +113,4 @@ def for_each_part(
     except (EOFError, ConnectionError):
         raise StopnetError(_KILLED) from None
     finally:
-        _stop(workers)
+        _stop(workers, given)

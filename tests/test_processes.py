@@ -94,6 +94,13 @@ def test_a_fork_can_use_several_threads_after_its_parent_has():
     assert sums == {1 << 20: 1 << 20, 1 << 21: 1 << 21}
 
 
+@forks
+def test_workers_end_without_a_word(capfd):
+    for _ in range(15):
+        assert dict(processes.for_each_part(abs, [-1, -2, -3], 2)) == {-1: 1, -2: 2, -3: 3}
+    assert not capfd.readouterr().err
+
+
 def _fill_the_disk():
     raise OSError(errno.ENOSPC, "No space left on device")
 
