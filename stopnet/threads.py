@@ -32,13 +32,13 @@ def for_each_batch(work: Callable[[Batch], Value], batches: Iterable[Batch], dev
     On a CPU each of torch's threads takes whole batches, so none waits for another, and their number changes no result.
     """
     work = torch.no_grad()(work)
-    if device.type != "cpu":
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads == 1:
         for batch in batches:
             with full_precision(device):
                 value = work(batch)
             yield value
         return
-    threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     waiting: deque[Future[Value]] = deque()
     try:

@@ -25,7 +25,7 @@ from stopnet.study.records import FORMAT, Corrected, Index, KnownRecording, Resu
 Stamp = list[int]  # a file's size, and the times at which it was last written and last changed
 INDEX = "stopnet.json"
 HIDDEN = ".stopnet"
-_RECORDING_LOCKS = 16
+_RECORDING_LOCKS = 128  # so that many processes seldom want the same
 _CHECKSUM_DIGITS = 16
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
 
