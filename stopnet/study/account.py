@@ -103,7 +103,8 @@ class Account:
         self.untargeted += len(result.untargeted)
         if result.label_counts:
             self.sources[result.said] += 1
-            reading = (job.phones.name, job.options.phones is None)
+            is_guessed = job.options.phones is None and result.source == PHONE_TIER
+            reading = (job.phones.name, is_guessed)
             self.phone_sets[reading] = job.phones
             self.label_counts[reading].update(result.label_counts)
         if not result.rows and not corrected.changes:

@@ -19,7 +19,8 @@ from stopnet.study.opening import OpenStudy
 from stopnet.study.plan import Plan
 from stopnet.study.work import Worker
 
-_PROCESS_MEMORY = 1_200_000_000  # bytes
+_PROCESS_MEMORY = 1_000_000_000  # bytes
+_SAMPLE_MEMORY = 4  # bytes more for each sample of its longest recording
 
 
 def _measure_part(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Account:
@@ -47,7 +48,8 @@ def _measure(worker: Worker, jobs: list[Job], processes: int) -> None:
     short = [index for index, size in enumerate(sizes) if size <= longest]
     groups = in_groups(short, sizes.__getitem__, group_samples(worker.models.device))
     parts = [[jobs[index] for index in group] for group in groups]
-    processes = min(processes, len(parts), free_memory() // _PROCESS_MEMORY)
+    memory = _PROCESS_MEMORY + _SAMPLE_MEMORY * max((sizes[index] for index in short), default=0)
+    processes = min(processes, len(parts), free_memory() // memory)
     if processes < 2 or worker.models.device.type != "cpu":
         worker.measure(jobs)
         return
