@@ -1,6 +1,7 @@
 """Syllables in isolation and in fast trains, cut from running speech, since corpora have few of them."""
 
 import random
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +14,24 @@ from stopnet.training.labelled_audio import LabelledAudio
 LENGTH = 600  # ms of a syllable with its silence
 ONSET = 220  # ms into that, where its burst or other onset lies
 _LONG_RELEASE = 35  # ms, from which a stop is aspirated
+_ACTIVE = 0.9  # a target above this is true
+_AT_BURST = slice(ONSET - 10, ONSET + 10)
+_VOICE_BAR = slice(detector.VOICE_BAR, detector.VOICE_BAR + 1)  # no columns, in targets without voicing
+_PREVOICED = slice(detector.PREVOICED, detector.PREVOICED + 1)
+
+
+class _Onset(NamedTuple):
+    """A `time` in ms, and the `kind` of syllable: `voiceless`, `voiced`, `prevoiced`, `click` or `other`."""
+
+    time: int
+    kind: str
+
+
+class _Added(NamedTuple):
+    """A syllable's `release` in ms, and the `peak` of its sound."""
+
+    release: int
+    peak: float
 
 
 def _samples(start: int, end: int) -> slice:
@@ -70,8 +89,7 @@ def _with_longer_aspiration(times: Tensor, voicing: int, release: int, added: in
     return torch.cat([times[:end], repeats, times[end:]])
 
 
-def _choose_onsets(active: Tensor, most: int, chance: random.Random) -> list[tuple[int, str]]:
-    """Times in ms, each with its kind: `voiceless`, `voiced`, `prevoiced`, `click` or `other`."""
+def _choose_onsets(active: Tensor, most: int, chance: random.Random) -> list[_Onset]:
     stops = [(time, "voiceless") for time in _onsets(active[:, detector.VOICELESS])]
     stops += [(time, kind) for time in _onsets(active[:, detector.VOICED]) for kind in ("voiced", "prevoiced")]
     stops = chance.sample(stops, min(len(stops), most))
@@ -81,7 +99,56 @@ def _choose_onsets(active: Tensor, most: int, chance: random.Random) -> list[tup
     unaspirated = [time for time, _ in stops if not active[time + _LONG_RELEASE, detector.RELEASE]]
     onsets += [(time, "click") for time in chance.sample(unaspirated, len(unaspirated) // 10)]
     chance.shuffle(onsets)
-    return onsets
+    return [_Onset(time, kind) for time, kind in onsets]
+
+
+def _add_syllable(syllable: LabelledAudio, speech: LabelledAudio, onset: _Onset, chance: random.Random) -> _Added:
+    """Copy what follows the `onset` from the `speech` into the silence of `syllable`."""
+    time, kind = onset
+    is_stop = kind != "other"
+    release_ends = speech.targets[time + 2 : time + 150, detector.RELEASE_END] > _ACTIVE
+    release = int(release_ends.byte().argmax()) + 2 if is_stop else 60
+    length = release + chance.randint(40, 200)
+    lead = 4 if is_stop else 0
+    times = torch.arange(time - lead, time + length)
+    is_aspirated = kind == "voiceless" and release >= _LONG_RELEASE
+    if is_aspirated and chance.random() < 0.5:
+        added = chance.randint(10, min(110, LENGTH - ONSET - length))
+        times = _with_longer_aspiration(times, lead + release, release, added)
+        release += added
+        length += added
+    piece = speech.samples.view(-1, MS)[times].flatten().float()
+    if is_aspirated and chance.random() < 0.3:  # as weak as a /p/ can be
+        rise = torch.linspace(chance.uniform(0.25, 0.6), 1, chance.randint(15, _LONG_RELEASE) * MS)
+        piece[: len(rise)] *= rise.square()
+    sound = faded(piece, 2 if is_stop else 25, chance.randint(1, 30))
+    syllable.samples[_samples(ONSET - lead, ONSET + length)] += sound
+    syllable.targets[ONSET : ONSET + length] = speech.targets[times[lead:]]
+    return _Added(release, float(piece.abs().max()))
+
+
+def _add_click(syllable: LabelledAudio, added: _Added, chance: random.Random, generator: torch.Generator) -> None:
+    """Just before the burst, which is then no stop's."""
+    start = ONSET - chance.randint(3, 25)
+    end = ONSET + added.release + 12
+    syllable.samples[_samples(start, start + 60)] += _click(added.peak, chance, generator)
+    syllable.targets[start:end] = UNKNOWN
+    syllable.targets[start:end, detector.BURSTS] = 0
+
+
+def _add_prevoicing(syllable: LabelledAudio, speech: LabelledAudio, voicing: int, chance: random.Random) -> None:
+    """A voice bar, made of the vowel that starts at the ms `voicing` in the `speech`, if there is one."""
+    if not (speech.targets[voicing + 5 : voicing + 50, detector.SONORANT] > _ACTIVE).all():
+        return
+    gap = chance.choice([0, 0, 0, chance.randint(5, 30)])  # a bar may fade before its burst
+    end = ONSET - gap
+    start = end - chance.randint(30, 170)
+    vowel = speech.samples[_samples(voicing + 10, voicing + 50)].float()
+    syllable.samples[_samples(start, end)] += _voice_bar(vowel, end - start, chance)
+    syllable.targets[start + 2 : end, _VOICE_BAR] = 1
+    syllable.targets[_AT_BURST, _PREVOICED] = 1
+    syllable.targets[start:ONSET, detector.CLOSURE] = 1
+    syllable.targets[start:ONSET, detector.SILENCE] = 0
 
 
 def isolated_syllables(speech: LabelledAudio, seed: int, most: int) -> LabelledAudio:
@@ -92,56 +159,25 @@ def isolated_syllables(speech: LabelledAudio, seed: int, most: int) -> LabelledA
     """
     chance = random.Random(seed)
     generator = torch.Generator().manual_seed(seed)
-    active = speech.targets > 0.9
-    onsets = _choose_onsets(active, most, chance)
+    onsets = _choose_onsets(speech.targets > _ACTIVE, most, chance)
     sounds = torch.randn(len(onsets), LENGTH * MS, generator=generator)
     sounds *= 10 ** (-2 - 2 * torch.rand(len(onsets), 1, generator=generator))
-    all_targets = speech.targets.new_zeros(len(onsets), LENGTH, speech.targets.shape[1])
-    all_targets[:, :, detector.SILENCE] = 1
-    voice_bar = slice(detector.VOICE_BAR, detector.VOICE_BAR + 1)  # no columns, in targets without voicing
-    prevoiced = slice(detector.PREVOICED, detector.PREVOICED + 1)
-    all_targets[:, :, prevoiced] = UNKNOWN
-    for sound, targets, (time, kind) in zip(sounds, all_targets, onsets, strict=True):
-        is_stop = kind != "other"
-        release = int(active[time + 2 : time + 150, detector.RELEASE_END].byte().argmax()) + 2 if is_stop else 60
-        length = release + chance.randint(40, 200)
-        lead = 4 if is_stop else 0
-        times = torch.arange(time - lead, time + length)
-        is_aspirated = kind == "voiceless" and release >= _LONG_RELEASE
-        if is_aspirated and chance.random() < 0.5:
-            added = chance.randint(10, min(110, LENGTH - ONSET - length))
-            times = _with_longer_aspiration(times, lead + release, release, added)
-            release += added
-            length += added
-        piece = speech.samples.view(-1, MS)[times].flatten().float()
-        if is_aspirated and chance.random() < 0.3:  # as weak as a /p/ can be
-            rise = torch.linspace(chance.uniform(0.25, 0.6), 1, chance.randint(15, _LONG_RELEASE) * MS)
-            piece[: len(rise)] *= rise.square()
-        sound[_samples(ONSET - lead, ONSET + length)] += faded(piece, 2 if is_stop else 25, chance.randint(1, 30))
-        targets[ONSET : ONSET + length] = speech.targets[times[lead:]]
-        if not is_stop:
-            continue
-        if kind == "click":
-            start = ONSET - chance.randint(3, 25)
-            sound[_samples(start, start + 60)] += _click(float(piece.abs().max()), chance, generator)
-            targets[start : ONSET + release + 12] = UNKNOWN
-            targets[start : ONSET + release + 12, detector.BURSTS] = 0
-            continue
-        targets[ONSET - 12 : ONSET, detector.BURSTS] = speech.targets[time - 12 : time, detector.BURSTS]
-        targets[ONSET - 10 : ONSET + 10, prevoiced] = 0
-        voicing = time + release  # of a voiced stop, whose release keeps its length
-        if kind == "prevoiced" and active[voicing + 5 : voicing + 50, detector.SONORANT].all():
-            gap = chance.choice([0, 0, 0, chance.randint(5, 30)])  # a bar may fade before its burst
-            lead = chance.randint(30, 170) + gap
-            vowel = speech.samples[_samples(voicing + 10, voicing + 50)].float()
-            sound[_samples(ONSET - lead, ONSET - gap)] += _voice_bar(vowel, lead - gap, chance)
-            targets[ONSET - lead + 2 : ONSET - gap, voice_bar] = 1
-            targets[ONSET - 10 : ONSET + 10, prevoiced] = 1
-            targets[ONSET - lead : ONSET, detector.CLOSURE] = 1
-            targets[ONSET - lead : ONSET, detector.SILENCE] = 0
-        if chance.random() < 0.3:
-            sound[_samples(ONSET, ONSET + 100)] += _puff(chance)
-    return LabelledAudio(sounds.flatten().half(), all_targets.flatten(0, 1))
+    targets = speech.targets.new_zeros(len(onsets), LENGTH, speech.targets.shape[1])
+    targets[:, :, detector.SILENCE] = 1
+    targets[:, :, _PREVOICED] = UNKNOWN
+    for syllable, onset in zip(map(LabelledAudio, sounds, targets), onsets, strict=True):
+        added = _add_syllable(syllable, speech, onset, chance)
+        if onset.kind == "click":
+            _add_click(syllable, added, chance, generator)
+        elif onset.kind != "other":
+            rising_bursts = speech.targets[onset.time - 12 : onset.time, detector.BURSTS]
+            syllable.targets[ONSET - 12 : ONSET, detector.BURSTS] = rising_bursts
+            syllable.targets[_AT_BURST, _PREVOICED] = 0
+            if onset.kind == "prevoiced":
+                _add_prevoicing(syllable, speech, onset.time + added.release, chance)
+            if chance.random() < 0.3:
+                syllable.samples[_samples(ONSET, ONSET + 100)] += _puff(chance)
+    return LabelledAudio(sounds.flatten().half(), targets.flatten(0, 1))
 
 
 def in_trains(syllables: LabelledAudio, seed: int) -> LabelledAudio:
