@@ -132,8 +132,8 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
     advice = "Give --marks again, for a tier of voicing onsets."
     require(sources or not incomplete, f"The {incomplete:,} mark(s) in {tiers} are bursts only. {advice}")
     require(sources or not account.skipped, f"No marks could be read. {next(iter(account.skipped), '')}")
-    wanted = f"marks in a tier {tiers}" if options.marks else "corrections"
-    require(sources, f"No {wanted} were found in {places}, among {len(jobs):,} recording(s).")
+    require(sources or options.marks, f"No corrections were found in {places}. Make some with stopnet review.")
+    require(sources, f"No marks in a tier {tiers} were found in {places}, among {len(jobs):,} recording(s).")
     say_some("Notices", notices)
     say_some("Recordings without marks", unmarked)
     say_some("Label files left unused", found.unused)
