@@ -131,7 +131,8 @@ def test_a_full_disk_in_a_worker_stops_the_run(monkeypatch):
 def test_workers_end_with_the_command(number):
     ten_recordings()
     slows_after_two = (
-        "import sys, time; from stopnet.study import dispatch, work; from stopnet.commands import main\n"
+        "import signal, sys, time; from stopnet.study import dispatch, work; from stopnet.commands import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # which a background job starts without
         "dispatch.group_samples, dispatch.free_memory = lambda device: 60_000, lambda: 1 << 40\n"
         "save, calls = work.save, iter([1, 1])\n"
         "work.save = lambda *all: (next(calls, 0) or print(flush=True) or time.sleep(1), save(*all))[1]\n"
