@@ -1,7 +1,6 @@
 """One speaker's aligned words, and the labels that they make."""
 
 import functools
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from stopnet.alignment.lexicon import Word
 from stopnet.alignment.scores import ANYTHING, SILENT, frame_at, start_of
 from stopnet.alignment.scripts import Script
 from stopnet.alignment.words import GOOD_FIT, AlignedWord
+from stopnet.corpus.stops import any_between
 from stopnet.corpus.utterance import MS, Interval, Utterance
 from stopnet.errors import require
 
@@ -51,12 +51,9 @@ class Alignment:
     @property
     def has_unnamed_carrier(self) -> bool:
         """Whether the list's readings mostly have stray speech right beside them."""
-        stray_edges = sorted(time for interval in self.stray for time in interval[:2])
+        stray_edges = sorted(time for start, end, _ in self.stray for time in (start, end))
         spans = [word.interval for word in self.words if word.item and not self.script.texts]
-        beside = sum(
-            bisect_left(stray_edges, start - _BESIDE) < bisect_left(stray_edges, end + _BESIDE)
-            for start, end, _ in spans
-        )
+        beside = sum(any_between(stray_edges, start - _BESIDE, end + _BESIDE) for start, end, _ in spans)
         return len(spans) >= _ENOUGH_TO_JUDGE and beside > _MOSTLY * len(spans)
 
     def check_fit(self) -> None:

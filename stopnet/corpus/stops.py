@@ -69,6 +69,11 @@ def intervals_near(intervals: Sequence[Sequence[Any]], start: int, end: int) -> 
     return tuple(Interval(*each) for each in intervals[max(first - 1, 0) : last])
 
 
+def any_between(times: Sequence[int], start: int, end: int) -> bool:
+    """Whether any of the sorted `times` lies in `[start, end)`."""
+    return bisect_left(times, start) < bisect_left(times, end)
+
+
 def label_at(intervals: Sequence[Interval], time: int) -> str:
     interval = interval_at(intervals, time)
     return interval.label if interval else ""

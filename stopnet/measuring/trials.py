@@ -1,7 +1,6 @@
 """Finding trains of syllables, as in pa-ta-ka: from long labels, or from the pauses around them."""
 
 import itertools
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from stopnet.corpus.labels import Labels
 from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.stops import any_between
 from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
 
 Span = tuple[int, int]  # in samples
@@ -79,15 +79,16 @@ def vowel_spans(is_vowel: Tensor, bursts: Sequence[int]) -> list[Span]:
 
 
 def _between_pauses(vowels: list[Span], bursts: Sequence[int]) -> list[Trial]:
-    breaks = [
-        index + 1 for index, (one, next_one) in enumerate(itertools.pairwise(vowels)) if next_one[0] - one[1] > _PAUSE
-    ]
+    gaps = [next_start - end for (_, end), (next_start, _) in itertools.pairwise(vowels)]
+    breaks = [index for index, gap in enumerate(gaps, 1) if gap > _PAUSE]
     trials = []
     for run in (vowels[first:last] for first, last in itertools.pairwise([0, *breaks, len(vowels)])):
         if len(run) < _FEWEST_SYLLABLES:
             continue
-        trial = Trial(max(run[0][0] - _LONGEST_RELEASE, 0), run[-1][1], "", run)
-        with_stops = sum(bisect_left(bursts, start) < bisect_left(bursts, end) for start, end in trial.burst_spans())
+        first_start, _ = run[0]
+        _, last_end = run[-1]
+        trial = Trial(max(first_start - _LONGEST_RELEASE, 0), last_end, "", run)
+        with_stops = sum(any_between(bursts, start, end) for start, end in trial.burst_spans())
         trials += [trial] if with_stops >= _LEAST_WITH_STOPS * len(run) else []
     return trials
 

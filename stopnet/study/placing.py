@@ -1,7 +1,6 @@
 """Which recording, which speaker and which row each entry of the ledger belongs to."""
 
 import math
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from stopnet.corpus.audio import Audio
-from stopnet.corpus.stops import MARK_REACH
+from stopnet.corpus.stops import MARK_REACH, any_between
 from stopnet.corpus.utterance import MS
 from stopnet.grouping import grouped
 from stopnet.measuring.columns import Row
@@ -57,10 +56,6 @@ def assign(entries: Iterable[Correction], recordings: Sequence[KnownRecording]) 
     return {number: sorted(own, key=lambda entry: entry.number) for number, own in assigned.items()}
 
 
-def _has_burst_near(bursts: Sequence[int], time: int, reach: int) -> bool:
-    return bisect_left(bursts, time - reach) < bisect_left(bursts, time + reach + 1)
-
-
 def _owner_of(
     correction: Correction, speakers: Sequence[SpeakerLabels], bursts: Mapping[str, list[int]], checksum: str
 ) -> SpeakerLabels | None:
@@ -72,7 +67,8 @@ def _owner_of(
     possible = [each for each in speakers if None in (channel, each.channel) or channel == each.channel]
 
     def has_the_stop(speaker: SpeakerLabels, reach: int) -> bool:
-        return not correction.added and _has_burst_near(bursts.get(speaker.owner, []), correction.stop, reach)
+        own_bursts = bursts.get(speaker.owner, [])
+        return not correction.added and any_between(own_bursts, correction.stop - reach, correction.stop + reach + 1)
 
     is_nameless = len(speakers) == 1 and "" in (correction.owner, speakers[0].owner)
     named = [each for each in possible if each.owner == correction.owner or is_nameless]
