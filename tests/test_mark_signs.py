@@ -8,18 +8,12 @@ import pytest
 import scipy.signal
 from studies import GRID, SPEECH, UTTERANCE, save, with_tier
 
-import stopnet
 from stopnet.corpus.phones import load_phones
 from stopnet.corpus.source import Source
 from stopnet.corpus.stops import find_stops
 from stopnet.corpus.textgrid import Tier
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
-
-
-@pytest.fixture(scope="module")
-def annotator():
-    return stopnet.Annotator(frames=False)
 
 
 @pytest.fixture(scope="module")

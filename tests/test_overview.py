@@ -14,7 +14,6 @@ import scipy.signal
 from conftest import refusal
 from studies import GRID, SPEECH, marked_corpus, save, save_sentence, table
 
-import stopnet
 from stopnet.commands import main
 from stopnet.corpus.textgrid import interval_tier
 from stopnet.files import write_csv
@@ -31,11 +30,6 @@ PROBE = """<script>addEventListener("load", async () => {
   const broken = [...document.querySelectorAll("audio")].filter((sound) => sound.error || !sound.duration);
   document.title = `${pictures.length} pictures, ${broken.length} broken sounds`;
 });</script>"""
-
-
-@pytest.fixture(scope="module")
-def annotator():
-    return stopnet.Annotator(frames=False)
 
 
 @pytest.fixture(autouse=True)

@@ -18,11 +18,6 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 @pytest.fixture(scope="module")
-def annotator():
-    return stopnet.Annotator(frames=False)
-
-
-@pytest.fixture(scope="module")
 def clean(annotator, tmp_path_factory):
     return annotator(save(tmp_path_factory.mktemp("clean") / "a.wav"))
 

@@ -9,7 +9,6 @@ import soundfile
 from conftest import QUICK_GMM, as_textgrid, train
 from studies import GRID, UTTERANCES, save, table, with_phones
 
-import stopnet
 from stopnet.corpus.alphabets import guess_alphabet, guess_alphabets
 from stopnet.corpus.articulation import TABLE, read_feature_table
 from stopnet.corpus.phones import load_phones
@@ -18,11 +17,6 @@ from stopnet.corpus.textgrid import write_textgrid
 from stopnet.corpus.utterance import Interval, Utterance
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
-
-
-@pytest.fixture(scope="module")
-def annotator():
-    return stopnet.Annotator(frames=False)
 
 
 def utterance_of(labels):
