@@ -114,7 +114,11 @@ class Decoder:
     def keeps_time(self) -> bool:
         """Whether the stamps lead the audio by as much at the end as at the start. In a live recording they drift."""
         leads = np.subtract(self._stamps.time, self._stamps.decoded)
-        return not len(leads) or abs(median(leads[:_STEADY].tolist()) - median(leads[-_STEADY:].tolist())) < _DRIFT
+        if not len(leads):
+            return True
+        at_start = median(leads[:_STEADY].tolist())
+        at_end = median(leads[-_STEADY:].tolist())
+        return abs(at_start - at_end) < _DRIFT
 
     def _stamped_from_here(self, seconds: float) -> tuple[list[av.AudioFrame], float | None]:
         """The next `seconds` of frames, and the time at which they start, as most of their stamps have it."""

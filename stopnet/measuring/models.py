@@ -25,6 +25,8 @@ from stopnet.model.storage import bundled_names, load_bundled, load_model
 from stopnet.networks.folding import with_folded_norms
 from stopnet.tokens.spans import Span
 
+_PADDING_STEP = 50 * MS  # so that segments of many lengths share a few shapes of batch
+
 
 @dataclass(frozen=True)
 class Models:
@@ -86,7 +88,7 @@ class Models:
 
     def place(self, segments: Segments) -> Tensor:
         """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch."""
-        step = 1 if self.span.has_one_length else 50 * MS
+        step = 1 if self.span.has_one_length else _PADDING_STEP
         features = extract_repeatably(self._stop_front_end, segments, self.device, step).double()
         logits = {name: head(features) / self.stops.temperatures[name][0] for name, head in self._stop_heads.items()}
         coronal_logits = logits[CORONAL_TASK] if needs_coronal_task(self.stops, self.places) else None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from stopnet.corpus.mark_labels import alphabet_of
 from stopnet.corpus.signs import with_sign
@@ -105,6 +106,13 @@ def _only_what_was_marked(tokens: list[Token], table: StopTable) -> StopTable:
     )
 
 
+def _is_vowel(output: DetectorOutput, source: UtteranceAudio, offset: int) -> Tensor:
+    """`(milliseconds,)` on the CPU, for a source whose audio starts at `offset` on the timeline."""
+    start = offset // MS
+    end = start + source.audio.length // MS
+    return (output.logits[start:end, VOWEL] > 0).cpu()
+
+
 @torch.no_grad()
 def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
     """Every stop of every source, in their order. Sources that share an `Audio` share the detector's work."""
@@ -122,9 +130,5 @@ def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
         tokens = settled
         table = decode(output, constraints_of(tokens), models.decoder)
     tokens = list(map(_with_extent, tokens, table.start.tolist(), table.end.tolist()))
-    is_vowel = {
-        id(source): (output.logits[offsets[id(source.audio)] // MS :][: source.audio.length // MS, VOWEL] > 0).cpu()
-        for source in sources
-        if source.wants_vowels
-    }
+    is_vowel = {id(each): _is_vowel(output, each, offsets[id(each.audio)]) for each in sources if each.wants_vowels}
     return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models, is_vowel)

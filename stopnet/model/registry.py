@@ -94,9 +94,11 @@ def build(spec: Spec) -> Any:
 
 def _arguments(module: nn.Module) -> dict[str, Any]:
     """One of stopnet's modules may say in its `settings` what they are, or what they have since become."""
-    known = [vars(module).get("made_with"), vars(module).get("settings") if type(module) in _NAMES else None]
-    require(known != [None, None], f"{type(module).__name__} was built neither from a _target_ nor by make.")
-    return (known[0] or {}) | (known[1] or {})
+    made_with = vars(module).get("made_with")
+    settings = vars(module).get("settings") if type(module) in _NAMES else None
+    are_known = made_with is not None or settings is not None
+    require(are_known, f"{type(module).__name__} was built neither from a _target_ nor by make.")
+    return (made_with or {}) | (settings or {})
 
 
 def describe(value: Any) -> Any:

@@ -39,8 +39,10 @@ def accuracy_table(title: str, scores: Scores, unit: str) -> Section:
     for task, systems in scores.items():
         cells = [with_interval(systems[name]) if name in systems else None for name in names]
         count = max(score["count"] for score in systems.values())
-        rows.append([task, *cells, *[majority_of(systems)] * has_classes, count])
-    return Section(title, "Percent, with 95% intervals.", ["", *names, *[MAJORITY] * has_classes, unit], rows)
+        majority_cell = [majority_of(systems)] if has_classes else []
+        rows.append([task, *cells, *majority_cell, count])
+    majority_column = [MAJORITY] if has_classes else []
+    return Section(title, "Percent, with 95% intervals.", ["", *names, *majority_column, unit], rows)
 
 
 def significance_table(title: str, text: str, values: dict[str, dict[str, float]]) -> list[Section]:

@@ -87,11 +87,9 @@ class Methods:
         elif not self.from_marks:
             yield f"None of the {_count(len(rows), 'stop')} was checked by hand."
         lacking = len(rows) - statuses["ok"] - statuses["doubtful"] - statuses["excluded"]
-        losses = [
-            f"{statuses['doubtful']:,} doubtful" * bool(statuses["doubtful"]),
-            f"{lacking:,} without a VOT" * bool(lacking),
-        ]
-        left_out = f", leaving out {_joined(list(filter(None, losses)))}" if any(losses) else ""
+        lost = {"doubtful": statuses["doubtful"], "without a VOT": lacking}
+        losses = [f"{count:,} {reason}" for reason, count in lost.items() if count]
+        left_out = f", leaving out {_joined(losses)}" if losses else ""
         yield f"The summaries are of {_count(statuses['ok'], 'stop')}{left_out}."
 
     def paragraph(self, rows: Sequence[Row], pronounced_by: Sequence[str], compares_groups: bool) -> str:

@@ -136,7 +136,8 @@ class BundleRecipe:
         """The `close`ly labelled corpus comes first. If no other is for pretraining, half of its speakers are."""
         listed = [(Path(self.data, about.folder), about) for about in self.corpora] if self.data else []
         if self.extra:
-            listed.append((Path(self.extra), AlignedCorpus(self.extra, Weights(0.3, 0.3, 0.3, 0.3), pretraining=1.0)))
+            weights = Weights(stops=0.3, landmarks=0.3, frames=0.3, aligner=0.3)
+            listed.append((Path(self.extra), AlignedCorpus(self.extra, weights, pretraining=1.0)))
         others = [Part.dealt(Source("textgrid", str(folder)).read(), about, folds, seed) for folder, about in listed]
         share = 0.0 if any(part.pretraining.utterances for part in others) else 0.5
         return [Part.dealt(close, AlignedCorpus(close.title, self.weights, share), folds, seed), *others]

@@ -104,7 +104,8 @@ class StopScores:
         for system, row in rows.items():
             chances = [row[f"p_{place}"] for place in MAIN_PLACES]
             right = row["place"] is not None and chances.index(max(chances)) == truth
-            for task in ["place", f"place_{letters}", *["place_geminates"] * ("ː" in stop.phone)]:
+            geminate_task = ["place_geminates"] if "ː" in stop.phone else []
+            for task in ["place", f"place_{letters}", *geminate_task]:
                 self.hits[task, system].append(right)
                 self.classes[task, system][truth] += 1
             if row["place"]:
