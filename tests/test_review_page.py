@@ -87,12 +87,14 @@ def test_a_review_by_keyboard_and_pointer(open_page, annotator):
     at_stop(page, 1)
     assert decisions() == ["marked", "marked"] and page.evaluate("sounds") == 2
     press(page, "f", "m")
+    expect(page.get_by_role("dialog")).to_be_visible()
     page.keyboard.type("a note, nx")
     press(page, "Enter", "Enter")
     at_stop(page, 2)
     press(page, "x", "4")
     at_stop(page, 3)
     press(page, "n")
+    at_stop(page, 4)
     expect(page.locator(".count")).to_contain_text("4 of")
     press(page, "u")
     at_stop(page, 3)
@@ -113,6 +115,25 @@ def test_a_review_by_keyboard_and_pointer(open_page, annotator):
     assert (placed["place"], float(placed["vot_ms"])) == ("velar", first + 6)
     noted = {row["note"]: row for row in table(RESULTS)}
     assert float(noted["a note, nx"]["vot_ms"]) < 0 and noted["noise"]["status"] == "excluded"
+
+
+def test_a_drag_never_moves_a_line_of_the_next_stop(open_page):
+    page, _ = open_page("vot_ms>0")
+    held = []
+    page.route("**/decisions", lambda route: held.append(route), times=1)
+    box = page.locator(".picture").bounding_box()
+    with page.expect_request("**/decisions"):
+        press(page, "Enter")
+    page.mouse.move(box["x"] + 0.8 * box["width"], 300)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.85 * box["width"], 300)
+    held[0].continue_()
+    at_stop(page, 1)
+    page.mouse.move(box["x"] + 0.9 * box["width"], 300)
+    page.mouse.up()
+    press(page, "ArrowDown")
+    at_stop(page, 2)
+    assert decisions() == ["accepted"]
 
 
 def test_the_grid_a_missed_stop_and_a_server_that_is_gone(open_page):

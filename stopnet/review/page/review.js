@@ -47,6 +47,7 @@ export class Review {
   ceiling = CEILINGS[0];
   history = [];
   waiting = Promise.resolve();
+  polling = Promise.resolve();
 
   constructor(render) {
     this.render = () => render(this);
@@ -70,9 +71,13 @@ export class Review {
     await this.show(this.about.first ?? 0);
   }
 
-  async poll() {
-    this.about = await server.getReview().catch((error) => ({ ...this.about, problem: error.message }));
-    this.render();
+  /** Ask for the progress, after any earlier poll, so that an old answer never replaces a newer one. */
+  poll() {
+    this.polling = this.polling.then(async () => {
+      this.about = await server.getReview().catch((error) => ({ ...this.about, problem: error.message }));
+      this.render();
+    });
+    return this.polling;
   }
 
   get isBlind() {
@@ -207,7 +212,7 @@ export class Review {
   async finishAdding() {
     const { position } = this.shown.stop;
     this.history.push([await server.postStop({ position, decision: "accepted", ...this.draft })]);
-    this.poll();
+    await this.poll(); // the queue is longer now
     await this.show(position);
     this.message = "The stop is added, at the end of the queue.";
   }

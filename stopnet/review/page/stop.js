@@ -90,24 +90,27 @@ export function Stop({ review }) {
   const { shown, draft } = review;
   const { stop, view, excerpt } = shown;
   const others = (excerpt?.bursts ?? []).filter((time) => review.isAdding || time !== stop.automatic.burst);
+  // Another stop may have come by the time an action has its turn, and the pointer's time means nothing there.
+  const runOnThisStop = (action) => review.run(() => review.shown.stop.position === stop.position && action());
   const pointing = {
     onGrab: (line, time) =>
-      review.run(() => {
+      runOnThisStop(() => {
         const { burst, voicing } = review.draft.marks;
         const isSecondClick = review.selected === "burst" && burst !== null && voicing === null;
         review.selected = line ?? (isSecondClick ? "voicing" : review.selected);
         if (!line) review.place(review.selected, time);
       }),
-    onDrag: (time) => review.run(() => review.place(review.selected, time)),
+    onDrag: (time) => runOnThisStop(() => review.place(review.selected, time)),
     onWheel: (event, time) => {
       const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
-      review.run(() => (isSideways ? review.pan(event.deltaX / 1000) : review.zoomBy(1.002 ** event.deltaY, time)));
+      runOnThisStop(() => (isSideways ? review.pan(event.deltaX / 1000) : review.zoomBy(1.002 ** event.deltaY, time)));
     },
   };
   const showsFocus = !review.isAdding && (review.isBlind || draft.marks.burst === null);
   return html` <${Heading} review=${review} />
     <section class="stage" data-position=${stop.position}>
       <${Picture}
+        key=${stop.position}
         shown=${shown}
         marks=${draft.marks}
         ceiling=${review.ceiling}
