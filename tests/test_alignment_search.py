@@ -7,13 +7,15 @@ import pytest
 import torch
 
 from stopnet.alignment import passages
+from stopnet.alignment.carriers import learn_carrier
 from stopnet.alignment.graph import HURRY_COST, Graph
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.order import MOVES, RUNS, forward_backward
 from stopnet.alignment.passages import Passage, cut_short
+from stopnet.alignment.readings import find_readings
 from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, NOTHING, SILENT, PhoneClasses
 from stopnet.alignment.search import best_paths
-from stopnet.alignment.spotting import Phrases, spot
+from stopnet.alignment.spotting import Phrases, in_steps, spot
 from stopnet.alignment.words import time_words
 from stopnet.corpus.phones import load_phones
 
@@ -75,10 +77,13 @@ def test_a_batch_of_graphs_gets_the_best_paths():
         assert best_paths([graph], [own]) == [path]
 
 
-def test_spotting_finds_the_best_stretch_for_each_phrase():
+@pytest.mark.parametrize("most_edge_gain", [0, 30])
+def test_spotting_finds_the_best_stretch_for_each_phrase(most_edge_gain):
     steps = random_scores(12)
     gains = (steps - steps[ANYTHING]).numpy() / NAT
-    spots = spot(steps, Phrases([[word("p a")], [Word("unknown")], [word("i"), word("s")]], CLASSES), least_gain=-1e4)
+    start_gains, end_gains = torch.randint(most_edge_gain + 1, (2, 13), dtype=torch.int32)
+    phrases = Phrases([[word("p a")], [Word("unknown")], [word("i"), word("s")]], CLASSES)
+    spots = spot(steps, phrases, least_gain=-1e4, edge_gains=(NAT * start_gains, NAT * end_gains))
     assert set(spots.phrases.tolist()) == {0, 2}
     for phrase, labels in ((0, ["p", "a"]), (2, ["i", "", "s"])):
         offers = []
@@ -86,11 +91,48 @@ def test_spotting_finds_the_best_stretch_for_each_phrase():
             parts = list(zip(labels, edges, edges[1:], strict=False))
             if all(start < end for label, start, end in parts if label):
                 gain = sum(gains[CLASSES.of(label)[0], start:end].sum() for label, start, end in parts)
+                gain += int(start_gains[edges[0]] + end_gains[edges[-1]])
                 hurried = sum(end - start == 1 for label, start, end in parts if label)
                 offers.append((gain - hurried * HURRY_COST / NAT, edges[0], edges[-1]))
         own = spots.only(spots.phrases == phrase)
         _, start, end, gain = (column.item() for column in own.only(own.gains.argmax()))
         assert (gain, start, end) in offers and gain == max(offers)[0]
+
+
+RHYMES = [f"{first} {vowel} {last}" for first in "ptk" for vowel in "ai" for last in "ptk"]
+
+
+def list_session(spoken_items, before="", after=""):
+    """Its scores, with a pause after each of `spoken_items`, and the frames where they start."""
+    sounds = []
+    starts = []
+    for item in spoken_items:
+        starts.append(len(sounds) + 9 * len(before.split()))
+        sounds += [CLASSES.of(phone)[0] for phone in f"{before} {item} {after}".split() for _ in range(9)]
+        sounds += [SILENT] * 60
+    return clear_scores(sounds), starts
+
+
+@pytest.mark.parametrize(("before", "after"), [("p a s", "t i n"), ("p a s", ""), ("", "t i n")])
+def test_an_unnamed_carrier_is_learned_although_its_words_are_like_the_items(before, after):
+    order = np.random.default_rng(0).permutation(len(RHYMES)).tolist()
+    scores, starts = list_session([RHYMES[item] for item in order], before, after)
+    phrases = Phrases([[word(item)] for item in RHYMES], CLASSES)
+    readings = find_readings(scores, phrases, range(len(RHYMES)), is_clip=False)
+    assert [(each.item, each.start) for each in readings] == list(zip(order, starts, strict=True))
+    steps = in_steps(scores)
+    carrier = learn_carrier(steps, spot(steps, phrases))
+    assert [bool(side.gains.any()) for side in carrier] == [bool(before), bool(after)]
+
+
+@pytest.mark.parametrize("list_length", [2, 3, len(RHYMES)])
+def test_quick_repetitions_are_no_carrier(list_length):
+    """The speaker's vowels are not the list's, so what was heard once fits its repetitions better than any item."""
+    items = RHYMES[:list_length]
+    scores, _ = list_session([" ".join([item.replace("a", "a o").replace("i", "i e")] * 3) for item in items * 3])
+    steps = in_steps(scores)
+    spots = spot(steps, Phrases([[word(item)] for item in items], CLASSES), least_gain=-20)
+    assert (spots.gains > 0).any() and not learn_carrier(steps, spots).is_heard
 
 
 def test_the_order_of_a_list_gives_the_posteriors_of_every_possible_reading():

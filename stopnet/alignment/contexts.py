@@ -1,4 +1,4 @@
-"""What is heard around the readings of a list: a pause in one study, and a carrier phrase in another."""
+"""What is heard around the readings of a list: mostly a pause, or what is left of a carrier phrase."""
 
 import numpy as np
 from torch import Tensor

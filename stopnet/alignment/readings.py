@@ -1,8 +1,8 @@
 """Which items of a list were read in a recording, and when.
 
-Spotting gives every place where an item could be. Overlapping spots are rivals for one stretch of speech. Among them
-the choice rests on their sound, on the order of the list, and on what is heard around them, which is a pause in one
-study and a carrier phrase in another. The last two are learned from the recording, by expectation-maximisation.
+Spotting gives every place where an item could be, within the carrier phrase if there is one. Overlapping spots are
+rivals for one stretch of speech. Among them the choice rests on their sound, on the order of the list, and on what is
+heard around them. The last two are learned from the recording, by expectation-maximisation.
 """
 
 import itertools
@@ -11,17 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-import torch
 from torch import Tensor
 
+from stopnet.alignment.carriers import Carrier, learn_carrier
 from stopnet.alignment.contexts import Contexts
 from stopnet.alignment.order import USUAL_MOVES, forward_backward, learned_moves, share_of_jumps
 from stopnet.alignment.spotting import STEP, Phrases, Spots, in_steps, spot
+from stopnet.alignment.stretches import rivals_of
 
-_CANDIDATES = 24  # for each stretch
 _LEAST_GAIN = -20.0  # nats, in a recording that is no clip
-_ACOUSTIC_WEIGHT = 0.13  # since neighbouring frames say much the same
-_READING_COST = 4.5  # nats
+_ACOUSTIC_WEIGHT = 0.17  # since neighbouring frames say much the same
+_READING_COST = 5.5  # nats
+_CARRIER_WEIGHT = 0.1  # of its gain, since it may hold a word that the list lacks
 _TOO_OFTEN = 2  # times the usual number of readings
 _REFRAIN_WEIGHT = 30
 _SHUFFLED = 0.5  # the share of moves that are jumps
@@ -38,30 +39,6 @@ class Reading(NamedTuple):
     probability: float
 
 
-def _stretch_centres(spots: Spots, steps: int) -> Tensor:
-    """Of the spots that no better one overlaps, in the order of time. The `spots` come best first."""
-    _, best_of_each_end = np.unique(spots.ends.numpy(), return_index=True)
-    leaders = spots.only(torch.from_numpy(np.sort(best_of_each_end)))
-    is_taken = bytearray(steps)
-    centres = []
-    for start, end in zip(leaders.starts.tolist(), leaders.ends.tolist(), strict=True):
-        if is_taken.find(1, start, end) < 0:
-            is_taken[start:end] = b"\1" * (end - start)
-            centres.append((start + end) / 2)
-    return torch.tensor(sorted(centres), dtype=torch.float64)
-
-
-def _rivals(spots: Spots, steps: int) -> Spots:
-    """With each field as `(stretches, candidates)`, best first. Where there are too few, the gain is minus infinity."""
-    spots = spots.only(spots.gains.argsort(descending=True, stable=True))
-    centres = _stretch_centres(spots, steps)
-    stretches = torch.bucketize((spots.starts + spots.ends).double(), centres[1:] + centres[:-1])
-    counts = stretches.bincount(minlength=len(centres))
-    ranks = torch.arange(_CANDIDATES).minimum(counts[:, None] - 1)
-    rivals = spots.only(stretches.argsort(stable=True)[(counts.cumsum(0) - counts)[:, None] + ranks])
-    return rivals._replace(gains=rivals.gains.masked_fill(torch.arange(_CANDIDATES) > ranks, -torch.inf))
-
-
 def _usual_count(counts: np.ndarray) -> float:
     """How often an item is said, among those that are. `counts` `(items,)` are expectations."""
     return np.median(counts[counts >= min(0.5, counts.max())])
@@ -70,7 +47,8 @@ def _usual_count(counts: np.ndarray) -> float:
 def _refrain_odds(items: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
     """`(stretches, 1)`: by how much a refrain raises the log odds of stray speech. Both arguments are as the rivals.
 
-    A refrain is stray speech that sounds like an item and comes far more often than items do, as a carrier phrase does.
+    A refrain is stray speech that sounds like an item and comes far more often than items do. So does a word of a
+    carrier phrase that could not be learned.
     """
     probabilities = scipy.special.softmax(np.pad(log_odds, ((0, 0), (0, 1))), axis=1)[:, :-1]
     counts = np.bincount(items.ravel(), probabilities.ravel())
@@ -140,8 +118,13 @@ def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_cli
     spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN)
     if not len(spots.gains):
         return []
-    rivals = _rivals(spots, steps.shape[1])
-    probabilities, trust = _probabilities(steps, rivals, len(kinds))
+    carrier = Carrier.absent(steps.shape[1]) if is_clip else learn_carrier(steps, spots)
+    if carrier.is_heard:
+        spots = spot(steps, phrases, _LEAST_GAIN, (carrier.before.gains, carrier.after.gains))
+    rivals = rivals_of(spots, carrier.around(spots))
+    discounts = (1 - _CARRIER_WEIGHT) * carrier.gains_around(rivals)[:, :1]  # the same for all of a stretch's rivals
+    rivals = rivals._replace(gains=rivals.gains - discounts)
+    probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds))
     if is_clip:
         likeliest = probabilities.sum(1).argmax()
         for each in (probabilities, trust):

@@ -16,6 +16,7 @@ from stopnet.threads import for_each_batch
 
 STEP = 3  # frames that count as one here. A sound lasts one at least, and is hurried unless it lasts two
 _MOST_VARIANTS = 8  # of a phrase's pronunciation
+_PADDING = -1
 _PEAK_WIDTH = 11  # steps among which a phrase ends once at most
 _CELLS_AT_ONCE = 400_000
 
@@ -33,7 +34,7 @@ class Spots(NamedTuple):
 
 
 class Phrases:
-    """A row of `sounds` `(variants, positions)` for each way to say each phrase, padded with silence.
+    """A row of `sounds` `(variants, positions)` for each way to say each phrase, padded, and shortest first.
 
     `numbers` `(variants,)` has each row's phrase, and `lengths` its positions. Silence may last no time at all.
     """
@@ -44,7 +45,7 @@ class Phrases:
         self.numbers = torch.tensor([number for number, _ in variants], dtype=torch.int32)
         self.lengths = [len(sounds) for _, sounds in variants]
         longest = max(self.lengths, default=0)
-        self.sounds = torch.tensor([sounds + [SILENT] * (longest - len(sounds)) for _, sounds in variants])
+        self.sounds = torch.tensor([sounds + [_PADDING] * (longest - len(sounds)) for _, sounds in variants])
 
 
 def _variants(words: Sequence[Word], classes: PhoneClasses) -> list[list[int]]:
@@ -70,34 +71,60 @@ def _later(rows: Tensor, steps: int) -> Tensor:
     return nn.functional.pad(rows, (steps, 0), value=IMPOSSIBLE)[:, :-steps]
 
 
-def _best_endings(totals: Tensor, sounds: Tensor) -> tuple[Tensor, Tensor]:
-    """For each row of `sounds` and each time, `(rows, times)`: its best gain if it ends then, and its start."""
-    gains = torch.zeros(len(sounds), totals.shape[1], dtype=torch.int32)
-    starts = torch.arange(totals.shape[1], dtype=torch.int32).expand_as(gains)
-    for position in sounds.T:
-        own_totals = totals[position]
-        gains, entries = (gains - own_totals).cummax(1)
-        starts = starts.gather(1, entries)
-        hurried = _later(gains, 1) - HURRY_COST
-        unhurried = _later(gains, 2)
-        must_last = (position != SILENT)[:, None]
-        starts = torch.where(must_last, torch.where(hurried > unhurried, _later(starts, 1), _later(starts, 2)), starts)
-        gains = torch.where(must_last, torch.maximum(hurried, unhurried), gains) + own_totals
-    return gains, starts
-
-
-def spot(steps: Tensor, phrases: Phrases, least_gain: float = 0.0) -> Spots:
-    """Each peak of a phrase's gain that is above `least_gain`, in scores `(classes, steps)` from `in_steps`."""
+def gains_over_stray(steps: Tensor) -> Tensor:
+    """`(classes, steps)`: how much better each class fits than stray speech does."""
     gains = steps - steps[ANYTHING]
     gains[ANY_SPEECH] -= STEP * NAT  # or a phrase would gain by stretching its unknown word
-    totals = running_totals(gains)
+    return gains
+
+
+def _extended(gains: Tensor, starts: Tensor, totals: Tensor, sounds: Tensor) -> tuple[Tensor, Tensor]:
+    """The `gains` and `starts` `(rows, times)` of the best endings, after one more of `sounds` `(rows,)` for each."""
+    own_totals = totals[sounds]
+    gains, entries = (gains - own_totals).cummax(1)
+    starts = starts.gather(1, entries)
+    hurried = _later(gains, 1) - HURRY_COST
+    unhurried = _later(gains, 2)
+    must_last = (sounds != SILENT)[:, None]
+    starts = torch.where(must_last, torch.where(hurried > unhurried, _later(starts, 1), _later(starts, 2)), starts)
+    gains = torch.where(must_last, torch.maximum(hurried, unhurried), gains)
+    return gains + own_totals, starts
+
+
+def best_endings(totals: Tensor, sounds: Tensor, start_gains: Tensor | int = 0) -> tuple[Tensor, Tensor]:
+    """For each row of `sounds` and each time, `(rows, times)`: its best gain if it ends then, and its start.
+
+    `totals` `(classes, times)` are running sums of gains. A row also gains the `start_gains` `(times,)` of its start.
+    Padded rows must come first, from the shortest on.
+    """
+    gains = torch.zeros(len(sounds), totals.shape[1], dtype=torch.int32) + start_gains
+    starts = torch.arange(totals.shape[1], dtype=torch.int32).repeat(len(sounds), 1)
+    for position in sounds.T:
+        rows = slice(int((position == _PADDING).sum()), None)
+        gains[rows], starts[rows] = _extended(gains[rows], starts[rows], totals, position[rows])
+    return gains, starts.clamp(min=0)
+
+
+def spot(
+    steps: Tensor, phrases: Phrases, least_gain: float = 0.0, edge_gains: tuple[Tensor, Tensor] | None = None
+) -> Spots:
+    """Each peak of a phrase's gain, in scores `(classes, steps)` from `in_steps`.
+
+    Args:
+        least_gain: What a phrase's own sounds must gain, in nats.
+        edge_gains: The scores that it gains besides, by starting and by ending at each time. Both are `(steps + 1,)`.
+    """
+    totals = running_totals(gains_over_stray(steps))
+    no_gains = torch.zeros_like(totals[0])
+    start_gains, end_gains = edge_gains or (no_gains, no_gains)
 
     def search(rows: list[int]) -> Spots:
-        gains, starts = _best_endings(totals, phrases.sounds[rows, : phrases.lengths[rows[-1]]])
-        gains = gains / NAT
+        gains, starts = best_endings(totals, phrases.sounds[rows, : phrases.lengths[rows[-1]]], start_gains)
+        fits = gains - start_gains[starts] > least_gain * NAT
+        gains = (gains + end_gains) / NAT
         rises = gains > nn.functional.pad(gains, (1, -1), value=-torch.inf)
         is_peak = rises & (gains == nn.functional.max_pool1d(gains, _PEAK_WIDTH, 1, _PEAK_WIDTH // 2))
-        found, ends = (is_peak & (gains > least_gain)).nonzero(as_tuple=True)
+        found, ends = (is_peak & fits).nonzero(as_tuple=True)
         return Spots(phrases.numbers[rows][found], starts[found, ends], ends.int(), gains[found, ends])
 
     batches = in_groups(range(len(phrases.lengths)), lambda _: totals.shape[1], _CELLS_AT_ONCE)

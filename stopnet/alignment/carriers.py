@@ -1,0 +1,147 @@
+"""A carrier phrase that nobody has named, learned from the recording.
+
+What is heard before some of the spotted items is tried before the others too. It is the carrier's first side if it
+fits there better than the list's items do, for many different items. The second side is found in the same way, with
+time reversed.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from stopnet.alignment.scores import ANYTHING, NAT, SILENT
+from stopnet.alignment.search import running_totals
+from stopnet.alignment.spotting import Spots, best_endings, gains_over_stray
+from stopnet.alignment.stretches import stretches_of
+
+_PAUSE = 15  # steps of silence that part two utterances. No carrier reaches across them
+_PAUSE_GAIN = -100 * NAT
+_LENGTHS = (15, 30, 60)  # steps of a side that are tried
+_SOURCES = 32  # stretches before which a side is sought
+_TRIALS = 96  # stretches before which each is tried
+_REACH = 80  # steps before a stretch in such a trial
+_SLACK = 2  # steps by which a stretch's edge may be wrong
+_CLEAR_LEAD = 5.0  # nats
+_LEAST_SHARE = 0.25  # of the items, since the carrier may be used in only a part of a session
+_LEAST_ITEMS = 1.2  # since in a very short list, an item comes before a large share of the others
+
+
+class Side(NamedTuple):
+    """For an item with its edge at each time, `(steps + 1,)`: what this side `gains`, and its own far `edges`.
+
+    Where it is not heard, it gains nothing and takes no time.
+    """
+
+    gains: Tensor
+    edges: Tensor
+
+    @classmethod
+    def absent(cls, steps: int) -> "Side":
+        return cls(torch.zeros(steps + 1, dtype=torch.int32), torch.arange(steps + 1, dtype=torch.int32))
+
+    def reversed(self) -> "Side":
+        steps = len(self.edges) - 1
+        return Side(self.gains.flip(0), steps - self.edges.flip(0))
+
+
+class Carrier(NamedTuple):
+    """What is said `before` each item and `after` it."""
+
+    before: Side
+    after: Side
+
+    @classmethod
+    def absent(cls, steps: int) -> "Carrier":
+        return cls(Side.absent(steps), Side.absent(steps))
+
+    @property
+    def is_heard(self) -> bool:
+        return bool(self.before.gains.any() or self.after.gains.any())
+
+    def around(self, spots: Spots) -> Spots:
+        """The spots, widened to take it in."""
+        return spots._replace(starts=self.before.edges[spots.starts], ends=self.after.edges[spots.ends])
+
+    def gains_around(self, spots: Spots) -> Tensor:
+        """In nats."""
+        return (self.before.gains[spots.starts] + self.after.gains[spots.ends]) / NAT
+
+
+def _evenly_chosen(spots: Spots, most: int) -> Spots:
+    count = len(spots.gains)
+    return spots.only(torch.linspace(0, count - 1, min(most, count)).long())
+
+
+def _sounds(heard: Tensor, is_pause: Tensor) -> tuple[int, ...]:
+    """The classes that are `heard` `(steps,)` after the last pause, without those that last only one step."""
+    is_after_pauses = is_pause.flip(0).cumsum(0).flip(0) == 0
+    classes, lengths = heard[is_after_pauses].unique_consecutive(return_counts=True)
+    return tuple(classes[(lengths > 1) | (classes == SILENT)].unique_consecutive().tolist())
+
+
+def _candidates(heard: Tensor, is_pause: Tensor, stretches: Spots) -> list[Tensor]:
+    """The sounds `(positions,)` of sides that may come before items. Each has two of speech at least."""
+    ends = _evenly_chosen(stretches, _SOURCES).starts.tolist()
+    spans = [slice(max(end - length, 0), end) for end, length in itertools.product(ends, _LENGTHS)]
+    sides = dict.fromkeys(_sounds(heard[span], is_pause[span]) for span in spans)
+    return [torch.tensor([*sounds, SILENT]) for sounds in sides if len(sounds) - sounds.count(SILENT) >= 2]
+
+
+def _gains_as_items(stretches: Spots, steps: int) -> Tensor:
+    """`(steps,)`: each stretch's gain, shared equally among its steps."""
+    times = torch.arange(steps)
+    latest = (torch.bucketize(times, stretches.starts, right=True) - 1).clamp(min=0)
+    is_inside = (stretches.starts[latest] <= times) & (times < stretches.ends[latest])
+    gains_per_step = NAT * stretches.gains / (stretches.ends - stretches.starts)
+    return gains_per_step[latest] * is_inside
+
+
+def _leads(candidates: list[Tensor], gains: Tensor, gains_as_items: Tensor, ends: Tensor) -> Tensor:
+    """`(candidates, ends)`: the nats by which each fits better than items do when it ends about then, or else 0."""
+    gains = nn.functional.pad(gains, (_REACH, _SLACK), value=_PAUSE_GAIN)
+    gains_as_items = nn.functional.pad(gains_as_items, (_REACH, _SLACK))
+    times = ends[:, None] + torch.arange(_REACH + _SLACK)
+    sounds = nn.utils.rnn.pad_sequence(candidates, batch_first=True, padding_value=SILENT)
+    own_gains, own_starts = best_endings(running_totals(gains[:, times.flatten()]), sounds)
+    totals_as_items = running_totals(gains_as_items[times.flatten()])
+    leads = (own_gains - (totals_as_items - totals_as_items[own_starts])) / NAT
+    by_end = leads[:, 1:].unflatten(1, times.shape)
+    return by_end[:, :, -2 * _SLACK - 1 :].amax(2).clamp(min=0)
+
+
+def _side_before(steps: Tensor, stretches: Spots) -> Side:
+    """Each item counts once, however many `stretches` it has, since a carrier's own words are spotted as items too."""
+    absent = Side.absent(steps.shape[1])
+    heard = steps[:ANYTHING].argmax(0)
+    is_speech = (heard != SILENT).float()
+    is_pause = nn.functional.max_pool1d(is_speech[None], _PAUSE, 1, _PAUSE // 2)[0] == 0
+    candidates = _candidates(heard, is_pause, stretches)
+    if not candidates:
+        return absent
+
+    gains = gains_over_stray(steps).masked_fill(is_pause, _PAUSE_GAIN)
+    trials = _evenly_chosen(stretches, _TRIALS)
+    gains_as_items = _gains_as_items(stretches, steps.shape[1])
+    leads_before, leads_within = (_leads(candidates, gains, gains_as_items, at) for at in (trials.starts, trials.ends))
+    leads = (leads_before - leads_within).clamp(min=0)  # a repetition or a rhyme would lead within the item too
+    weights = 1 / trials.phrases.bincount()[trials.phrases]
+    items_led = ((leads > _CLEAR_LEAD) * weights).sum(1)
+    is_carrier = items_led > max(_LEAST_SHARE * len(trials.phrases.unique()), _LEAST_ITEMS)
+    if not is_carrier.any():
+        return absent
+
+    best = int(((leads * weights).sum(1) * is_carrier).argmax())
+    (own_gains,), (own_starts,) = best_endings(running_totals(gains), candidates[best][None])
+    return Side(own_gains.clamp(min=0), own_starts.where(own_gains > 0, absent.edges))
+
+
+def learn_carrier(steps: Tensor, spots: Spots) -> Carrier:
+    """From scores `(classes, steps)`, and the `spots` of the list's items in them."""
+    count = steps.shape[1]
+    stretches = stretches_of(spots, framed=spots)
+    stretches = stretches.only(stretches.gains > 0)
+    backwards = Spots(*(column.flip(0) for column in stretches))
+    backwards = backwards._replace(starts=count - backwards.ends, ends=count - backwards.starts)
+    return Carrier(_side_before(steps, stretches), _side_before(steps.flip(1), backwards).reversed())

@@ -1,0 +1,54 @@
+"""Stretches of speech, and the spots that are rivals for each.
+
+`framed` spots are the same spots in the same order, widened to take in any carrier phrase around them.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stopnet.alignment.spotting import Spots
+
+_CANDIDATES = 24  # for each stretch
+
+
+def _best_of_each_end(spots: Spots) -> Tensor:
+    """Their rows, best first."""
+    best_first = spots.gains.argsort(descending=True, stable=True)
+    _, firsts = np.unique(spots.ends[best_first].numpy(), return_index=True)
+    return best_first[np.sort(firsts)]
+
+
+def stretches_of(spots: Spots, framed: Spots) -> Spots:
+    """The spots that neither overlap a better one nor lie in its carrier, in the order of time."""
+    rows = _best_of_each_end(spots)
+    times = torch.stack([spots.starts, spots.ends, framed.starts, framed.ends], dim=1)[rows]
+    is_item = bytearray(int(times.max()))
+    is_framed = bytearray(is_item)
+    kept = []
+    for row, (start, end, framed_start, framed_end) in zip(rows.tolist(), times.tolist(), strict=True):
+        if is_item.find(1, start, end) < 0 and not is_framed[(start + end) // 2]:
+            is_item[start:end] = b"\1" * (end - start)
+            is_framed[framed_start:framed_end] = b"\1" * (framed_end - framed_start)
+            kept.append(row)
+    stretches = spots.only(torch.tensor(kept))
+    return stretches.only(stretches.starts.argsort())
+
+
+def _centres(spots: Spots) -> Tensor:
+    return (spots.starts + spots.ends).double() / 2
+
+
+def rivals_of(spots: Spots, framed: Spots) -> Spots:
+    """The best `spots` near each stretch, with each field as `(stretches, candidates)`.
+
+    Where a stretch has too few, the gain is minus infinity.
+    """
+    centres = _centres(stretches_of(spots, framed))
+    spots = spots.only(spots.gains.argsort(descending=True, stable=True))
+    stretches = torch.bucketize(_centres(spots), (centres[1:] + centres[:-1]) / 2)
+    counts = stretches.bincount(minlength=len(centres))
+    firsts = counts.cumsum(0) - counts
+    ranks = torch.arange(_CANDIDATES).minimum(counts[:, None] - 1)
+    rivals = spots.only(stretches.argsort(stable=True)[firsts[:, None] + ranks])
+    return rivals._replace(gains=rivals.gains.masked_fill(torch.arange(_CANDIDATES) > ranks, -torch.inf))
