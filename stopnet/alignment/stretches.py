@@ -12,6 +12,10 @@ from stopnet.alignment.spotting import Spots
 _CANDIDATES = 24  # for each stretch
 
 
+def _centres(spots: Spots) -> Tensor:
+    return (spots.starts + spots.ends).double() / 2
+
+
 def _best_of_each_end(spots: Spots) -> Tensor:
     """Their rows, best first."""
     best_first = spots.gains.argsort(descending=True, stable=True)
@@ -20,7 +24,7 @@ def _best_of_each_end(spots: Spots) -> Tensor:
 
 
 def stretches_of(spots: Spots, framed: Spots) -> Spots:
-    """The spots that neither overlap a better one nor lie in its carrier, in the order of time."""
+    """The framed spots whose items neither overlap a better one nor lie in its carrier, in the order of time."""
     rows = _best_of_each_end(spots)
     times = torch.stack([spots.starts, spots.ends, framed.starts, framed.ends], dim=1)[rows]
     is_item = bytearray(int(times.max()))
@@ -31,12 +35,8 @@ def stretches_of(spots: Spots, framed: Spots) -> Spots:
             is_item[start:end] = b"\1" * (end - start)
             is_framed[framed_start:framed_end] = b"\1" * (framed_end - framed_start)
             kept.append(row)
-    stretches = spots.only(torch.tensor(kept))
-    return stretches.only(stretches.starts.argsort())
-
-
-def _centres(spots: Spots) -> Tensor:
-    return (spots.starts + spots.ends).double() / 2
+    stretches = framed.only(torch.tensor(kept))
+    return stretches.only(_centres(stretches).argsort(stable=True))
 
 
 def rivals_of(spots: Spots, framed: Spots) -> Spots:
@@ -45,10 +45,12 @@ def rivals_of(spots: Spots, framed: Spots) -> Spots:
     Where a stretch has too few, the gain is minus infinity.
     """
     centres = _centres(stretches_of(spots, framed))
-    spots = spots.only(spots.gains.argsort(descending=True, stable=True))
-    stretches = torch.bucketize(_centres(spots), (centres[1:] + centres[:-1]) / 2)
-    counts = stretches.bincount(minlength=len(centres))
+    best_first = spots.gains.argsort(descending=True, stable=True)
+    borders = (centres[1:] + centres[:-1]) / 2
+    stretches = torch.bucketize(_centres(framed)[best_first], borders)
+    by_stretch = best_first[stretches.argsort(stable=True)]
+    counts = stretches.unique(return_counts=True)[1]
     firsts = counts.cumsum(0) - counts
     ranks = torch.arange(_CANDIDATES).minimum(counts[:, None] - 1)
-    rivals = spots.only(stretches.argsort(stable=True)[firsts[:, None] + ranks])
+    rivals = spots.only(by_stretch[firsts[:, None] + ranks])
     return rivals._replace(gains=rivals.gains.masked_fill(torch.arange(_CANDIDATES) > ranks, -torch.inf))
