@@ -21,13 +21,13 @@ from stopnet.corpus.audio import read_audio
 from stopnet.corpus.source import Source
 from stopnet.corpus.textgrid import read_textgrid
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.experiments.bundle.aligner_scoring import spoken, transcription
+from stopnet.experiments.bundle.aligner_scoring import Hits, spoken, transcription
 from stopnet.files import write_csv
 from stopnet.grouping import grouped
 from stopnet.report.page import print_table
 from stopnet.report.scores import accuracy_table
 
-PARTS = ("aberystwyth", "english_sessions", "czech_sessions")
+PARTS = ("aberystwyth", "english_sessions", "czech_sessions", "spoken_carriers")
 SAME_BURST = 0.05  # seconds
 SESSION_ITEMS = 40
 
@@ -40,7 +40,18 @@ class Voice(NamedTuple):
     language: str | None
 
 
-def aberystwyth(folders: list[Path], annotator: stopnet.Annotator) -> dict[str, list[bool]]:
+class Session(NamedTuple):
+    """A recording, and what was `said` in it. The user gives the rest: `items` has each word's phones, or none."""
+
+    name: str
+    samples: np.ndarray
+    said: list[Said]
+    items: dict[str, str]
+    language: str | None
+    carrier: str | None = None
+
+
+def aberystwyth(folders: list[Path], annotator: stopnet.Annotator) -> Hits:
     """A mark is right if the stop at its burst has its phone, and a release within 10 ms of its length."""
     summary = annotator.run(folders, language="en")
     by_file = grouped(summary.rows, lambda row: row["file"])
@@ -80,12 +91,34 @@ def czech_voices(folder: Path) -> Iterator[Voice]:
         yield voice
 
 
-def spliced_sessions(voice: Voice, talk: list[np.ndarray], seed: int) -> Iterator[tuple[str, np.ndarray, list[Said]]]:
-    """The voice's first two words stand for a carrier phrase, and the rest are the list."""
-    before, after, *words = voice.clips
-    for name, habits in HABITS.items():
+def spliced_sessions(voices: Iterable[Voice], talk: list[np.ndarray]) -> Iterator[Session]:
+    """A voice's first two words stand for a carrier phrase, and the rest are the list."""
+    for seed, voice in enumerate(voices):
+        before, after, *words = voice.clips
         carrier = [voice.clips[before][0], voice.clips[after][0]]
-        yield name, *splice({word: voice.clips[word] for word in words}, carrier, talk, habits, seed)
+        items = {word: voice.phones.get(word, "") for word in words}
+        for name, habits in HABITS.items():
+            samples, said = splice({word: voice.clips[word] for word in words}, carrier, talk, habits, seed)
+            if habits.is_carrier_named:
+                yield Session(name, samples, said, items, voice.language or "ipa", f"{before} _ {after}")
+            else:
+                yield Session(name, samples, said, items, voice.language)
+
+
+def spoken_carriers(folder: Path) -> Iterator[Session]:
+    """Each speaker's sentences, whole and shuffled. All say "Now move the _ above the" and then some other noun."""
+    random = np.random.default_rng(0)
+    utterances = Source("textgrid", str(folder)).read().utterances
+    for own in grouped(utterances, lambda each: each.speaker).values():
+        parts = []
+        said = []
+        for index in random.permutation(len(own)):
+            start, end, label = [word for word in own[index].words if word.label.isupper()][3]
+            offset = sum(map(len, parts))
+            said.append(Said((offset + start) / SAMPLE_RATE, (offset + end) / SAMPLE_RATE, label.lower()))
+            parts += [read_audio(own[index].path).numpy(), 3e-4 * random.normal(size=SAMPLE_RATE // 2)]
+        items = dict.fromkeys(sorted(each.word for each in said), "")
+        yield Session("shuffled", np.concatenate(parts), said, items, "en-us")
 
 
 def read_talk(data: Path) -> list[np.ndarray]:
@@ -93,36 +126,34 @@ def read_talk(data: Path) -> list[np.ndarray]:
     return [at_one_level(read_audio(path)[: 5 * SAMPLE_RATE].numpy()) for path in paths]
 
 
-def write_list(path: Path, voice: Voice) -> None:
-    write_csv(path, ["word", "phones"], [(word, voice.phones.get(word, "")) for word in list(voice.clips)[2:]])
-
-
 def word_at(said: list[Said], time: float) -> str | None:
     return next((each.word for each in said if each.start - SAME_BURST <= time <= each.end + SAME_BURST), None)
 
 
-def sessions(voices: Iterable[Voice], talk: list[np.ndarray], annotator: stopnet.Annotator, scratch: Path) -> dict:
+def score_session(session: Session, annotator: stopnet.Annotator, hits: Hits) -> None:
     """An item is found if the aligned tier has its word where it was said."""
-    hits = defaultdict(list)
-    for seed, voice in enumerate(voices):
-        write_list(scratch / "list.csv", voice)
-        for name, samples, said in spliced_sessions(voice, talk, seed):
-            output = scratch / f"{seed} {name}"
-            soundfile.write(scratch / "session.wav", samples, SAMPLE_RATE)
-            options = {"words": scratch / "list.csv", "language": voice.language, "target": "listed", "frames": False}
-            if HABITS[name].is_carrier_named:
-                options |= {"carrier": " _ ".join(list(voice.clips)[:2]), "language": voice.language or "ipa"}
-            rows = annotator.annotate(scratch / "session.wav", output=output, **options)
-            words = read_textgrid(output / "session.TextGrid").tiers[0].entries
-            for each in said:
-                is_found = any(word == each.word and each.start < (a + b) / 2 < each.end for a, b, word in words)
-                hits["items_found"].append(is_found)
-                hits[f"items_found, {name}"].append(is_found)
-            hits["rows_ok"] += [row["status"] == "ok" for row in rows if row["vot_ms"] is not None]
-            trusted = [row for row in rows if row["status"] == "ok"]
-            are_wrong = [row["word"] != word_at(said, row["burst"]) for row in trusted]
-            hits["ok_rows_on_the_wrong_word"] += are_wrong
-            hits[f"ok_rows_on_the_wrong_word, {name}"] += are_wrong
+    with tempfile.TemporaryDirectory() as scratch:
+        audio, word_list, output = (Path(scratch, name) for name in ("session.wav", "list.csv", "results"))
+        soundfile.write(audio, session.samples, SAMPLE_RATE)
+        write_csv(word_list, ["word", "phones"], session.items.items())
+        options = {"language": session.language, "carrier": session.carrier, "target": "listed", "frames": False}
+        rows = annotator.annotate(audio, output=output, words=word_list, **options)
+        words = read_textgrid(output / "session.TextGrid").tiers[0].entries
+    are_found = [
+        any(word == each.word and each.start < (start + end) / 2 < each.end for start, end, word in words)
+        for each in session.said
+    ]
+    are_wrong = [row["word"] != word_at(session.said, row["burst"]) for row in rows if row["status"] == "ok"]
+    for measure, own in (("items_found", are_found), ("ok_rows_on_the_wrong_word", are_wrong)):
+        hits[measure] += own
+        hits[f"{measure}, {session.name}"] += own
+    hits["rows_ok"] += [row["status"] == "ok" for row in rows if row["vot_ms"] is not None]
+
+
+def score_sessions(sessions: Iterable[Session], annotator: stopnet.Annotator) -> Hits:
+    hits: Hits = defaultdict(list)
+    for session in sessions:
+        score_session(session, annotator, hits)
     return dict(sorted(hits.items()))
 
 
@@ -135,14 +166,14 @@ def main() -> None:
     speakers = sorted((data / "aberystwyth").iterdir())
     talk = read_talk(data)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        work = {
-            "aberystwyth": lambda: aberystwyth(speakers, annotator),
-            "english_sessions": lambda: sessions(map(english_voice, speakers), talk, annotator, Path(scratch, "en")),
-            "czech_sessions": lambda: sessions(czech_voices(data / "czech"), talk, annotator, Path(scratch, "cs")),
-        }
-        for part in arguments.only:
-            print_table(accuracy_table(part, as_scores(work[part]()), "count"))
+    work = {
+        "aberystwyth": lambda: aberystwyth(speakers, annotator),
+        "english_sessions": lambda: score_sessions(spliced_sessions(map(english_voice, speakers), talk), annotator),
+        "czech_sessions": lambda: score_sessions(spliced_sessions(czech_voices(data / "czech"), talk), annotator),
+        "spoken_carriers": lambda: score_sessions(spoken_carriers(data / "autovot"), annotator),
+    }
+    for part in arguments.only:
+        print_table(accuracy_table(part, as_scores(work[part]()), "count"))
 
 
 if __name__ == "__main__":
