@@ -125,6 +125,22 @@ def test_an_unnamed_carrier_is_learned_although_its_words_are_like_the_items(bef
     assert [bool(side.gains.any()) for side in carrier] == [bool(before), bool(after)]
 
 
+def test_speech_that_is_like_no_item_has_no_readings():
+    scores, _ = list_session(["s m u l o n"] * 8)
+    assert find_readings(scores, Phrases([[word("p a t i k a")]], CLASSES), [0], is_clip=False) == []
+
+
+def test_a_carrier_is_learned_after_twelve_hours_of_silence():
+    steps = in_steps(list_session(RHYMES, before="p a s")[0])
+    spots = spot(steps, Phrases([[word(item)] for item in RHYMES], CLASSES))
+    delay = 12 * 120_000
+    delayed_steps = torch.cat([steps[:, -1:].expand(-1, delay), steps], dim=1)
+    delayed_spots = spots._replace(starts=spots.starts + delay, ends=spots.ends + delay)
+    gains = learn_carrier(steps, spots).before.gains
+    delayed_gains = learn_carrier(delayed_steps, delayed_spots).before.gains
+    assert gains.any() and torch.equal(delayed_gains[delay:], gains) and not delayed_gains[:delay].any()
+
+
 @pytest.mark.parametrize("list_length", [2, 3, len(RHYMES)])
 def test_quick_repetitions_are_no_carrier(list_length):
     """The speaker's vowels are not the list's, so what was heard once fits its repetitions better than any item."""

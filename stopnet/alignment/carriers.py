@@ -17,7 +17,7 @@ from stopnet.alignment.spotting import Spots, best_endings, gains_over_stray
 from stopnet.alignment.stretches import stretches_of
 
 _PAUSE = 15  # steps of silence that part two utterances. No carrier reaches across them
-_PAUSE_GAIN = -100 * NAT
+_PAUSE_GAIN = -500 * NAT  # once in each pause, and more than any side can gain
 _LENGTHS = (15, 30, 60)  # steps of a side that are tried
 _SOURCES = 32  # stretches before which a side is sought
 _TRIALS = 96  # stretches before which each is tried
@@ -121,10 +121,12 @@ def _side_before(steps: Tensor, stretches: Spots) -> Side:
     if not candidates:
         return absent
 
-    gains = gains_over_stray(steps).masked_fill(is_pause, _PAUSE_GAIN)
+    starts_pause = is_pause & ~is_pause.roll(1)
+    gains = gains_over_stray(steps).masked_fill(starts_pause, _PAUSE_GAIN)
     trials = _evenly_chosen(stretches, _TRIALS)
     gains_as_items = _gains_as_items(stretches, steps.shape[1])
-    leads_before, leads_within = (_leads(candidates, gains, gains_as_items, at) for at in (trials.starts, trials.ends))
+    leads_before = _leads(candidates, gains, gains_as_items, trials.starts)
+    leads_within = _leads(candidates, gains, gains_as_items, trials.ends)
     leads = (leads_before - leads_within).clamp(min=0)  # a repetition or a rhyme would lead within the item too
     weights = 1 / trials.phrases.bincount()[trials.phrases]
     items_led = ((leads > _CLEAR_LEAD) * weights).sum(1)
@@ -140,7 +142,7 @@ def _side_before(steps: Tensor, stretches: Spots) -> Side:
 def learn_carrier(steps: Tensor, spots: Spots) -> Carrier:
     """From scores `(classes, steps)`, and the `spots` of the list's items in them."""
     count = steps.shape[1]
-    stretches = stretches_of(spots, framed=spots)
+    stretches = stretches_of(spots, spots, count)
     stretches = stretches.only(stretches.gains > 0)
     backwards = Spots(*(column.flip(0) for column in stretches))
     backwards = backwards._replace(starts=count - backwards.ends, ends=count - backwards.starts)

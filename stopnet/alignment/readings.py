@@ -116,12 +116,12 @@ def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_cli
     """
     steps = in_steps(scores)
     spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN)
-    if not len(spots.gains):
-        return []
     carrier = Carrier.absent(steps.shape[1]) if is_clip else learn_carrier(steps, spots)
     if carrier.is_heard:
         spots = spot(steps, phrases, _LEAST_GAIN, (carrier.before.gains, carrier.after.gains))
-    rivals = rivals_of(spots, carrier.around(spots))
+    if not len(spots.gains):
+        return []
+    rivals = rivals_of(spots, carrier.around(spots), steps.shape[1])
     discounts = (1 - _CARRIER_WEIGHT) * carrier.gains_around(rivals)[:, :1]  # the same for all of a stretch's rivals
     rivals = rivals._replace(gains=rivals.gains - discounts)
     probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds))
