@@ -30,6 +30,7 @@ from stopnet.report.scores import accuracy_table
 PARTS = ("aberystwyth", "english_sessions", "czech_sessions", "spoken_carriers")
 SAME_BURST = 0.05  # seconds
 SESSION_ITEMS = 40
+BEFORE_THE_ITEM = ("now", "move", "the")
 
 
 class Voice(NamedTuple):
@@ -113,7 +114,8 @@ def spoken_carriers(folder: Path) -> Iterator[Session]:
         parts = []
         said = []
         for index in random.permutation(len(own)):
-            start, end, label = [word for word in own[index].words if word.label.isupper()][3]
+            words = [word for word in own[index].words if word.label.isupper()]  # pauses are in lower case
+            start, end, label = words[len(BEFORE_THE_ITEM)]
             offset = sum(map(len, parts))
             said.append(Said((offset + start) / SAMPLE_RATE, (offset + end) / SAMPLE_RATE, label.lower()))
             parts += [read_audio(own[index].path).numpy(), 3e-4 * random.normal(size=SAMPLE_RATE // 2)]

@@ -121,7 +121,7 @@ def test_an_unnamed_carrier_is_learned_although_its_words_are_like_the_items(bef
     readings = find_readings(scores, phrases, range(len(RHYMES)), is_clip=False)
     assert [(each.item, each.start) for each in readings] == list(zip(order, starts, strict=True))
     steps = in_steps(scores)
-    carrier = learn_carrier(steps, spot(steps, phrases))
+    carrier = learn_carrier(steps, spot(steps, phrases).best_first())
     assert [bool(side.gains.any()) for side in carrier] == [bool(before), bool(after)]
 
 
@@ -132,8 +132,9 @@ def test_speech_that_is_like_no_item_has_no_readings():
 
 def test_a_carrier_is_learned_after_twelve_hours_of_silence():
     steps = in_steps(list_session(RHYMES, before="p a s")[0])
-    spots = spot(steps, Phrases([[word(item)] for item in RHYMES], CLASSES))
-    delay = 12 * 120_000
+    spots = spot(steps, Phrases([[word(item)] for item in RHYMES], CLASSES)).best_first()
+    steps_in_an_hour = 120_000
+    delay = 12 * steps_in_an_hour
     delayed_steps = torch.cat([steps[:, -1:].expand(-1, delay), steps], dim=1)
     delayed_spots = spots._replace(starts=spots.starts + delay, ends=spots.ends + delay)
     gains = learn_carrier(steps, spots).before.gains
@@ -147,7 +148,7 @@ def test_quick_repetitions_are_no_carrier(list_length):
     items = RHYMES[:list_length]
     scores, _ = list_session([" ".join([item.replace("a", "a o").replace("i", "i e")] * 3) for item in items * 3])
     steps = in_steps(scores)
-    spots = spot(steps, Phrases([[word(item)] for item in items], CLASSES), least_gain=-20)
+    spots = spot(steps, Phrases([[word(item)] for item in items], CLASSES), least_gain=-20).best_first()
     assert (spots.gains > 0).any() and not learn_carrier(steps, spots).is_heard
 
 

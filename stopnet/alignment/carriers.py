@@ -76,13 +76,14 @@ def _evenly_chosen(spots: Spots, most: int) -> Spots:
 
 def _sounds(heard: Tensor, is_pause: Tensor) -> tuple[int, ...]:
     """The classes that are `heard` `(steps,)` after the last pause, without those that last only one step."""
-    is_after_pauses = is_pause.flip(0).cumsum(0).flip(0) == 0
-    classes, lengths = heard[is_after_pauses].unique_consecutive(return_counts=True)
-    return tuple(classes[(lengths > 1) | (classes == SILENT)].unique_consecutive().tolist())
+    pauses_to_come = is_pause.flip(0).cumsum(0).flip(0)
+    classes, lengths = heard[pauses_to_come == 0].unique_consecutive(return_counts=True)
+    is_kept = (lengths > 1) | (classes == SILENT)
+    return tuple(classes[is_kept].unique_consecutive().tolist())
 
 
 def _candidates(heard: Tensor, is_pause: Tensor, stretches: Spots) -> list[Tensor]:
-    """The sounds `(positions,)` of sides that may come before items. Each has two of speech at least."""
+    """The sounds `(positions,)` of sides that may come before items. Each has at least two that are speech."""
     ends = _evenly_chosen(stretches, _SOURCES).starts.tolist()
     spans = [slice(max(end - length, 0), end) for end, length in itertools.product(ends, _LENGTHS)]
     sides = dict.fromkeys(_sounds(heard[span], is_pause[span]) for span in spans)
@@ -108,11 +109,31 @@ def _leads(candidates: list[Tensor], gains: Tensor, gains_as_items: Tensor, ends
     totals_as_items = running_totals(gains_as_items[times.flatten()])
     leads = (own_gains - (totals_as_items - totals_as_items[own_starts])) / NAT
     by_end = leads[:, 1:].unflatten(1, times.shape)
-    return by_end[:, :, -2 * _SLACK - 1 :].amax(2).clamp(min=0)
+    near_the_end = by_end[:, :, _REACH - _SLACK - 1 :]
+    return near_the_end.amax(2).clamp(min=0)
+
+
+def _best_side(candidates: list[Tensor], gains: Tensor, stretches: Spots) -> Tensor | None:
+    """The one of the `candidates` that leads most before the `stretches`, if any does so for enough items.
+
+    Each item counts once, however many stretches it has, since a carrier's own words are spotted as items too.
+    """
+    trials = _evenly_chosen(stretches, _TRIALS)
+    gains_as_items = _gains_as_items(stretches, gains.shape[1])
+    leads_before = _leads(candidates, gains, gains_as_items, trials.starts)
+    leads_within = _leads(candidates, gains, gains_as_items, trials.ends)
+    leads = (leads_before - leads_within).clamp(min=0)  # a repetition or a rhyme would lead within the item too
+    weights = 1 / trials.phrases.bincount()[trials.phrases]
+    items_led = ((leads > _CLEAR_LEAD) * weights).sum(1)
+    is_carrier = items_led > max(_LEAST_SHARE * len(trials.phrases.unique()), _LEAST_ITEMS)
+    if not is_carrier.any():
+        return None
+    total_leads = (leads * weights).sum(1) * is_carrier
+    return candidates[int(total_leads.argmax())]
 
 
 def _side_before(steps: Tensor, stretches: Spots) -> Side:
-    """Each item counts once, however many `stretches` it has, since a carrier's own words are spotted as items too."""
+    """The side that comes before the items of these `stretches`, in scores `(classes, steps)`."""
     absent = Side.absent(steps.shape[1])
     heard = steps[:ANYTHING].argmax(0)
     is_speech = (heard != SILENT).float()
@@ -123,24 +144,15 @@ def _side_before(steps: Tensor, stretches: Spots) -> Side:
 
     starts_pause = is_pause & ~is_pause.roll(1)
     gains = gains_over_stray(steps).masked_fill(starts_pause, _PAUSE_GAIN)
-    trials = _evenly_chosen(stretches, _TRIALS)
-    gains_as_items = _gains_as_items(stretches, steps.shape[1])
-    leads_before = _leads(candidates, gains, gains_as_items, trials.starts)
-    leads_within = _leads(candidates, gains, gains_as_items, trials.ends)
-    leads = (leads_before - leads_within).clamp(min=0)  # a repetition or a rhyme would lead within the item too
-    weights = 1 / trials.phrases.bincount()[trials.phrases]
-    items_led = ((leads > _CLEAR_LEAD) * weights).sum(1)
-    is_carrier = items_led > max(_LEAST_SHARE * len(trials.phrases.unique()), _LEAST_ITEMS)
-    if not is_carrier.any():
+    sounds = _best_side(candidates, gains, stretches)
+    if sounds is None:
         return absent
-
-    best = int(((leads * weights).sum(1) * is_carrier).argmax())
-    (own_gains,), (own_starts,) = best_endings(running_totals(gains), candidates[best][None])
+    (own_gains,), (own_starts,) = best_endings(running_totals(gains), sounds[None])
     return Side(own_gains.clamp(min=0), own_starts.where(own_gains > 0, absent.edges))
 
 
 def learn_carrier(steps: Tensor, spots: Spots) -> Carrier:
-    """From scores `(classes, steps)`, and the `spots` of the list's items in them."""
+    """From scores `(classes, steps)`, and the `spots` of the list's items in them, best first."""
     count = steps.shape[1]
     stretches = stretches_of(spots, spots, count)
     stretches = stretches.only(stretches.gains > 0)

@@ -115,15 +115,15 @@ def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_cli
         is_clip: Whether the recording is so short that it was made for an item. It then always gets its likeliest.
     """
     steps = in_steps(scores)
-    spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN)
+    spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN).best_first()
     carrier = Carrier.absent(steps.shape[1]) if is_clip else learn_carrier(steps, spots)
     if carrier.is_heard:
-        spots = spot(steps, phrases, _LEAST_GAIN, (carrier.before.gains, carrier.after.gains))
+        spots = spot(steps, phrases, _LEAST_GAIN, (carrier.before.gains, carrier.after.gains)).best_first()
     if not len(spots.gains):
         return []
     rivals = rivals_of(spots, carrier.around(spots), steps.shape[1])
-    discounts = (1 - _CARRIER_WEIGHT) * carrier.gains_around(rivals)[:, :1]  # the same for all of a stretch's rivals
-    rivals = rivals._replace(gains=rivals.gains - discounts)
+    carrier_gains = carrier.gains_around(rivals)[:, :1]  # the best rival's, so that the rivals keep their order
+    rivals = rivals._replace(gains=rivals.gains - (1 - _CARRIER_WEIGHT) * carrier_gains)
     probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds))
     if is_clip:
         likeliest = probabilities.sum(1).argmax()

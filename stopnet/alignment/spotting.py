@@ -32,6 +32,9 @@ class Spots(NamedTuple):
     def only(self, rows: Tensor) -> "Spots":
         return Spots(*(column[rows] for column in self))
 
+    def best_first(self) -> "Spots":
+        return self.only(self.gains.argsort(descending=True, stable=True))
+
 
 class Phrases:
     """A row of `sounds` `(variants, positions)` for each way to say each phrase, padded, and shortest first.
@@ -100,7 +103,8 @@ def best_endings(totals: Tensor, sounds: Tensor, start_gains: Tensor | int = 0) 
     gains = torch.zeros(len(sounds), totals.shape[1], dtype=torch.int32) + start_gains
     starts = torch.arange(totals.shape[1], dtype=torch.int32).repeat(len(sounds), 1)
     for position in sounds.T:
-        rows = slice(int((position == _PADDING).sum()), None)
+        finished_rows = int((position == _PADDING).sum())
+        rows = slice(finished_rows, None)
         gains[rows], starts[rows] = _extended(gains[rows], starts[rows], totals, position[rows])
     return gains, starts.clamp(min=0)
 
@@ -120,7 +124,8 @@ def spot(
 
     def search(rows: list[int]) -> Spots:
         gains, starts = best_endings(totals, phrases.sounds[rows, : phrases.lengths[rows[-1]]], start_gains)
-        fits = gains - start_gains[starts] > least_gain * NAT
+        own_gains = gains - start_gains[starts]
+        fits = own_gains > least_gain * NAT
         gains = (gains + end_gains) / NAT
         rises = gains > nn.functional.pad(gains, (1, -1), value=-torch.inf)
         is_peak = rises & (gains == nn.functional.max_pool1d(gains, _PEAK_WIDTH, 1, _PEAK_WIDTH // 2))
