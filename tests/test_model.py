@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.identity import Speaker
+from stopnet.model.export import export
 from stopnet.model.storage import BUNDLED, load_bundled, save_model
 
 STANDALONE = """
@@ -56,6 +57,27 @@ def test_exports_run_without_stopnet_at_other_sizes(main_run, frame_run, tmp_pat
         module = classifier if part == "classifier" else classifier.front_end
         torch.testing.assert_close(result, module(*batch), atol=5e-3, rtol=1e-3)
         assert labels == (classifier.labels if part == "classifier" else None)
+
+
+class WithConstant(torch.nn.Module):
+    def forward(self, waveforms, lengths):
+        return waveforms[:, :2] * torch.tensor([2.0, 3.0]).to(waveforms) + torch.arange(2, device=lengths.device)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("name", ["stops", "constant"])
+def test_a_pt2_export_follows_its_input_to_another_device(name, device, tmp_path):
+    """Tensors on `meta` refuse to mix with the CPU's, as a GPU's do."""
+    model = stopnet.load("stops")
+    if name == "constant":
+        model.front_end = WithConstant()
+    export(model, tmp_path / "a.pt2", "features", kind="pt2")
+    batch = torch.randn(2, 6400), torch.tensor([6400, 5000])
+    result = torch.export.load(tmp_path / "a.pt2").module().to(device)(*(each.to(device) for each in batch))
+    expected = model.front_end(*batch)
+    assert result.device.type == device and result.shape == expected.shape
+    if device == "cuda":
+        torch.testing.assert_close(result.cpu(), expected, atol=0.05, rtol=0.01)
 
 
 def test_export_errors(main_run, tmp_path, monkeypatch):

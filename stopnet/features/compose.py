@@ -55,7 +55,8 @@ class Crop(nn.Module):
         self.shortest = start + part.shortest
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        cropped = waveforms[:, self.start : self.start + self.length]
+        # The crop always has one width, so that an exported program takes segments that end within it too.
+        cropped = nn.functional.pad(waveforms[:, self.start :], (0, self.length))[:, : self.length]
         return self.part(cropped, (lengths - self.start).clamp(max=self.length))
 
 

@@ -19,6 +19,7 @@ from stopnet.extras import install_hint
 from stopnet.features.encoder import Encoder
 from stopnet.files import atomic
 from stopnet.model.model import Model
+from stopnet.model.portable import follow_the_input
 
 FORMATS = ("torchscript", "pt2", "onnx")
 ONNX_BYTES = 2 * 10**9
@@ -54,7 +55,7 @@ def _torchscript(module: nn.Module, path: Path, metadata: str) -> Runner:
 
 def _pt2(module: nn.Module, path: Path, metadata: str) -> Runner:
     with path.open("wb") as file:
-        torch.export.save(_program(module), file, extra_files={METADATA: metadata})
+        torch.export.save(follow_the_input(_program(module)), file, extra_files={METADATA: metadata})
     return torch.export.load(io.BytesIO(path.read_bytes())).module()
 
 
