@@ -1,12 +1,15 @@
 """`stopnet train`: one experiment, or a Hydra sweep of them."""
 
+import argparse
 import os
 import statistics
 import sys
 import time
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
+from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -71,6 +74,11 @@ def _check_flags(arguments: list[str]) -> None:
             raise StopnetError(f"There is no flag {name}. A setting is written without dashes, as {example}.")
 
 
+def _unchecked_help() -> AbstractContextManager[object]:
+    """From Python 3.14, argparse refuses help that is not a string, such as Hydra 1.3 gives it for one flag."""
+    return mock.patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True)
+
+
 def run(overrides: list[str]) -> None:
     _check_flags(overrides)
     sweeping = bool({"-m", "--multirun"} & set(overrides))
@@ -80,7 +88,7 @@ def run(overrides: list[str]) -> None:
     sys.argv = [arguments[0], *(as_hydra_override(override, sweeping) for override in overrides)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, where it would print them with a traceback
     try:
-        with plain_errors():
+        with plain_errors(), _unchecked_help():
             hydra.main(str(CONF), "config", version_base="1.3")(job)()
     finally:
         sys.argv = arguments
