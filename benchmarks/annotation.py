@@ -16,7 +16,8 @@ import soundfile
 import torch
 from timing import Row, Timing, check, median_of
 
-from stopnet.corpus.audio import by_recording, read_audio
+from stopnet.corpus.audio import read_audio
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
 from stopnet.corpus.utterance import SAMPLE_RATE, Interval

@@ -14,7 +14,8 @@ import torch
 from degradations import DEGRADATIONS
 
 import stopnet
-from stopnet.corpus.audio import Audio, keeping_decoded
+from stopnet.corpus.audio import Audio
+from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus, Source
 from stopnet.corpus.stops import assign_marks
 from stopnet.corpus.textgrid import read_textgrid

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from stopnet.errors import StopnetError
-from stopnet.files import atomic
+from stopnet.files import atomic, checksum
+from stopnet.parallel import map_on_cores
 
 DEFAULT_GIGABYTES = 10
 _PLAIN = (bool, int, float, str, list, tuple, dict, type(None))
@@ -73,6 +74,11 @@ def fingerprint(*parts: object) -> str:
         else:
             digest.update(repr(part).encode() + b"\0")
     return digest.hexdigest()
+
+
+def checksums(paths: Sequence[Path]) -> list[str]:
+    """Return the SHA-256 of each file's contents, which are read on all cores."""
+    return list(map_on_cores(checksum, paths, "Taking checksums"))
 
 
 @functools.cache

@@ -27,7 +27,7 @@ _KILLED = (
 )
 
 
-def _exit_with_parent() -> None:
+def exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
@@ -44,7 +44,7 @@ def _serve(work: Callable[[Part], Value], parts: Sequence[Part], threads: int, p
     """Answer the index of each part with its value or its error, and with all that was said meanwhile."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then sends SIGTERM
     signal.signal(signal.SIGTERM, _stop_once)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     torch.set_num_threads(threads)
     try:
         for index in iter(parent.recv, None):

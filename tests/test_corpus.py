@@ -14,10 +14,11 @@ from conftest import SENTENCE
 from stopnet import StopnetError
 from stopnet.corpus.aligned import Layout, read_aligned
 from stopnet.corpus.articulation import read_feature_table
-from stopnet.corpus.audio import Audio, open_for_training, read_audio
+from stopnet.corpus.audio import Audio, read_audio
 from stopnet.corpus.clock import Clock
 from stopnet.corpus.fit import check_overrun
 from stopnet.corpus.phones import load_phones
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Source
 from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_labels, read_timit
@@ -79,7 +80,7 @@ def test_training_refuses_truncated_audio(tmp_path, kind):
     soundfile.write(path, scipy.signal.resample_poly(read_audio(SENTENCE), 3, 1), 48000, format=kind)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(StopnetError, match=r"cut\.audio: truncated"):
-        open_for_training(path, None)
+        next(by_recording([Utterance("ann", path, ())], "Reading"))
 
 
 def test_reading_past_the_ends_gives_zeros():

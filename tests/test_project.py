@@ -29,7 +29,7 @@ from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
     *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "limits", "threads", "processes"),
-    "cache",
+    *("parallel", "cache"),
     *("corpus", "features", "networks", "heads", "model", "landmarks", "alignment", "tokens", "evaluation", "report"),
     *("measuring", "study", "marks", "review"),
     *("training", "experiments", "commands"),

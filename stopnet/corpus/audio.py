@@ -1,11 +1,7 @@
 """Audio of any rate, depth and channel count, read as mono at 16 kHz."""
 
-import contextlib
 import copy
-import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -21,9 +17,8 @@ from stopnet.corpus.gaps import Damage
 from stopnet.corpus.resampling import RATES, resample_array
 from stopnet.corpus.samples import Samples
 from stopnet.corpus.track import check_duration, open_track
-from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
-from stopnet.errors import StopnetError, require
-from stopnet.progress import say_once, track
+from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.errors import require
 
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".bwf"),
@@ -185,9 +180,6 @@ class Audio:
         return np.concatenate([np.square(block).reshape(-1, frame).mean(1) for block in blocks])
 
 
-_opener: ContextVar[Callable[[Path, int | None], Audio]] = ContextVar("opener")
-
-
 def band_notice(name: Path | str, rate: int) -> str | None:
     if rate >= SAMPLE_RATE:
         return None
@@ -209,36 +201,3 @@ def read_audio(path: Path, channel: int | None = None) -> Tensor:
     """A whole recording, `(samples,)` float32 at 16 kHz."""
     audio = Audio.open(path, channel)
     return audio.read(0, audio.length)
-
-
-@contextlib.contextmanager
-def keeping_decoded() -> Iterator[None]:
-    """Within this, `by_recording` decodes each recording only once, at 4 MB of memory for a minute."""
-    token = _opener.set(functools.cache(Audio.open))
-    try:
-        yield
-    finally:
-        _opener.reset(token)
-
-
-def open_for_training(path: Path, channel: int | None) -> Audio:
-    """Training reads a recording many times, and gives each of its notices once.
-
-    It has no way to doubt a token, so it refuses a recording that has lost any audio.
-    """
-    audio = _opener.get(Audio.open)(path, channel)
-    if audio.damage.is_cut or any(start < end for start, end in audio.lost):
-        raise StopnetError(f"{audio.notices[0]} To train or score, leave this recording out.")
-    for notice in audio.notices:
-        say_once(notice)
-    return audio
-
-
-def by_recording(utterances: Sequence[Utterance], description: str) -> Iterator[tuple[Audio, slice]]:
-    """Decode a recording once for each run of `utterances` that share it, and say where that run lies."""
-    sources = [(utterance.path, utterance.channel) for utterance in utterances]
-    runs = [(source, len(list(run))) for source, run in itertools.groupby(sources)]
-    start = 0
-    for (path, channel), count in track(runs, description):
-        yield open_for_training(path, channel), slice(start, start + count)
-        start += count

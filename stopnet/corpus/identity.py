@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from stopnet.cache import checksums
 from stopnet.corpus.utterance import Utterance
-from stopnet.files import checksum
 
 _DIGITS = 10  # of each checksum
 _FEWEST_PHONES = 8  # whose times and labels identify a recording
@@ -74,9 +74,10 @@ def identify_speakers(utterances: Sequence[Utterance], origin: str) -> dict[str,
     voices = Counter(utterance.path for utterance in utterances)
     recordings = defaultdict(set)
     traces = defaultdict(set)
+    audio_checksums = dict(zip(voices, checksums(list(voices)), strict=True))
     for utterance in utterances:
         name = utterance.speaker
-        audio = checksum(utterance.path)
+        audio = audio_checksums[utterance.path]
         recordings[name].add(audio[:_DIGITS] if voices[utterance.path] == 1 else _short(audio + name))
         if len(utterance.phones) >= _FEWEST_PHONES:
             recordings[name].add(_short(repr([tuple(phone) for phone in utterance.phones])))

@@ -23,9 +23,7 @@ class Samples:
     """
 
     def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
-        self.spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self.spool.close)
-        self.reading = threading.Lock()
+        self._open_spool()
         self.length = 0
         self.unreadable: list[tuple[int, int]] = []
         self.zeros: list[tuple[int, int]] = []
@@ -45,6 +43,22 @@ class Samples:
         self.means = np.sum(sums, axis=0) / self.length
         self.covariance = np.sum(products, axis=0) / self.length - np.outer(self.means, self.means)
         self.channels = len(self.means)
+
+    def _open_spool(self) -> None:
+        self.spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self.spool.close)
+        self.reading = threading.Lock()
+
+    def __getstate__(self) -> tuple[dict[str, object], np.ndarray]:
+        """A file cannot be sent to another process, so its samples go in its place."""
+        statistics = {name: value for name, value in vars(self).items() if name not in ("spool", "reading")}
+        return statistics, self.read(0, self.length)
+
+    def __setstate__(self, state: tuple[dict[str, object], np.ndarray]) -> None:
+        statistics, samples = state
+        vars(self).update(statistics)
+        self._open_spool()
+        self.spool.write(samples.tobytes())
 
     def _readable(self, block: np.ndarray) -> np.ndarray:
         finite = np.isfinite(block)

@@ -1,5 +1,6 @@
 """A training corpus of audio with TextGrids."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,8 @@ from stopnet.corpus.textgrid import read_textgrid
 from stopnet.corpus.tiers import list_tiers
 from stopnet.corpus.utterance import Utterance
 from stopnet.errors import require
-from stopnet.progress import say_some, track
+from stopnet.parallel import map_on_cores
+from stopnet.progress import say_some
 
 # From recordings to the utterances of those that have words but no phones, by their audio's path and then by owner.
 Aligner = Callable[[list[Recording], Layout], dict[Path, dict[str, Utterance]]]
@@ -34,24 +36,25 @@ def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
 
 
 def _read(
-    recording: Recording, aligned: dict[str, Utterance], layout: Layout, phones: PhoneSet | None, notices: list[str]
-) -> dict[str, Utterance]:
-    """A recording's utterances by the owners of their tiers. What the user should know is added to `notices`.
+    recording: Recording, aligned: dict[str, Utterance], layout: Layout, phones: PhoneSet | None
+) -> tuple[dict[str, Utterance], list[str]]:
+    """Return a recording's utterances by the owners of their tiers, and what the user should know.
 
     They are those that stopnet has `aligned`, if there are any.
     """
+    notices: list[str] = []
     clock, rate = probe(recording.audio)
     path = recording.labels.get(".textgrid")
     if path is None:
         require(not layout.marks, f"{recording.audio}: has no TextGrid with your marks.")
         notices += filter(None, [band_notice(recording.audio, rate)])
-        return aligned
+        return aligned, notices
     grid, clock_notices = clock.adopt(path, read_textgrid(path))
     utterances = aligned or read_aligned([recording.audio], path, grid, layout, phones)
     require(utterances, f"{path}: has no phone tier: name it, or give corpus.language. {list_tiers(grid)}")
     if not count_labels(utterances.values()):
         notices.append(f"{path}: its phone tier is empty, so it is left out.")
-        return {}
+        return {}, notices
     notices += clock_notices
     notices += filter(None, [band_notice(recording.audio, rate), check_span(path, grid.start, grid.end, clock)])
     for owner, utterance in utterances.items():
@@ -64,25 +67,24 @@ def _read(
                 mark_notices.append(f"{path}: training needs marked bursts, so lone voicing onsets are left out.")
             notices += mark_notices
             utterances[owner] = replace(utterance, marks=whole)
-    return utterances
+    return utterances, notices
 
 
 def _completed(
-    recording: Recording, utterances: dict[str, Utterance], phones: PhoneSet, notices: list[str]
-) -> list[Utterance]:
-    """The utterances, with what only the audio can say: each speaker's channel, and each mark's sign."""
+    recording: Recording, utterances: dict[str, Utterance], phones: PhoneSet
+) -> tuple[list[Utterance], list[str]]:
+    """Return the utterances with what only the audio can say, which is their channels and signs, and any notices."""
     all_signed = all(mark.signed for utterance in utterances.values() for mark in utterance.marks or ())
     if len(utterances) < 2 and all_signed:
-        return list(utterances.values())
+        return list(utterances.values()), []
     audio = Audio.open(recording.audio)
     utterances, left_out = resolve_speakers(audio, utterances, phones)
-    notices += left_out
     completed = []
     for utterance in utterances.values():
         channel = audio.channel(utterance.channel)
         marks = utterance.marks and tuple(with_sign(mark, channel) for mark in utterance.marks)
         completed.append(replace(utterance, marks=marks))
-    return completed
+    return completed, left_out
 
 
 def read_textgrid_corpus(
@@ -98,18 +100,21 @@ def read_textgrid_corpus(
     labelled = [recording for recording in recordings if has_phones[recording.audio]]
     advice = "If the TextGrids are in another folder, give it as corpus.labels. For transcripts, give corpus.language."
     require(labelled, f"{folders[0]}: no audio with a TextGrid of the same name was found. {advice}")
-    notices: list[str] = []
-    by_recording = [
-        _read(each, aligned.get(each.audio, {}), layout, phones, notices) for each in track(labelled, "Reading labels")
-    ]
-    phones = phones or guess_alphabet(count_labels(each for owners in by_recording for each in owners.values()))
+    read = map_on_cores(
+        lambda each: _read(each, aligned.get(each.audio, {}), layout, phones), labelled, "Reading labels"
+    )
+    by_recording, label_notices = zip(*read, strict=True)
+    alphabet = phones or guess_alphabet(count_labels(each for owners in by_recording for each in owners.values()))
+    pairs = list(zip(labelled, by_recording, strict=True))
     utterances: list[Utterance] = []
-    for recording, owners in zip(track(labelled, "Reading speakers and marks"), by_recording, strict=True):
-        utterances += _completed(recording, owners, phones, notices)
+    notices = list(itertools.chain(*label_notices))
+    for own, left_out in map_on_cores(lambda pair: _completed(*pair, alphabet), pairs, "Reading speakers and marks"):
+        utterances += own
+        notices += left_out
     unlabelled = [recording.audio for recording in recordings if not has_phones[recording.audio]]
     say_some(f"Recordings left out, since they lack {'words' if align else 'a TextGrid'}", unlabelled)
     say_some("TextGrids left out, since they lack audio", [p for p in found.unused if p.suffix.lower() == ".textgrid"])
     say_some("Paths left out, since they reach a recording again", found.repeated)
     say_some("Notices", notices)
     require(utterances, f"{folders[0]}: every phone tier is empty.")
-    return utterances, phones
+    return utterances, alphabet

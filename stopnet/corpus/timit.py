@@ -11,7 +11,7 @@ from stopnet.corpus.pairing import Recording, find_recordings
 from stopnet.corpus.utterance import Interval, Utterance
 from stopnet.errors import StopnetError, require
 from stopnet.files import read_text
-from stopnet.progress import track
+from stopnet.parallel import map_on_cores
 
 SAMPLE = Path(__file__).parent / "sample"
 
@@ -63,6 +63,13 @@ def _split(audio: Path, speaker: str) -> str | None:
     return None
 
 
+def _read_sentence(recording: Recording) -> Utterance:
+    speaker = speaker_key(recording.audio.absolute().parent.name)
+    utterance = replace(read_transcribed(recording, speaker), split=_split(recording.audio, speaker))
+    check_overrun(recording.labels[".phn"], utterance.phones, probe(recording.audio)[0])
+    return utterance
+
+
 def read_timit(root: Path, include_sa: bool = False) -> list[Utterance]:
     """Every sentence under `root`, once, in the order of speaker and name."""
     require(root.is_dir(), f"{root}: no such folder.")
@@ -70,17 +77,16 @@ def read_timit(root: Path, include_sa: bool = False) -> list[Utterance]:
     left_out = () if include_sa else ("sa1", "sa2")
     for path in found.unused:
         require(path.suffix.lower() != ".phn" or stem(path).lower() in left_out, f"{path}: no audio lies beside it.")
+    wanted = [
+        each for each in found.recordings if ".phn" in each.labels and stem(each.audio).casefold() not in left_out
+    ]
     sentences: dict[tuple[str, str], Utterance] = {}
-    for recording in track(found.recordings, "Reading labels"):
-        audio = recording.audio
-        name = stem(audio).casefold()
-        if ".phn" not in recording.labels or name in left_out:
-            continue
-        speaker = speaker_key(audio.absolute().parent.name)
-        utterance = replace(read_transcribed(recording, speaker), split=_split(audio, speaker))
-        check_overrun(recording.labels[".phn"], utterance.phones, probe(audio)[0])
-        first = sentences.setdefault((speaker, name), utterance)
-        require(first.split == utterance.split, f"Speaker {speaker} is in two splits: {first.path} and {audio}.")
+    for utterance in map_on_cores(_read_sentence, wanted, "Reading labels"):
+        speaker = utterance.speaker
+        first = sentences.setdefault((speaker, stem(utterance.path).casefold()), utterance)
+        require(
+            first.split == utterance.split, f"Speaker {speaker} is in two splits: {first.path} and {utterance.path}."
+        )
     require(sentences, f"{root}: no TIMIT sentences (audio with a .phn file beside it) were found.")
     return [sentences[key] for key in sorted(sentences)]
 

@@ -5,16 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached
-from stopnet.corpus.audio import open_for_training
+from stopnet.cache import cached, checksums
 from stopnet.corpus.noise import Noise
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.utterance import Utterance
 from stopnet.devices import batch_samples, in_groups
 from stopnet.errors import require
 from stopnet.features.chunks import scan_whole
 from stopnet.features.mfcc import Context
 from stopnet.features.protocols import FrameFrontEnd
-from stopnet.progress import track
 
 _BATCHES_AT_ONCE = 4  # of audio that is decoded before it is sorted into batches
 
@@ -35,7 +34,7 @@ def frame_features(
     utterances: list[Utterance], front_end: FrameFrontEnd, device: torch.device, noise: Noise | None = None
 ) -> FrameFeatures:
     """From a front end that is on `device`."""
-    audios = (open_for_training(each.path, each.channel) for each in track(utterances, "Frame features"))
+    audios = (audio for audio, run in by_recording(utterances, "Frame features") for _ in utterances[run])
     recordings = (noise.over(audio) if noise else audio for audio in audios)
     groups = in_groups(recordings, lambda recording: recording.length, _BATCHES_AT_ONCE * batch_samples(device))
     parts = [part for group in groups for part in scan_whole(front_end, group, device)]
@@ -45,6 +44,6 @@ def frame_features(
 
 
 def cached_frame_features(utterances: list[Utterance], front_end: FrameFrontEnd, device: torch.device) -> FrameFeatures:
-    audio = [(utterance.path, utterance.channel) for utterance in utterances]
+    audio = checksums([utterance.path for utterance in utterances]), [utterance.channel for utterance in utterances]
     key = ("frames", audio, front_end, device)
     return FrameFeatures(**cached(key, lambda: frame_features(utterances, front_end, device)._asdict()))

@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached
-from stopnet.corpus.audio import by_recording
+from stopnet.cache import cached, checksums
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.noise import Noise
+from stopnet.corpus.reading import map_recordings
 from stopnet.corpus.stops import Stop
-from stopnet.devices import batch_samples, in_groups
+from stopnet.devices import in_groups
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.tokens.selection import Selection
 
 _CUT_AT_ONCE = 128  # segments, each of which is read with a second of audio for its level
+_SAMPLES_AT_ONCE = 1 << 24  # of segments that are cut before any is heard, so that the two do not compete for cores
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,17 @@ class Tokens:
     def segments(
         self, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0, noise: Noise | None = None
     ) -> Iterator[Tensor]:
-        """The segment of each of `bounds`."""
+        """Yield the segment of each of `bounds`. They are cut and levelled where their recording is decoded."""
         span = self.selection.span
-        for audio, run in by_recording([stop.utterance for stop in self.stops], "Cutting tokens"):
+        bounds = bounds.nan_to_num()
+
+        def cut(audio: Audio, run: slice) -> list[np.ndarray]:
             read = (noise.over(audio) if noise else audio).centred
-            for part in bounds[run].nan_to_num().split(_CUT_AT_ONCE):
-                yield from span.cut(read, part, front_end, margin)
+            parts = bounds[run].split(_CUT_AT_ONCE)
+            return [segment.numpy() for part in parts for segment in span.cut(read, part, front_end, margin)]
+
+        for segments in map_recordings(cut, [stop.utterance for stop in self.stops], "Cutting tokens"):
+            yield from map(torch.from_numpy, segments)
 
     def padded(self, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> Segments:
         return Segments.pad(list(self.segments(bounds, front_end, margin)))
@@ -59,13 +67,14 @@ class Tokens:
         self, bounds: Tensor, front_end: SegmentFrontEnd, device: torch.device, noise: Noise | None = None
     ) -> Tensor:
         """`(stops, features)`, from a front end that is on `device`."""
-        batches = in_groups(self.segments(bounds, front_end, noise=noise), len, batch_samples(device))
+        batches = in_groups(self.segments(bounds, front_end, noise=noise), len, _SAMPLES_AT_ONCE)
         return torch.cat([extract(front_end, Segments.pad(clips), device) for clips in batches])
 
     def features(self, bounds: Tensor, front_end: SegmentFrontEnd, device: torch.device) -> Tensor:
         """As `extract`, through the cache."""
         sources = [(stop.utterance.path, stop.utterance.channel) for stop in self.stops]
         numbers = {source: number for number, source in enumerate(dict.fromkeys(sources))}
-        audio = list(numbers), torch.tensor([numbers[source] for source in sources])
+        paths, channels = zip(*numbers, strict=True)
+        audio = checksums(paths), channels, torch.tensor([numbers[source] for source in sources])
         key = ("tokens", audio, bounds, self.selection.level, front_end, device)
         return cached(key, lambda: {"features": self.extract(bounds, front_end, device)})["features"].to(device)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.audio import by_recording
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.utterance import MS, Utterance
 from stopnet.features.level import LEVEL_FRAME, normalise
 from stopnet.training.codec import through_opus

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import by_recording
 from stopnet.corpus.notation import MAIN_PLACES, main_place
 from stopnet.corpus.places import CORONAL_TASK, CORONALS, has_four_places
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, is_vowel
 from stopnet.landmarks.table import LandmarkTable, edges

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from stopnet.alignment.scores import ClassScores
-from stopnet.corpus.audio import keeping_decoded
+from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import keeping_decoded
+from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus
 from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Audio, by_recording
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.phones import PhoneSet
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.devices import in_groups

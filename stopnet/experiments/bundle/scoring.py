@@ -9,9 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Audio, by_recording
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.notation import MAIN_PLACES, main_place
 from stopnet.corpus.places import CORONAL_TASK, has_four_places
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.utterance import MS, SAMPLE_RATE

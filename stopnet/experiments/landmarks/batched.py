@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import by_recording
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.utterance import Utterance
 from stopnet.devices import batch_stops, in_groups
 from stopnet.landmarks.table import LandmarkTable

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import by_recording
 from stopnet.corpus.noise import Noise
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.utterance import MS
 from stopnet.errors import require

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from stopnet.cache import cached
-from stopnet.corpus.audio import Audio, by_recording
+from stopnet.corpus.audio import Audio
 from stopnet.corpus.notation import SONORANTS
+from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
 from stopnet.corpus.stops import Stop
 from stopnet.corpus.utterance import MS
