@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
 import torch
 
@@ -71,11 +71,37 @@ def usable_memory(device: torch.device) -> int:
     return 2 ** (usable.bit_length() - 1) if usable else 0
 
 
-def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    """By default cuDNN convolves in TF32, whose 10-bit fractions would make measures depend on the card."""
-    if device.type != "cuda":
-        return nullcontext()
-    return torch.backends.cudnn.flags(torch.backends.cudnn.enabled, deterministic=True, allow_tf32=False)
+@contextmanager
+def _without_tf32(backend: Any) -> Iterator[None]:
+    """Make a backend of torch compute in float32. If it took its precision from a wider setting, it does so again."""
+    chosen = backend.fp32_precision
+    backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        backend.fp32_precision = "none"
+        if backend.fp32_precision != chosen:
+            backend.fp32_precision = chosen
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Forbid TF32 on a GPU, since its 10-bit fractions would make measures depend on the card.
+
+    cuDNN convolves in it by default, and a caller may have allowed it for matrix products, by torch's older flags or
+    its newer ones. Only the newer can be read in either case.
+    """
+    with ExitStack() as stack:
+        if device.type == "cuda":
+            cudnn: Any = torch.backends.cudnn
+            stack.enter_context(_without_tf32(cudnn))  # which is the setting for all of CUDA
+            for operations in (cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul):
+                if operations.fp32_precision == "tf32":
+                    stack.enter_context(_without_tf32(operations))
+            for flag, value in {"deterministic": True, "benchmark": False}.items():
+                stack.callback(setattr, cudnn, flag, getattr(cudnn, flag))
+                setattr(cudnn, flag, value)
+        yield
 
 
 def cpu_has(device: torch.device, *capabilities: str) -> bool:
@@ -83,6 +109,11 @@ def cpu_has(device: torch.device, *capabilities: str) -> bool:
     if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
         return False
     return any(torch.cpu.get_capabilities().get(name) for name in capabilities)
+
+
+def multiplies_bfloat16(device: torch.device) -> bool:
+    """Say whether `device` has matrix units for bfloat16, as NVIDIA's GPUs have since Ampere."""
+    return torch.cuda.get_device_capability(device) >= (8, 0) if device.type == "cuda" else cpu_has(device, "amx_bf16")
 
 
 def batch_samples(device: torch.device) -> int:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import batch_samples, batch_stops, by_length, full_precision
+from stopnet.devices import batch_samples, batch_stops, full_precision
 from stopnet.features.grouped import grouped_surfaces
 from stopnet.features.surfaces import SurfaceFeatures
+from stopnet.features.tabled import tabled_surfaces
+
+_SPECTRA_SCALE = 32  # a GPU's batch of spectra takes as much room as so many batches of audio
 
 
 class Segments(NamedTuple):
@@ -30,27 +33,41 @@ class Segments(NamedTuple):
         return Segments(self.waveforms.to(device), self.lengths.to(device))
 
 
+def _by_length(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, cpu_lengths: Tensor) -> Tensor:
+    """Run a front end over batches of similar length, so that little work goes on padding."""
+    waveforms, lengths = segments
+    order = lengths.argsort(descending=True, stable=True)
+    widths = cpu_lengths.sort(descending=True).values
+    budget = batch_samples(waveforms.device)
+    parts = []
+    start = 0
+    while start < len(order):
+        width = int(widths[start])
+        rows = order[start : start + max(budget // width, 1)]
+        parts.append(front_end(waveforms[:, :width].index_select(0, rows), lengths[rows]))
+        start += len(rows)
+    return torch.cat(parts)[order.argsort()]
+
+
 @torch.no_grad()
 def extract(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
-    """`(segments, features)` on `device`, in length-sorted batches so that little work goes on padding.
+    """Return `(segments, features)` on `device`, in batches that suit it, with no Python work for each segment.
 
     Example:
         >>> segments = Segments.pad([torch.randn(800), torch.randn(1600)])
         >>> extract(SurfaceFeatures(), segments, torch.device("cpu")).shape
         torch.Size([2, 120])
     """
-    if device.type == "cpu" and type(front_end) is SurfaceFeatures:
-        return grouped_surfaces(front_end, *segments.to(device))
-    sizes = segments.lengths.tolist()
-    batches = list(by_length(sizes, batch_samples(device)))
     waveforms, lengths = segments.to(device)
-    order = torch.tensor([index for batch in batches for index in batch]).to(device)
     with full_precision(device):
-        parts = [
-            front_end(waveforms[:, : sizes[batch[0]]].index_select(0, rows), lengths[rows])
-            for rows, batch in zip(order.split(list(map(len, batches))), batches, strict=True)
-        ]
-    return torch.cat(parts)[order.argsort()]
+        if type(front_end) is not SurfaceFeatures:
+            return _by_length(front_end, Segments(waveforms, lengths), segments.lengths.cpu())
+        if device.type == "cpu":
+            return grouped_surfaces(front_end, waveforms, lengths)
+        spectrum = waveforms.shape[1] * front_end.logmel.fft // front_end.hop  # numbers in one segment's
+        rows = max(_SPECTRA_SCALE * batch_samples(device) // spectrum, 1)
+        batches = zip(waveforms.split(rows), lengths.split(rows), strict=True)
+        return torch.cat([tabled_surfaces(front_end, *batch) for batch in batches])
 
 
 @torch.no_grad()

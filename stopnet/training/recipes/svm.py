@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stopnet.devices import cpu_has
+from stopnet.devices import cpu_has, multiplies_bfloat16
 from stopnet.errors import require
 from stopnet.heads.svm import SVM
 from stopnet.progress import say
@@ -32,7 +32,7 @@ class SVMRecipe:
         frames: Training takes at most so many rows, in proportion to the classes.
         tolerance: On the relative duality gap.
         precision: Of the kernel's tiles. `auto` takes `bfloat16` or `int8` for large, loosely solved problems on a
-            CPU that is fast at it, and `float32` otherwise.
+            device that is fast at it, and `float32` otherwise.
         vote: As for `SVM`.
 
     Example:
@@ -71,7 +71,7 @@ class SVMRecipe:
             return self.precision
         if len(points) < REDUCED_ROWS or self.tolerance < TIGHT_GAP:
             return "float32"
-        if cpu_has(points.device, "amx_bf16"):
+        if multiplies_bfloat16(points.device):
             return "bfloat16"
         return "int8" if cpu_has(points.device, "avx512_bf16") and cpu_has(points.device, "avx512_vnni") else "float32"
 

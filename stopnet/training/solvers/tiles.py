@@ -56,13 +56,17 @@ class BFloat16RBF(Kernel):
         return torch.bfloat16
 
     def lift(self, points: Tensor, left: bool) -> Tensor:
-        lifted = (points * math.sqrt(2 * self.gamma / math.log(2))).bfloat16()
+        """Scale the points so that their product is the exponent: of 2 on a CPU, and of e elsewhere."""
+        lifted = (points * math.sqrt(2 * self.gamma / (math.log(2) if points.is_cpu else 1))).bfloat16()
         return nn.functional.pad(lifted, (0, -points.shape[1] % 32))
 
     def scale(self, points: Tensor) -> Tensor:
         return torch.exp(-self.gamma * torch.linalg.vector_norm(points, dim=1).square())
 
     def tile(self, first: Tensor, second: Tensor, out: Tensor) -> Tensor:
+        """A GPU makes one pass over the product, in float32 registers. A CPU is 20 times as quick without `expm1`."""
+        if not out.is_cpu:
+            return torch.mm(first, second.T, out=out).expm1_()
         if self.scratch.shape != out.shape:  # allocating for every tile would cost as much as its product
             self.scratch = torch.empty_like(out, dtype=torch.float32)
         return out.copy_(self.scratch.copy_(torch.mm(first, second.T, out=out)).exp2_().sub_(1))
