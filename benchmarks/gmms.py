@@ -1,6 +1,7 @@
 """The GMM search, beside scikit-learn."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -17,26 +18,27 @@ SIZES = [1] + [size for size in range(2, 7) for _ in range(4)]
 ITERATIONS = 20
 
 
+def started(classes: Sequence[torch.Tensor]) -> tuple[em.Samples, em.Mixtures]:
+    """Return the classes' rows, and the mixtures from which EM starts on them."""
+    samples = em.Samples.pad(classes)
+    return samples, em.start(samples, SIZES, em.draw_rows(samples.counts.tolist(), sum(SIZES), 0))
+
+
 def gmm_row(clips: list[torch.Tensor], device: torch.device) -> dict[str, Row]:
     """Every dimension and number of components, four fits each, from the same starts on both sides."""
     features = extract(SurfaceFeatures(), Segments.pad(clips[: sum(TIMIT_TOKENS)]), torch.device("cpu"))[:, :60]
-    points = (features - features.mean(0)) @ principal_axes(features).float()
+    points = (features - features.mean(0)) @ principal_axes(features - features.mean(0)).float()
     problems = [(points / points.std(0))[:, :size].contiguous().split(TIMIT_TOKENS) for size in range(10, 61, 10)]
 
     def fused() -> torch.Tensor:
         placed = ([rows.to(device) for rows in classes] for classes in problems)
-        return torch.stack(
-            [
-                em.expectation_maximisation(classes, em.start(classes, SIZES, 0), SIZES, ITERATIONS)[1]
-                for classes in placed
-            ]
-        )
+        return torch.stack([em.expectation_maximisation(*started(classes), SIZES, ITERATIONS)[1] for classes in placed])
 
     def one_by_one() -> list[float]:
         warnings.filterwarnings("ignore", "Best performing initialization did not converge")
         bounds = []
         for classes in problems:
-            for rows, *first in zip(classes, *em.start(classes, SIZES, 0), strict=True):
+            for rows, *first in zip(classes, *started(classes)[1], strict=True):
                 for weights, means, precisions in zip(*(part.split(SIZES) for part in first), strict=True):
                     start = {
                         "weights_init": weights.double().softmax(0),

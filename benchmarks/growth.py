@@ -40,7 +40,7 @@ if __name__ == "__main__":
             soundfile.write(path, minute.repeat(times), 16000)
             return {
                 "features": lambda: extract(module, segments, device),
-                "EM": lambda: em.expectation_maximisation(rows, em.start(rows, gmms.SIZES, 0), gmms.SIZES, 10),
+                "EM": lambda: em.expectation_maximisation(*gmms.started(rows), gmms.SIZES, 10),
                 "MLP": lambda: mlp.fit(examples, examples[:0], runtime),
                 "annotate": lambda: stopnet.annotate(
                     path, output=tempfile.mkdtemp(dir=scratch)

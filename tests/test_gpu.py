@@ -1,13 +1,16 @@
 """Whole jobs with CUDA present: on a simulated GPU everywhere, and on a real one where there is one."""
 
 import functools
+import itertools
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from unittest import mock
 
 import pytest
 import torch
-from conftest import QUICK_GMM, SENTENCE, refusal, train
+from conftest import QUICK_GMM, ROOT, SENTENCE, refusal, train
 from simulated import simulated_gpu
 
 import stopnet
@@ -18,10 +21,11 @@ from stopnet.devices import batch_samples, choose_device
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
-from stopnet.features import MFCC, SurfaceFeatures
+from stopnet.features import MFCC, Segments, SingleBlockDCT, SurfaceFeatures, extract
+from stopnet.progress import say_once
 from stopnet.tokens.frames import frame_features
 from stopnet.tokens.selection import Selection
-from stopnet.training import fit
+from stopnet.training import trainer
 from stopnet.training.module import TrainingModule
 from stopnet.training.runtime import Runtime
 
@@ -32,6 +36,7 @@ STOPS = SENTENCE.with_name("si836.flac")
     "mistake",
     [
         lambda gpu: gpu + torch.ones(3),
+        lambda gpu: gpu @ torch.eye(3),
         lambda gpu: torch.ones(3) * gpu.sum(),
         lambda gpu: torch.stack([gpu[0], torch.tensor(1.0)]),
         lambda gpu: torch.ones(3)[gpu.argsort()],
@@ -44,7 +49,7 @@ STOPS = SENTENCE.with_name("si836.flac")
 )
 def test_a_gpu_refuses_misplaced_tensors(mistake, gpu):
     mistake(torch.ones(3))
-    with pytest.raises((RuntimeError, TypeError), match=r"(?i)gpu|cuda|device"):
+    with pytest.raises((RuntimeError, TypeError), match=r"(?i)gpu|cuda|device|not implemented for"):
         mistake(torch.ones(3, device="cuda"))
 
 
@@ -67,14 +72,17 @@ def test_the_main_job_matches_the_cpu(gpu, tmp_path, timit_tree):
         ("experiment=timit_landmarks +landmarks.training.schedule.epochs=1", "burst_10ms", "rules", 4),
     ],
 )
-def test_other_jobs_match_the_cpu(gpu, tmp_path, timit_tree, arguments, task, system, slack):
+def test_other_jobs_match_the_cpu(gpu, tmp_path, monkeypatch, capsys, timit_tree, arguments, task, system, slack):
     """`slack` allows for a real GPU's rounding and its own random numbers: a token or two, of 28."""
     options = ["corpus=timit", f"corpus.root={timit_tree}", *arguments.split()]
+    monkeypatch.setenv("STOPNET_CACHE", str(tmp_path / "cache"))  # or an earlier test's detector would be reused
+    say_once.cache_clear()
     modes = set()
     with mock.patch.object(
-        TrainingModule, "on_before_backward", lambda *_: modes.add(torch.get_deterministic_debug_mode())
+        TrainingModule, "on_train_batch_end", lambda *_: modes.add(torch.get_deterministic_debug_mode())
     ):
         ours = train(tmp_path / "gpu", *options)["scores"][task][system]
+    assert "without CUDA graphs" not in capsys.readouterr().err
     cpu = train(tmp_path / "cpu", *options, "trainer.accelerator=cpu")["scores"][task][system]
     assert ours["accuracy"] == pytest.approx(cpu["accuracy"], abs=slack)
     assert modes == {1} and not torch.are_deterministic_algorithms_enabled()
@@ -126,13 +134,14 @@ def rules_of(corpus, device):
     return functools.partial(Locator().by_rules, corpus.stops, device)
 
 
-@pytest.mark.parametrize(("work", "one_batch"), [(tokens_of, (3, 0)), (frames_of, (2, 1)), (rules_of, (4, 8))])
+@pytest.mark.parametrize(("work", "one_batch"), [(tokens_of, (2, 0)), (frames_of, (2, 1)), (rules_of, (4, 8))])
 def test_a_batch_is_as_large_as_the_card_allows_and_has_fixed_traffic(work, one_batch):
     """The 40 sentences give over 512 tokens."""
     corpus = Source().read().only([True] * 40)
     assert 4 * len(corpus.stops) > 512
     assert traffic(functools.partial(work, corpus), 80) == one_batch
-    assert traffic(functools.partial(work, corpus), 1)[0] > one_batch[0]
+    if work is not tokens_of:  # segments are uploaded together, and divided into batches on the card
+        assert traffic(functools.partial(work, corpus), 1)[0] > one_batch[0]
 
 
 def test_annotate_has_no_traffic_for_each_recording_or_stop():
@@ -168,19 +177,76 @@ def test_a_second_gpu_is_the_one_that_is_sized_and_trained_on():
     with simulated_gpu(count=2), mock.patch.object(torch.cuda, "mem_get_info") as memory:
         memory.side_effect = lambda device: ((1 + 8 * device.index) << 30, 1 << 40)
         assert batch_samples(choose_device("cuda:1")) == 8 * batch_samples(choose_device("cuda:0"))
-        with mock.patch.object(fit, "Trainer") as trainer:
-            fit._trainer(Runtime("cuda:1").within("fold"), "", False, {})
-        assert trainer.call_args.kwargs["devices"] == [1]
+        with mock.patch.object(trainer, "Trainer") as built:
+            trainer.make_trainer(Runtime("cuda:1").within("fold"), None, [], {})
+        assert built.call_args.kwargs["devices"] == [1]
 
 
-def test_networks_measure_without_tf32():
-    allowed = set()
-    watcher = torch.nn.modules.module.register_module_forward_hook(
-        lambda *_: allowed.add(torch.backends.cudnn.allow_tf32)
-    )
-    with simulated_gpu(), watcher:
-        stopnet.annotate(STOPS)
-    assert allowed == {False} and torch.backends.cudnn.allow_tf32
+WATCH_TF32 = """
+import sys, torch, stopnet
+from simulated import simulated_gpu
+
+def precisions():
+    backends = torch.backends
+    return tuple(each.fp32_precision for each in (backends.cudnn.conv, backends.cuda.matmul, backends.cudnn, backends))
+
+def watch(module, *_):
+    assert precisions()[:2] == ("ieee", "ieee"), module
+    watched.append(module)
+
+for setting in sys.argv[2:]:
+    exec(setting)
+    before = precisions()
+    watched = []
+    with simulated_gpu(), torch.nn.modules.module.register_module_forward_hook(watch):
+        stopnet.annotate(sys.argv[1], features=True)
+    assert watched and precisions() == before
+"""
+
+
+def test_networks_measure_without_tf32_whichever_flags_the_caller_has_set():
+    """Torch's flags cannot all be put back, so they are set in another process."""
+    settings = [
+        "",
+        "torch.backends.fp32_precision = 'tf32'",
+        "torch.backends.fp32_precision = 'ieee'; assert precisions()[1:] == ('ieee',) * 3",
+        "torch.set_float32_matmul_precision('high')",
+        "torch.backends.cudnn.conv.fp32_precision = 'tf32'",
+    ]
+    command = [sys.executable, "-c", WATCH_TF32, STOPS, *settings]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("basis", ["orthonormal", "monomial"])
+def test_surfaces_from_a_table_are_the_modules_own_whatever_the_padding_holds(gpu, basis):
+    module = SurfaceFeatures(basis=basis).cuda()
+    for width in (1200, 2000, 900):  # the table is made, then outgrown, and then larger than is needed
+        lengths = torch.randint(100, width + 1, (60,))
+        waveforms = torch.randn(60, width).double().masked_fill(torch.arange(width) >= lengths[:, None], torch.nan)
+        segments = Segments(waveforms, lengths).to(torch.device("cuda"))
+        module.bvp.time.data += 0.1  # as if it had been learned
+        torch.testing.assert_close(extract(module, segments, torch.device("cuda")), module(*segments))
+
+
+@pytest.mark.parametrize("front_end", [SurfaceFeatures, SingleBlockDCT])
+def test_extract_does_no_python_work_for_each_segment(front_end):
+    def lines_run(count):
+        lines = itertools.count()
+
+        def trace(*_):
+            next(lines)
+            return trace
+
+        segments = Segments(torch.randn(count, 800), torch.linspace(500, 800, count).long()).to(torch.device("cuda"))
+        module = front_end().cuda()
+        sys.settrace(trace)
+        extract(module, segments, torch.device("cuda"))
+        sys.settrace(None)
+        return next(lines)
+
+    with simulated_gpu(80 << 30):
+        assert lines_run(1000) < lines_run(20) + 50
 
 
 def test_running_out_of_memory_in_training_gives_a_message(tmp_path):

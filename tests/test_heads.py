@@ -1,5 +1,7 @@
 """Heads, EM and the dual solver against scikit-learn and SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -17,11 +19,11 @@ from stopnet.experiments.frames.labelled import read_frames
 from stopnet.heads import GMM, MLP, SVM, Parallel, Product
 from stopnet.model.registry import build
 from stopnet.training.examples import Examples
-from stopnet.training.recipes.gmm import GMMRecipe
+from stopnet.training.recipes import svm
 from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime
 from stopnet.training.solvers import dual, em
-from stopnet.training.solvers.gmm import Setting, principal_axes
+from stopnet.training.solvers.gmm import GMMSolver, Problem, Setting, principal_axes
 from stopnet.training.solvers.tiles import BFloat16RBF, Kernel
 
 HEADS = {
@@ -41,6 +43,10 @@ def blobs(rows=300, size=6, classes=3, spread=1.0):
     )
     index = torch.arange(rows)
     return Examples(points, truth[:, None], {"task": list("abcdefg"[:classes])}, index % 5, index, index, {"all": size})
+
+
+def fit_gmm(examples, setting, **options):
+    return GMMSolver(0, **options).heads([Problem(examples, "all", [setting])])[0][0]
 
 
 @pytest.fixture(scope="module")
@@ -63,20 +69,23 @@ def test_heads_are_differentiable_batched_and_device_agnostic(name):
     assert head.to("meta")(inputs.to("meta")).is_meta
 
 
-@pytest.mark.parametrize("held", [True, False])
-def test_em_matches_scikit_learn_from_the_same_start(held, monkeypatch):
-    monkeypatch.setattr(em, "_HELD", 1 << 27 if held else 0)
+@pytest.mark.parametrize("batch", [1, 1 << 19], ids=["each alone, expanded afresh", "padded together"])
+def test_em_matches_scikit_learn_from_the_same_start(batch, monkeypatch):
+    monkeypatch.setattr(em, "batch_samples", lambda _: batch)
+    monkeypatch.setattr(em, "_HELD", 0)
     monkeypatch.setattr(em, "_CHUNK", 128)
-    classes = [blobs(rows).features.double() for rows in (300, 200)]
+    classes = [blobs(rows).features.double() for rows in (200, 300)]
     sizes = [2, 3, 3]
-    first = em.start(classes, sizes, 0)
-    found, likelihoods = em.expectation_maximisation(classes, first, sizes, 8)
+    samples = em.Samples.pad(classes)
+    first = em.start(samples, sizes, em.draw_rows([200, 300], 8, 0))
+    found, likelihoods = em.expectation_maximisation(samples, first, sizes, 8)
+    covariances = (found.roots @ found.roots.mT).inverse()
     for at, points in enumerate(classes):
         for mixture, components in enumerate(torch.arange(8).split(sizes)):
             starts = {
                 "weights_init": first.log_weights[at, components].exp(),
                 "means_init": first.means[at, components],
-                "precisions_init": first.covariances[at, components],
+                "precisions_init": first.roots[at, components],
             }
             oracle = GaussianMixture(
                 len(components), max_iter=8, tol=0, reg_covar=em.FLOOR, init_params="random", **starts
@@ -84,14 +93,14 @@ def test_em_matches_scikit_learn_from_the_same_start(held, monkeypatch):
             with pytest.warns(match="converge"):
                 oracle.fit(points)
             np.testing.assert_allclose(found.means[at, components], oracle.means_, atol=1e-7)
-            np.testing.assert_allclose(found.covariances[at, components], oracle.covariances_, atol=1e-7)
+            np.testing.assert_allclose(covariances[at, components], oracle.covariances_, atol=1e-7)
             np.testing.assert_allclose(found.log_weights[at, components].exp(), oracle.weights_, atol=1e-7)
             assert likelihoods[at, mixture] == pytest.approx(oracle.lower_bound_)
 
 
 def test_em_and_the_solver_step_stay_on_their_device():
-    classes = [torch.randn(50, 4, device="meta")]
-    assert em.expectation_maximisation(classes, em.start(classes, [2], 0), [2], 2)[0].means.is_meta
+    samples = em.Samples.pad([torch.randn(50, 4, device="meta")])
+    assert em.expectation_maximisation(samples, em.start(samples, [2], [[0, 1]]), [2], 2)[0].means.is_meta
     points = torch.randn(600, 5, device="meta")
     sides = torch.ones(600, 3, device="meta")
     solver = dual._Solver(points, sides, torch.ones(3, device="meta"), Kernel("rbf", 0.2))
@@ -103,13 +112,13 @@ def test_principal_axes_match_scikit_learn():
     for rows in (300, 5):
         points = blobs(rows).features
         np.testing.assert_allclose(
-            principal_axes(points)[:, :3].abs().T, np.abs(PCA(3).fit(points.double()).components_), atol=1e-5
+            principal_axes(points - points.mean(0))[:, :3].T, PCA(3).fit(points.double()).components_, atol=1e-5
         )
 
 
 def test_shrunk_gaussians_match_scipy():
     examples = blobs()
-    (head,) = GMMRecipe(priors=False).fit_settings(examples, "all", [Setting(4, 1, 0.3)], 0)
+    head = fit_gmm(examples, Setting(4, 1, 0.3), priors=False)
     points = PCA(4).fit_transform(examples.features.double())
     classes = [points[examples.truth[:, 0] == label] for label in range(3)]
     pooled = np.mean([np.cov(members.T, bias=True) for members in classes], axis=0)
@@ -124,9 +133,31 @@ def test_shrunk_gaussians_match_scipy():
     np.testing.assert_allclose(examples.score(head).log_softmax(1), scipy.special.log_softmax(expected, 1), atol=2e-3)
 
 
+def test_problems_that_are_solved_together_get_what_each_gets_alone_and_are_scored_as_their_heads_score():
+    examples = replace(blobs(400, size=9), sets={"first": 4, "second": 4, "duration": 1})
+    lacking = examples[(examples.truth[:, 0] != 1) & (examples.rows < 300)]
+    settings = [Setting(2, 1, 0.5), Setting(2, 3, 0.2), Setting(4, 2, 0.0)]
+    problems = [Problem(train, name, settings) for train in (examples[:90], lacking) for name in ("first", "second")]
+    held_out = [examples[300:], examples[320:], examples[340:], examples[360:]]
+    solver = GMMSolver(seed=1, iterations=5)
+    together = zip(solver.heads(problems), solver.held_out_scores(problems, held_out), strict=True)
+    for problem, rows, (heads, scores) in zip(problems, held_out, together, strict=True):
+        alone = torch.stack([rows.score(head) for head in solver.heads([problem])[0]]).softmax(2)
+        torch.testing.assert_close(
+            torch.stack([rows.score(head) for head in heads]).softmax(2), alone, atol=1e-3, rtol=0
+        )
+        torch.testing.assert_close(scores.softmax(2), alone, atol=1e-3, rtol=0)
+
+
+def test_a_gmm_takes_no_more_dimensions_than_its_rows_can_fill():
+    examples = blobs(size=30, spread=3.0)
+    head = fit_gmm(examples[:12], Setting(25, 1, 0.5))
+    assert head.means.shape[2] == 9 and (examples.score(head).argmax(1) == examples.truth[:, 0]).float().mean() > 0.9
+
+
 def test_aggregation_is_a_mean_of_four_densities_and_the_prior_counts_once():
     examples = blobs()[torch.arange(300) % 7 != 0]
-    (head,) = GMMRecipe().fit_settings(examples, "all", [Setting(4, 2, 0.1)], 0)
+    head = fit_gmm(examples, Setting(4, 2, 0.1))
     torch.testing.assert_close(head.logits.softmax(1).view(3, 4, 2).sum(2), torch.full((3, 4), 0.25))
     torch.testing.assert_close(examples.score(Product([head, head])), 2 * examples.score(head) - head.log_prior)
 
@@ -209,12 +240,22 @@ def test_reduced_tiles_barely_move_the_decisions(frames, precision):
     assert not BFloat16RBF("rbf", 0.1).suits(exact.standardise(train.inputs()))
 
 
+def test_a_gpu_with_bfloat16_takes_it_for_a_large_svm_and_decides_as_float32_does(frames, gpu, monkeypatch):
+    monkeypatch.setattr(svm, "REDUCED_ROWS", 2000)
+    train = frames[0].sample(2000, 0).to(torch.device("cuda"))
+    exact, chosen = (SVMRecipe(precision=name).fit(train, train[:0], CPU).heads["svm"] for name in ("float32", "auto"))
+    inputs = frames[1].inputs().cuda()
+    difference = (exact.decisions(inputs) - chosen.decisions(inputs)).abs()
+    assert (difference.mean() > 1e-5) == (torch.cuda.get_device_capability() >= (8, 0))
+    assert difference.mean() < 0.005 and difference.max() < 0.08
+
+
 def test_a_class_that_training_lacks_is_never_predicted():
     examples = blobs()
     train = examples[examples.truth[:, 0] != 1]
     heads = [
         SVMRecipe().fit(train, train[:0], CPU).heads["svm"],
-        *GMMRecipe().fit_settings(train, "all", [Setting(3, 2, 0.5)], 0),
+        fit_gmm(train, Setting(3, 2, 0.5)),
     ]
     for head in heads:
         assert examples.score(head).isfinite().all() and set(examples.score(head).argmax(1).tolist()) == {0, 2}
@@ -242,7 +283,7 @@ def test_fits_on_cuda_match_the_cpu(gpu):
     examples = blobs(900)
     for fit in (
         lambda examples: SVMRecipe(tolerance=1e-4, max_passes=1000).fit(examples, examples[:0], CPU).heads["svm"],
-        lambda examples: GMMRecipe().fit_settings(examples, "all", [Setting(4, 2, 0.3)], 0)[0],
+        lambda examples: fit_gmm(examples, Setting(4, 2, 0.3)),
     ):
         moved = examples.to(torch.device("cuda"))
         torch.testing.assert_close(

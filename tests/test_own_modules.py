@@ -1,5 +1,6 @@
 """A researcher's own head and front end: from a class and a YAML file to annotation and export."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from conftest import SENTENCE, refusal, train
 from safetensors import safe_open
 from safetensors.torch import save_file
+from simulated import simulated_gpu
 from studies import table
 
 import stopnet
@@ -42,13 +44,15 @@ class Spectrum(torch.nn.Module):
 
     def forward(self, waveforms, lengths):
         power = torch.fft.rfft(waveforms[:, :480]).abs().square()[:, 1:]
-        return (power @ torch.eye(self.bands).repeat_interleave(240 // self.bands, 0)).log()
+        bands = torch.eye(self.bands, device=power.device)
+        return (power @ bands.repeat_interleave(240 // self.bands, 0)).log()
 """
 HEAD = "{_target_: own_code.Head, activation: {_target_: torch.nn.LeakyReLU, negative_slope: 0.3}, sizes: {type: 9}}"
 
 
 @pytest.fixture(scope="module")
 def own_run(tmp_path_factory):
+    """It trains on a GPU, real or simulated, which refuses a tensor that a module makes on the CPU."""
     folder = tmp_path_factory.mktemp("own")
     files = {
         "own_code.py": OWN_MODULES,
@@ -61,7 +65,8 @@ def own_run(tmp_path_factory):
     options = ["features=spectrum", "head=mine", "head.schedule.rate=0.1", "protocol.folds=2", "logger=tensorboard"]
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
-        train(folder / "run", "--config-dir", str(folder / "conf"), *options)
+        with contextlib.nullcontext() if torch.cuda.is_available() else simulated_gpu():
+            train(folder / "run", "--config-dir", str(folder / "conf"), *options)
         yield folder / "run"
 
 

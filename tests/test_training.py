@@ -27,6 +27,7 @@ from stopnet.training.mixture import Mixture
 from stopnet.training.module import TrainingModule
 from stopnet.training.muon import Muon, hidden_weights
 from stopnet.training.recipes.gradient import HingeRecipe, MLPRecipe
+from stopnet.training.run import Run
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import classification_tasks
 
@@ -72,7 +73,9 @@ def test_early_stopping_returns_the_best_weights_and_stays_stopped(tmp_path, epo
     data = RowData(examples, contrary(examples), 50, 0)
     for _ in range(2):
         assert (
-            fit(head, classification_tasks(examples.labels), data, schedule, Runtime("cpu", directory=tmp_path), "")
+            fit(
+                Run(head, classification_tasks(examples.labels), data, schedule, Runtime("cpu", directory=tmp_path), "")
+            )
             == 0
         )
         assert torch.equal(head.layers[0].weight, before) and epochs == [0, 1]
@@ -83,9 +86,9 @@ def test_without_best_weights_training_stops_only_when_validation_does_not_impro
     runtime = Runtime("cpu", callbacks={"stopping": EarlyStopping})
     tasks = classification_tasks(examples.labels)
     schedule = Schedule(6, 50, 0.005, patience=2)
-    assert fit(MLP(6, 0, 3), tasks, RowData(examples, examples, 50, 0), schedule, runtime, "") == 6
+    assert fit(Run(MLP(6, 0, 3), tasks, RowData(examples, examples, 50, 0), schedule, runtime, "")) == 6
     fast = replace(schedule, rate=0.5)
-    assert fit(MLP(6, 0, 3), tasks, RowData(examples, contrary(examples), 50, 0), fast, runtime, "") == 2
+    assert fit(Run(MLP(6, 0, 3), tasks, RowData(examples, contrary(examples), 50, 0), fast, runtime, "")) == 2
     assert epochs == [*range(6), 0, 1]
 
 
@@ -96,17 +99,8 @@ def test_each_head_keeps_its_own_best_weights():
     before = [part.layers[0].weight.clone() for part in head.parts]
     train = replace(examples, targets=examples.targets.repeat(1, 2))
     validation = replace(examples, targets=torch.cat([examples.targets, contrary(examples).targets], 1))
-    assert (
-        fit(
-            head,
-            classification_tasks(labels),
-            RowData(train, validation, 50, 0),
-            replace(SCHEDULE, rate=0.3),
-            Runtime("cpu"),
-            "",
-        )
-        > 0
-    )
+    data = RowData(train, validation, 50, 0)
+    assert fit(Run(head, classification_tasks(labels), data, replace(SCHEDULE, rate=0.3), Runtime("cpu"), "")) > 0
     assert [torch.equal(part.layers[0].weight, old) for part, old in zip(head.parts, before, strict=True)] == [
         False,
         True,

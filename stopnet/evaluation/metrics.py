@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from scipy.special import bdtr
-from torch import Tensor, nn
+from torch import Tensor
 
 RESAMPLES = 2000
 _Z = 1.959963984540054  # standard deviations that hold 95%
@@ -90,26 +90,38 @@ def score_task(truth: Tensor, predicted: Tensor, labels: list[str], groups: Tens
     return score | {"labels": labels, "confusions": confusions(truth[scored], predicted[scored], len(labels)).tolist()}
 
 
-def fit_temperature(scores: Tensor, truth: Tensor) -> tuple[float, float]:
-    """The temperature that gives held-out `scores` `(rows, classes)` the least log loss, and that loss.
+def _losses_by_temperature(scores: Tensor, truth: Tensor, temperatures: Tensor) -> Tensor:
+    """Return the log loss of each of the systems' `scores` `(systems, rows, classes)`, as `(systems, temperatures)`."""
+    gaps = (scores.float() - scores.float().amax(2, keepdim=True)).mT
+    is_true = truth == torch.arange(scores.shape[2], device=scores.device)[:, None]
+    usable = (is_true & (gaps > -_ABSENT_GAP)).any(1, keepdim=True)
+    counts = usable.sum(2, keepdim=True)
+    smoothing = 1 / (counts + 2)
+    targets = (is_true * (1 - smoothing) + smoothing / len(is_true)) * usable / counts.clamp(min=1)
+    logits = (gaps[:, None] / temperatures[:, None, None]).clamp(min=-30)
+    return -(logits.log_softmax(2) * targets[:, None]).sum((2, 3))
+
+
+def fit_temperatures(scores: Tensor, truth: Tensor) -> tuple[list[float], list[float]]:
+    """Find the temperature that gives each system's held-out `scores` `(systems, rows, classes)` the least log loss.
 
     Targets are smoothed by Laplace's rule, so that a few rows without an error do not claim certainty.
+
+    Returns:
+        The temperatures and their losses. A system with no row to go by has the temperature 1.
     """
-    gaps = scores.float() - scores.float().amax(1, keepdim=True)
-    true_gaps = gaps.gather(1, truth.clamp(min=0)[:, None])[:, 0]
-    usable = (truth >= 0) & (true_gaps > -_ABSENT_GAP)
     step = len(truth) // _CALIBRATION_ROWS + 1
-    gaps = gaps[usable][::step]
-    truth = truth[usable][::step]
-    if not len(truth):
-        return 1.0, 0.0
+    truth = truth[::step]
     temperatures = torch.logspace(-1.5, 2.5, 81, device=scores.device)
-    logits = (gaps.T / temperatures[:, None, None]).clamp(min=-30)
-    targets = truth.expand(len(temperatures), -1)
-    losses = nn.functional.cross_entropy(logits, targets, reduction="none", label_smoothing=1 / (len(truth) + 2)).mean(
-        1
-    )
-    return float(temperatures[losses.argmin()]), float(losses.min())
+    parts = scores[:, ::step].split(max(_CALIBRATION_ROWS // max(len(truth), 1), 1))
+    losses, best = torch.cat([_losses_by_temperature(part, truth, temperatures) for part in parts]).min(1)
+    return temperatures[best].where(losses > 0, 1.0).tolist(), losses.tolist()
+
+
+def fit_temperature(scores: Tensor, truth: Tensor) -> tuple[float, float]:
+    """Return the temperature and the loss of one system's `scores` `(rows, classes)`, as `fit_temperatures` does."""
+    (temperature,), (loss,) = fit_temperatures(scores[None], truth)
+    return temperature, loss
 
 
 def calibration_error(probabilities: Tensor, truth: Tensor) -> float:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
 
 from stopnet.alignment.corpora import read_corpus
 from stopnet.corpus.source import Corpus, Source
@@ -20,10 +19,10 @@ from stopnet.features.protocols import FrameFrontEnd, SegmentFrontEnd
 from stopnet.tokens.frames import without_context
 from stopnet.tokens.selection import Selection
 from stopnet.training.augment import Augmentation
+from stopnet.training.batches import FixedBatches, ShuffledBatches
 from stopnet.training.data import ClipData, RowData
 from stopnet.training.examples import Examples
 from stopnet.training.runtime import Runtime
-from stopnet.training.tasks import Batch
 
 
 class CorpusData(LightningDataModule):
@@ -76,13 +75,13 @@ class CorpusData(LightningDataModule):
         batches.setup("fit")
         return batches
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> ShuffledBatches:
         return self._on_device(self.validation).train_dataloader()
 
-    def val_dataloader(self) -> DataLoader[Batch]:
+    def val_dataloader(self) -> FixedBatches:
         return self._on_device(self.validation).val_dataloader()
 
-    def test_dataloader(self) -> DataLoader[Batch]:
+    def test_dataloader(self) -> FixedBatches:
         return self._on_device(self.test).val_dataloader()
 
 

@@ -51,8 +51,9 @@ class GMM(nn.Module):
         classes, components, dimensions = self.means.shape
         log_diagonal = self.roots.diagonal(dim1=2, dim2=3)
         roots = self.roots.triu(1) + torch.diag_embed(log_diagonal.exp())
-        all_roots = roots.permute(2, 0, 1, 3).flatten(1)  # side by side, so that one product serves every component
-        points = (self.project(features) @ all_roots).unflatten(-1, (classes, components, dimensions))
-        whitened = points - (self.means[:, :, None] @ roots)[:, :, 0]
-        joint = self.logits.log_softmax(1) + log_diagonal.sum(2) + self.constant - 0.5 * whitened.square().sum(-1)
-        return joint.logsumexp(-1) + self.log_prior
+        offsets = -(self.means[:, :, :, None] * roots).sum(2)
+        # The roots lie side by side, so that one product whitens the points for every component.
+        whitened = nn.functional.linear(self.project(features), roots.transpose(2, 3).flatten(0, 2), offsets.flatten())
+        distances = whitened.unflatten(-1, (classes, components, dimensions)).square().sum(-1)
+        joint = torch.sub(self.logits.log_softmax(1) + log_diagonal.sum(2), distances, alpha=0.5)
+        return joint.logsumexp(-1) + (self.log_prior + self.constant)

@@ -12,6 +12,18 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return nn.functional.conv2d(planes, weight[:, :, None, None], bias, dilation=2).permute(0, 2, 3, 1)[:, 0]
 
 
+def batched_product(left: Tensor, right: Tensor) -> Tensor:
+    """Return `left @ right` for `(batch, rows, inner)` and `(batch, inner, columns)`.
+
+    A CPU takes a batch of one, which is how large matrices come, as a convolution.
+    """
+    if len(left) > 1 or not left.is_cpu:
+        return left @ right
+    if right.mT.is_contiguous():
+        return linear(right.mT, left[0]).mT
+    return nn.functional.conv2d(right[:, :, None], left[0, :, :, None, None], dilation=2)[:, :, 0]
+
+
 class FrameLinear(nn.Module):
     """A trained `layer`, with the same outputs."""
 

@@ -5,16 +5,15 @@ The data lies on the training device, and each batch is gathered and augmented t
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 from lightning import LightningDataModule
 from torch import Tensor, nn
-from torch.utils.data import BatchSampler, DataLoader, Dataset, DistributedSampler, Sampler, WeightedRandomSampler
 
 from stopnet.corpus.utterance import MS
 from stopnet.training.augment import Augmentation
+from stopnet.training.batches import EpochOrder, FixedBatches, ShuffledBatches, padded_size
 from stopnet.training.examples import MARGIN, Examples
 from stopnet.training.labelled_audio import LabelledAudio
 from stopnet.training.mixture import Mixture
@@ -24,26 +23,6 @@ from stopnet.training.tasks import Batch
 _MUTED = 0.03  # the share of crops that are noise alone
 _LONGEST_LEAD = 20  # ms before an onset at which a crop starts
 _CLIP_STEP = 800  # samples: clips are stretched in lengths that keep FFTs quick
-
-
-class _Batches(Dataset[Batch]):
-    """`size` examples, of which `gather` makes a batch from their indices."""
-
-    def __init__(self, size: int, gather: Callable[[Tensor], Batch], device: torch.device) -> None:
-        self.size = size
-        self.gather = gather
-        self.device = device
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __getitems__(self, indices: list[int]) -> Batch:
-        return self.gather(torch.tensor(indices).to(self.device))
-
-
-def _loader(dataset: _Batches, batches: BatchSampler) -> DataLoader[Batch]:
-    """With a generator of its own, starting a loader draws no random number from those of training."""
-    return DataLoader(dataset, batch_sampler=batches, collate_fn=lambda batch: batch, generator=torch.Generator())
 
 
 class TrainingData(LightningDataModule, ABC):
@@ -79,19 +58,13 @@ class TrainingData(LightningDataModule, ABC):
         if self.trainer:
             self.move_to(self.trainer.strategy.root_device)
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def epoch_order(self) -> EpochOrder:
         processes = self.trainer.world_size if self.trainer else 1
         rank = self.trainer.global_rank if self.trainer else 0
-        dataset = _Batches(self.training_size, self.training_batch, self.device)
-        sampler: Sampler[int]
-        if self.mixture is None:
-            size = len(dataset)
-            sampler = DistributedSampler(dataset, processes, rank, seed=self.seed * SEEDS_A_RUN)
-        else:
-            size = self.mixture.epoch_size
-            sampler = WeightedRandomSampler(self.mixture.chances().tolist(), math.ceil(size / processes))
-        even_batch = size // math.ceil(size / self.batch)
-        return _loader(dataset, BatchSampler(sampler, max(even_batch // processes, 1), drop_last=True))
+        return EpochOrder(self.training_size, self.batch, self.seed * SEEDS_A_RUN, self.mixture, processes, rank)
+
+    def train_dataloader(self) -> ShuffledBatches:
+        return ShuffledBatches(self.epoch_order(), self.training_batch, self.device)
 
 
 class RowData(TrainingData):
@@ -131,16 +104,17 @@ class RowData(TrainingData):
         rows = self.train[indices]
         inputs = rows.inputs()
         if self.noise is not None:
-            inputs = torch.addcmul(inputs, torch.randn_like(inputs), self.noise)
+            draws = inputs.new_empty(padded_size(len(inputs), self.batch), inputs.shape[1]).normal_()  # as in a stack
+            inputs = torch.addcmul(inputs, draws[: len(inputs)], self.noise)
         return Batch(inputs, None, rows.truth)
 
     def validation_batch_of(self, indices: Tensor) -> Batch:
         rows = self.validation[indices]
         return Batch(rows.inputs(), None, rows.truth)
 
-    def val_dataloader(self) -> DataLoader[Batch]:
-        dataset = _Batches(self.validation_size, self.validation_batch_of, self.device)
-        return _loader(dataset, BatchSampler(range(len(dataset)), self.validation_batch, drop_last=False))
+    def val_dataloader(self) -> FixedBatches:
+        indices = torch.arange(self.validation_size, device=self.device)
+        return FixedBatches(indices.split(self.validation_batch) if len(indices) else (), self.validation_batch_of)
 
 
 class ClipData(RowData):

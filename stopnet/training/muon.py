@@ -41,6 +41,8 @@ def hidden_weights(network: nn.Module) -> list[Tensor]:
 class Muon(torch.optim.Optimizer):
     """Muon for the `hidden` weights, and AdamW for the rest of the `parameters`.
 
+    Its state is all in tensors, and its learning rate may be one, so a CUDA graph can capture its step.
+
     Args:
         dtype: In which updates are made orthogonal. They need little precision.
     """
@@ -55,7 +57,7 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         others = [weights for weights in parameters if not any(weights is each for each in hidden)]
         groups = [{"params": hidden, "is_hidden": True}, {"params": others, "is_hidden": False}]
-        super().__init__(groups, {"lr": rate, "weight_decay": decay})
+        super().__init__(groups, {"lr": rate, "weight_decay": decay, "capturable": False})
         self.dtype = dtype
 
     def _muon_update(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
@@ -68,19 +70,25 @@ class Muon(torch.optim.Optimizer):
 
     def _adam_update(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
         if not state:
-            state.update(steps=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        state["steps"] += 1
+            state["steps"] = gradient.new_zeros((), dtype=torch.float32)
+            state.update(mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
+        steps = state["steps"].add_(1).double()
         mean_decay, square_decay = _ADAM_DECAYS
-        mean = state["mean"].lerp_(gradient, 1 - mean_decay) / (1 - mean_decay ** state["steps"])
-        square = state["square"].lerp_(gradient.square(), 1 - square_decay) / (1 - square_decay ** state["steps"])
+        mean = state["mean"].lerp_(gradient, 1 - mean_decay) / (1 - mean_decay**steps)
+        square = state["square"].lerp_(gradient.square(), 1 - square_decay) / (1 - square_decay**steps)
         return mean.div_(square.sqrt_().add_(1e-8))
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
+            rate = group["lr"]
             update_of = self._muon_update if group["is_hidden"] else self._adam_update
             for weights in group["params"]:
                 if weights.grad is not None:
                     update = update_of(weights.grad, self.state[weights])
-                    weights.data.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+                    decayed = weights.data.mul_(1 - rate * group["weight_decay"])
+                    if isinstance(rate, Tensor):
+                        decayed.addcmul_(update, rate, value=-1)
+                    else:
+                        decayed.sub_(update, alpha=rate)
         return loss

@@ -109,6 +109,12 @@ class Runtime:
         return "ddp_spawn" if self.devices > 1 else "auto"
 
     @property
+    def max_epochs(self) -> int | None:
+        """The number of epochs that the `Trainer` is given, which replaces every schedule's own."""
+        epochs = self.trainer.get("max_epochs")
+        return epochs if isinstance(epochs, int) and epochs >= 0 else None
+
+    @property
     def runs_in_every_process(self) -> bool:
         """Whether each device's process runs the whole experiment, as under `strategy=ddp`."""
         return self.strategy != "auto" and not any(word in self.strategy for word in ("spawn", "fork", "single"))

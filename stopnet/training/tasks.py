@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor, nn
 
 from stopnet.errors import StopnetError
@@ -45,12 +46,15 @@ class Classification:
     smoothing: float = 0.0
     weight: float = 1.0
 
-    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+    def row_losses(self, outputs: Tensor, batch: Batch) -> Tensor:
+        """Return the loss of each token or frame, `(rows,)`. One that is not scored has none."""
         scores, truth = _classes_of(outputs, batch, self.columns, self.target)
-        total = nn.functional.cross_entropy(
-            scores / self.temperature, truth, ignore_index=-1, reduction="sum", label_smoothing=self.smoothing
+        return self.weight * nn.functional.cross_entropy(
+            scores / self.temperature, truth, ignore_index=-1, reduction="none", label_smoothing=self.smoothing
         )
-        return self.weight * total / len(scores)
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return self.row_losses(outputs, batch).mean()
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,14 @@ class Hinge:
     columns: slice
     target: int
 
-    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+    def row_losses(self, outputs: Tensor, batch: Batch) -> Tensor:
+        """Return the loss of each token or frame, `(rows,)`. One that is not scored has none."""
         scores, truth = _classes_of(outputs, batch, self.columns, self.target)
-        margins = scores.gather(1, truth.clamp(min=0)[:, None])[:, 0]
-        return ((1 - margins).relu() * (truth >= 0)).mean()
+        is_true = truth[:, None] == torch.arange(scores.shape[1], device=scores.device)
+        return ((1 - scores).relu() * is_true).sum(1)
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return self.row_losses(outputs, batch).mean()
 
 
 @dataclass(frozen=True)
@@ -94,12 +102,17 @@ class Detection:
         return self.weight * (losses * (targets >= 0)).sum(-1).mean()
 
 
-def error_rate(task: Task, outputs: Tensor, batch: Batch) -> Tensor:
-    """The share of the batch's rows that are given a wrong class."""
+def row_errors(task: Task, outputs: Tensor, batch: Batch) -> Tensor:
+    """Return `(rows,)`, which is 1 for each token or frame that is given a wrong class."""
     if not isinstance(task, Classification | Hinge):
         raise StopnetError("Only a classifier has an error rate. Set the schedule's criterion to loss.")
     scores, truth = _classes_of(outputs, batch, task.columns, task.target)
-    return ((scores.argmax(1) != truth) & (truth >= 0)).float().mean()
+    return ((scores.argmax(1) != truth) & (truth >= 0)).float()
+
+
+def error_rate(task: Task, outputs: Tensor, batch: Batch) -> Tensor:
+    """Return the share of the batch's rows that are given a wrong class."""
+    return row_errors(task, outputs, batch).mean()
 
 
 def _layout(labels: dict[str, list[str]]) -> Iterator[tuple[str, slice, int]]:

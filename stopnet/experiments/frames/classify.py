@@ -9,12 +9,13 @@ from torch import nn
 from stopnet.corpus.source import Corpus
 from stopnet.errors import StopnetError, require
 from stopnet.evaluation.splits import Fold, hold_out
+from stopnet.experiments.fitting import HeldOutScores, shuffled
 from stopnet.experiments.frames.labelled import Frames, read_frames
 from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.frames.tables import frame_predictions, frame_sections
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.experiments.validation import HeldOutScores, cross_validate, final_model, shuffled, validation_scores
+from stopnet.experiments.validation import final_model, fit_experiment
 from stopnet.features.protocols import FrameFrontEnd
 from stopnet.progress import say
 from stopnet.report.page import Section
@@ -60,14 +61,14 @@ def support_vectors(held_out: HeldOutScores) -> dict[str, float]:
 def run(settings: Settings, corpus: Corpus) -> Outcome:
     front_end, frames, folds = prepare(settings, corpus)
     examples = frames.examples.to(settings.runtime.device)
-    held_out = cross_validate(settings, examples, examples, folds)
+    held_out, validation, final = fit_experiment(settings, examples, examples, folds)
     results = FrameResults(frames, frames.examples[held_out.tested], held_out.scores, settings.frames.forgive)
     speakers = list(corpus.identities.values())
-    model = final_model(settings, examples, folds, held_out, front_end, speakers, {"table": frames.table.saved})
+    model = final_model(settings, final, front_end, speakers, {"table": frames.table.saved})
     sections = frame_sections(results, f"Articulatory features in {corpus.title}, {settings.protocol.summary}")
     details: dict[str, Any] = {
         "default": held_out.fit.default,
-        "validation": validation_scores(settings, examples, examples, folds, held_out.fit),
+        "validation": validation,
         "mean_accuracy": results.means,
         "significance": results.significance,
         "folds": held_out.notes,

@@ -7,6 +7,7 @@ from stopnet.corpus.source import Corpus
 from stopnet.errors import StopnetError, require
 from stopnet.evaluation.metrics import bhattacharyya
 from stopnet.evaluation.splits import Fold
+from stopnet.experiments.fitting import HeldOutScores, cross_validate
 from stopnet.experiments.frames.classify import prepare, support_vectors
 from stopnet.experiments.frames.labelled import Frames
 from stopnet.experiments.frames.scores import FrameResults
@@ -14,7 +15,6 @@ from stopnet.experiments.frames.tables import frame_predictions, frame_sections
 from stopnet.experiments.frames.vowels import study_vowels
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.experiments.validation import HeldOutScores, cross_validate
 from stopnet.progress import track
 from stopnet.report import figures
 from stopnet.report.page import Section

@@ -12,13 +12,14 @@ from stopnet.errors import require
 from stopnet.evaluation.baselines import from_context
 from stopnet.evaluation.metrics import accuracy, compare_systems, majority, mcnemar, score_task
 from stopnet.evaluation.splits import Fold, number
+from stopnet.experiments.fitting import cross_validate, shuffled
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.papers.published import published_context
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples, token_folds, with_features
 from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
-from stopnet.experiments.validation import cross_validate, final_model, shuffled, validation_scores
+from stopnet.experiments.validation import final_model, fit_experiment
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.progress import say
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
@@ -98,7 +99,7 @@ def _rival_scores(
 
 
 def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None = None) -> Outcome:
-    """`heads` is as for `cross_validate`."""
+    """`heads` is as for `fit_folds`."""
     runtime = settings.runtime
     settings, rival = settings.parted()
     front_end = _segment_front_end(settings)
@@ -113,10 +114,10 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     folds = token_folds(corpus, tokens, labelled.truth[:, 0], settings.protocol, runtime.seed)
     of_rival = _rival_scores(rival, corpus, tokens, labelled, folds) if rival else {}
     train, test = _examples(settings, labelled, tokens, front_end)
-    held_out = cross_validate(settings, train, test, folds, heads)
+    held_out, validation, final = fit_experiment(settings, train, test, folds, heads, tokens.scored)
     names = sorted({stop.utterance.speaker for stop in tokens.stops})
     about = {"tokens": asdict(settings.tokens), "phones": corpus.phones.name}
-    model = final_model(settings, train, folds, held_out, front_end, [corpus.identities[name] for name in names], about)
+    model = final_model(settings, final, front_end, [corpus.identities[name] for name in names], about)
     if model:
         model.add_speakers(heard_by_start)
 
@@ -141,7 +142,7 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     ]
     details = {
         "default": held_out.fit.default,
-        "validation": validation_scores(settings, train, test, folds, held_out.fit, tokens.scored),
+        "validation": validation,
         "significance": significance,
         "left_out": tokens.left_out,
         "folds": held_out.notes,

@@ -105,6 +105,7 @@ class AdaptationRecipe:
     def fit(self, start: Model, sources: Sequence[UtteranceAudio], positive_only: bool, runtime: Runtime) -> Model:
         """`sources` have marks whose signs are settled. The caller adds their speakers to the model."""
         from stopnet.training.fit import fit, make_data
+        from stopnet.training.run import Run
 
         torch.manual_seed(runtime.seed)
         marks = sum(len(source.utterance.marks or ()) for source in sources)
@@ -127,14 +128,6 @@ class AdaptationRecipe:
         model.settings |= replace(DecoderSettings.of(start), first_period=False).saved()  # the marks say where it is
         tasks = [*TASKS, *(VOICING_TASKS if channels > detector.PREVOICED else [])]
         head = model.heads[model.default]
-        fit(
-            head,
-            tasks,
-            data,
-            schedule,
-            runtime,
-            "detector",
-            front_end=model.front_end,
-            precision=network_precision(runtime),
-        )
+        precision = network_precision(runtime)
+        fit(Run(head, tasks, data, schedule, runtime, "detector", model.front_end, precision=precision))
         return model.to(runtime.device).eval()

@@ -10,29 +10,40 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.errors import require
-from stopnet.evaluation.metrics import fit_temperature
+from stopnet.evaluation.metrics import fit_temperature, fit_temperatures
 from stopnet.features.segments import extract
-from stopnet.heads import GMM, Product, Sum
+from stopnet.grouping import grouped
+from stopnet.heads import Product, Sum
 from stopnet.model.storage import load_model
 from stopnet.progress import track
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import Examples
-from stopnet.training.recipes.base import Fit
-from stopnet.training.runtime import Runtime, Schedule
-from stopnet.training.solvers.gmm import EXTRA, Setting, fit_gmms
+from stopnet.training.recipes.base import Fit, JointRecipe, Split
+from stopnet.training.runtime import Schedule
+from stopnet.training.solvers.gmm import EXTRA, GMMSolver, Problem, Setting
+from stopnet.training.stacks.heads import Terms
 from stopnet.training.tasks import classification_tasks
 
 LARGE = 2000  # training tokens from which the paper's whole grid is searched
 FEW_ITERATIONS = 4  # of EM, while shrunk settings are compared on fewer tokens
 Pairs = list[tuple[Examples, Examples]]  # training and held-out examples
+Heads = dict[str, nn.Module]
 
 
-class _ByEM(NamedTuple):
-    """EM's head, with the settings of its GMMs and its temperature on held-out speakers."""
+class _Choice(NamedTuple):
+    """The best setting for each set of features, and the temperature of their product on held-out speakers."""
 
-    head: nn.Module
     settings: dict[str, Setting]
     temperature: float
+
+
+class _Tuning(NamedTuple):
+    """EM's `head`, to be trained on a `split` until its validation speakers stop it, or for so many `epochs`."""
+
+    head: nn.Module
+    choice: _Choice
+    split: Split
+    epochs: int | None = None
 
 
 class _Tuned(NamedTuple):
@@ -41,8 +52,34 @@ class _Tuned(NamedTuple):
     notes: dict[str, Any]
 
 
+class _Tempered(nn.Module):
+    """A `gmm` whose scores lose an `offset` and are divided by a `temperature`. As tensors, those can be stacked."""
+
+    offset: Tensor
+    temperature: Tensor
+
+    def __init__(self, gmm: nn.Module, offset: Tensor, temperature: float) -> None:
+        super().__init__()
+        self.gmm = gmm
+        self.register_buffer("offset", offset)
+        self.register_buffer("temperature", offset.new_full((), temperature))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.gmm(features) - self.offset) / self.temperature
+
+
+def _tempered(head: nn.Module, temperature: float) -> Terms:
+    """Return a GMM or a product of GMMs over a `temperature`, with a term for each. It shares their weights."""
+    product = head if isinstance(head, Product) else Product([head])
+    return Terms(_Tempered(gmm, product.surplus / len(product.parts), temperature) for gmm in product.parts)
+
+
+def _last(heads: Heads) -> nn.Module:
+    return list(heads.values())[-1]
+
+
 @dataclass(frozen=True)
-class GMMRecipe:
+class GMMRecipe(JointRecipe):
     """A GMM on each set of features, their product, and a copy of the last of those that is trained further: `tuned`.
 
     Args:
@@ -58,6 +95,7 @@ class GMMRecipe:
         fixed: A setting for each set of features, in place of the search.
 
     Example:
+        >>> from stopnet.training.runtime import Runtime
         >>> list(GMMRecipe(components=[1, 2]).fit(train, train[:0], Runtime()).heads)
         ['dct', 'bvp', 'product', 'tuned']
     """
@@ -92,73 +130,132 @@ class GMMRecipe:
         feasible = [each for each in grid if each.shrinkage or each.components * (each.dimensions + 1) <= rarest]
         return feasible or grid[:1]
 
-    def fit_settings(self, train: Examples, name: str, settings: Sequence[Setting], seed: int) -> list[GMM]:
-        return fit_gmms(train, name, settings, seed, self.aggregation, self.iterations, self.priors)
+    def solver(self, seed: int) -> GMMSolver:
+        return GMMSolver(seed, self.aggregation, self.iterations, self.priors)
 
-    def choose(self, pairs: Pairs, name: str, seed: int) -> tuple[Setting, Tensor]:
-        """The best setting for the set of features `name`, and its held-out scores."""
-        grid = [self.fixed[name]] if self.fixed else self.grid(pairs[0][0], pairs[0][0].sets[name])
-        settles_soon = len(pairs[0][0]) < LARGE and all(setting.shrinkage for setting in grid)
-        search = replace(self, iterations=min(self.iterations, FEW_ITERATIONS)) if settles_soon else self
-        folds = [
-            torch.stack([held_out.score(head) for head in search.fit_settings(train, name, grid, seed)])
-            for train, held_out in track(pairs, f"Choosing settings for {name}")
-        ]
-        scores = torch.cat(folds, dim=1)
-        truth = torch.cat([held_out.truth[:, 0] for _, held_out in pairs])
-        losses = [fit_temperature(candidate, truth)[1] for candidate in scores]
-        errors = (scores.argmax(2) != truth).sum(1).tolist() if self.criterion == "accuracy" else [0] * len(grid)
-        best = min(range(len(grid)), key=lambda index: (errors[index], losses[index]))
-        return grid[best], scores[best]
-
-    def fit_chosen(self, train: Examples, chosen: dict[str, Setting], seed: int) -> dict[str, nn.Module]:
-        """A head for each set, and last their product if there are several."""
-        heads: dict[str, nn.Module] = {}
-        for name, setting in chosen.items():
-            heads[name] = self.fit_settings(train, name, [setting], seed)[0]
-        return heads | {"product": Product(list(heads.values()))} if len(heads) > 1 else heads
-
-    def tune(self, by_em: _ByEM, pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None) -> _Tuned:
-        """A copy of EM's head, trained on the first of `pair` until the second stops it, or for so many `epochs`."""
-        from stopnet.training.fit import fit, make_data
-
-        train, validation = pair
-        head = copy.deepcopy(by_em.head)
-        tasks = classification_tasks(train.labels, by_em.temperature)
-        data = make_data(runtime, "rows", self.schedule, train=train, validation=validation)
-        best = fit(head, tasks, data, self.schedule, runtime, self.system, epochs=epochs, resumable=False)
-        return _Tuned(head, None, {"epochs": best})
-
-    def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
+    def _pairs(self, split: Split) -> Pairs:
+        """Return the examples on which a split's settings are compared."""
+        train, validation, runtime = split
         require(len(train.labels) == 1 and not train.reach, "A GMM head classifies tokens. For frames, use head=mlp.")
-        seed = runtime.seed
-        pairs = [(train, validation)] if len(validation) else train.inner_folds(self.inner_folds, seed)
+        pairs = [(train, validation)] if len(validation) else train.inner_folds(self.inner_folds, runtime.seed)
         require(pairs, "Choosing the GMM's settings needs two training speakers or more.")
-        searches = {name: self.choose(pairs, name, seed) for name in train.sets if name != EXTRA}
-        chosen = {name: setting for name, (setting, _) in searches.items()}
-        heads = self.fit_chosen(train, chosen, seed)
-        default = list(heads)[-1]
-        notes = {name: setting._asdict() for name, setting in chosen.items()}
-        if not self.schedule.epochs:
-            return Fit(heads, default, notes)
+        return pairs
 
-        # EM's scores are far too confident, and without a temperature the loss on training tokens has no gradient.
-        held_out_scores = torch.stack([scores for _, scores in searches.values()]).sum(0)
-        temperature, _ = fit_temperature(held_out_scores, torch.cat([held_out.truth[:, 0] for _, held_out in pairs]))
-        by_em = _ByEM(heads[default], chosen, temperature)
+    def _held_out_scores(self, searches: list[tuple[Pairs, str, list[Setting]]], seed: int) -> list[Tensor]:
+        """Fit each search's grid on each of its pairs, and return its scores `(settings, held-out rows, classes)`."""
+
+        def iterations_of(index: int) -> int:
+            pairs, _, grid = searches[index]
+            settles_soon = len(pairs[0][0]) < LARGE and all(setting.shrinkage for setting in grid)
+            return min(self.iterations, FEW_ITERATIONS) if settles_soon else self.iterations
+
+        scores = {}
+        for iterations, indices in grouped(range(len(searches)), iterations_of).items():
+            alike = [searches[index] for index in indices]
+            problems = [Problem(train, name, grid) for pairs, name, grid in alike for train, _ in pairs]
+            held_out = [examples for pairs, _, _ in alike for _, examples in pairs]
+            by_pair = iter(self.solver(seed)._replace(iterations=iterations).held_out_scores(problems, held_out))
+            for index, (pairs, _, _) in zip(indices, alike, strict=True):
+                scores[index] = torch.cat([next(by_pair) for _ in pairs], dim=1)
+        return [scores[index] for index in range(len(searches))]
+
+    def _best(self, scores: Tensor, truth: Tensor) -> int:
+        """Return the index of the best of the settings' `scores` `(settings, rows, classes)`."""
+        _, losses = fit_temperatures(scores, truth)
+        errors = (scores.argmax(2) != truth).sum(1).tolist() if self.criterion == "accuracy" else [0] * len(scores)
+        return min(range(len(scores)), key=lambda index: (errors[index], losses[index]))
+
+    def _choose(self, pairs_by_split: list[Pairs], seed: int) -> list[_Choice]:
+        """Search every split's settings, for every set of features, all at once."""
+        sizes = {name: size for name, size in pairs_by_split[0][0][0].sets.items() if name != EXTRA}
+        searches = [
+            (pairs, name, [self.fixed[name]] if self.fixed else self.grid(pairs[0][0], size))
+            for pairs in pairs_by_split
+            for name, size in sizes.items()
+        ]
+        results = zip(searches, self._held_out_scores(searches, seed), strict=True)
+        choices = []
+        for pairs in pairs_by_split:
+            truth = torch.cat([held_out.truth[:, 0] for _, held_out in pairs])
+            settings = {}
+            best_scores = []
+            for (_, name, grid), scores in itertools.islice(results, len(sizes)):
+                best = self._best(scores, truth)
+                settings[name] = grid[best]
+                best_scores.append(scores[best])
+            temperature, _ = fit_temperature(torch.stack(best_scores).sum(0), truth)
+            choices.append(_Choice(settings, temperature))
+        return choices
+
+    def fit_chosen(self, chosen: Sequence[tuple[Examples, dict[str, Setting]]], seed: int) -> list[Heads]:
+        """Fit a head for each set of features on each of these examples. Their product, if any, comes last."""
+        problems = [Problem(train, name, [each]) for train, settings in chosen for name, each in settings.items()]
+        gmms = itertools.chain.from_iterable(self.solver(seed).heads(problems))
+        by_set: list[Heads] = [{name: next(gmms) for name in settings} for _, settings in chosen]
+        return [heads | {"product": Product(list(heads.values()))} if len(heads) > 1 else heads for heads in by_set]
+
+    def tune(self, tunings: Sequence[_Tuning]) -> list[_Tuned]:
+        """Train a copy of each of EM's heads. Their scores are so confident that only tempered ones give a gradient."""
+        from stopnet.training.fit import fit_runs, make_data
+        from stopnet.training.run import Run
+
+        heads = [copy.deepcopy(tuning.head) for tuning in tunings]
+        runs = []
+        for head, (_, choice, (train, validation, runtime), epochs) in zip(heads, tunings, strict=True):
+            tempered = _tempered(head, choice.temperature)
+            tasks = classification_tasks(train.labels)
+            data = make_data(runtime, "rows", self.schedule, train=train, validation=validation)
+            runs.append(Run(tempered, tasks, data, self.schedule, runtime, self.system, None, epochs, resumable=False))
+        return [_Tuned(head, None, {"epochs": best}) for head, best in zip(heads, fit_runs(runs), strict=True)]
+
+    def _with_epochs(self, tunings: list[_Tuning], pairs_by_split: list[Pairs]) -> list[_Tuning]:
+        """Where a split has no validation speakers, let one inner fold say how long to train on all of its speakers."""
         if self.schedule.patience is None:
-            tuned = self.tune(by_em, (train, train[:0]), runtime, None)
-        elif len(validation):
-            tuned = self.tune(by_em, (train, validation), runtime, None)
-        else:  # one inner fold says how long to train on all speakers
-            inner = by_em._replace(head=self.fit_chosen(pairs[0][0], chosen, seed)[default])
-            epochs = self.tune(inner, pairs[0], runtime.within("inner"), None).notes["epochs"]
-            tuned = self.tune(by_em, (train, validation), runtime, epochs)
-        notes[self.system] = tuned.notes
-        heads[self.system] = tuned.head
+            return [each._replace(split=each.split._replace(validation=each.split.train[:0])) for each in tunings]
+        runtime = tunings[0].split.runtime
+        inner_splits = {
+            index: Split(*pairs[0], tuning.split.runtime.within("inner"))
+            for index, (tuning, pairs) in enumerate(zip(tunings, pairs_by_split, strict=True))
+            if not len(tuning.split.validation)
+        }
+        chosen = [(split.train, tunings[index].choice.settings) for index, split in inner_splits.items()]
+        inner_tunings = [
+            _Tuning(_last(heads), tunings[index].choice, split)
+            for (index, split), heads in zip(inner_splits.items(), self.fit_chosen(chosen, runtime.seed), strict=True)
+        ]
+        epochs = {
+            index: each.notes["epochs"] for index, each in zip(inner_splits, self.tune(inner_tunings), strict=True)
+        }
+        return [tuning._replace(epochs=epochs.get(index)) for index, tuning in enumerate(tunings)]
+
+    def _with_tuned(self, fit: Fit, tuned: _Tuned) -> Fit:
+        heads = fit.heads | {self.system: tuned.head}
+        notes = fit.notes | {self.system: tuned.notes}
         if tuned.front_end:
             return Fit(heads, self.system, notes, {self.system: tuned.front_end})
-        return Fit(heads, default, notes)
+        return Fit(heads, fit.default, notes)
+
+    def fit_together(self, splits: Sequence[Split]) -> list[Fit]:
+        seed = splits[0].runtime.seed
+        pairs_by_split = [self._pairs(split) for split in splits]
+        choices = self._choose(pairs_by_split, seed)
+        chosen = [(split.train, choice.settings) for split, choice in zip(splits, choices, strict=True)]
+        fits = [
+            Fit(heads, list(heads)[-1], {name: setting._asdict() for name, setting in choice.settings.items()})
+            for heads, choice in zip(self.fit_chosen(chosen, seed), choices, strict=True)
+        ]
+        if not self.schedule.epochs:
+            return fits
+        tunings = list(map(_Tuning, [_last(fit.heads) for fit in fits], choices, splits))
+        tuned = self.tune(self._with_epochs(tunings, pairs_by_split))
+        return [self._with_tuned(*pair) for pair in zip(fits, tuned, strict=True)]
+
+
+def _heard_through(front_end: nn.Module | None, examples: Examples) -> Examples:
+    """Return the examples with the features that `front_end` makes of their clips."""
+    assert front_end is not None and examples.clips is not None
+    features = extract(front_end, examples.clips.exact(examples.rows), examples.device)
+    return replace(examples, features=examples.features.index_copy(0, examples.rows, features))
 
 
 @dataclass(frozen=True)
@@ -174,17 +271,12 @@ class EndToEndRecipe(GMMRecipe):
     start: str | None = None
     system: ClassVar[str] = "learned"
 
-    def _refit(self, by_em: _ByEM, front_end: nn.Module, train: Examples, seed: int) -> nn.Module:
-        """EM's head again, on the features of another `front_end`."""
-        assert train.clips is not None
-        features = extract(front_end, train.clips.exact(train.rows), train.device)
-        learned = replace(train, features=train.features.index_copy(0, train.rows, features))
-        return list(self.fit_chosen(learned, by_em.settings, seed).values())[-1]
-
-    def tune(self, by_em: _ByEM, pair: tuple[Examples, Examples], runtime: Runtime, epochs: int | None) -> _Tuned:
+    def _learn(self, tuning: _Tuning) -> tuple[_Tuned, float]:
+        """Train a head and a front end, and return them with the head's temperature."""
         from stopnet.training.fit import fit, make_data
+        from stopnet.training.run import Run
 
-        train, validation = pair
+        train, validation, runtime = tuning.split
         assert train.clips is not None
         if self.start:
             start = load_model(self.start).to(train.device)
@@ -192,17 +284,28 @@ class EndToEndRecipe(GMMRecipe):
             front_end = start.front_end
             temperature = start.temperatures[start.default][0]
         else:
-            head = copy.deepcopy(by_em.head)
+            head = copy.deepcopy(tuning.head)
             front_end = copy.deepcopy(train.clips.front_end)
-            temperature = by_em.temperature
+            temperature = tuning.choice.temperature
         for name, parameter in front_end.named_parameters():
             parameter.requires_grad_("pretrained." not in name)
         tasks = classification_tasks(train.labels, temperature)
         data = make_data(
             runtime, "clips", self.schedule, train=train, validation=validation, augmentation=self.augmentation
         )
-        best = fit(head, tasks, data, self.schedule, runtime, self.system, front_end=front_end, epochs=epochs)
-        if self.start:
-            in_corpus = self._refit(by_em, front_end, train, runtime.seed)
-            head = Sum([head, in_corpus], [1 / temperature, 1 / by_em.temperature])
-        return _Tuned(head, front_end, {"epochs": best, "start": self.start})
+        best = fit(Run(head, tasks, data, self.schedule, runtime, self.system, front_end, tuning.epochs))
+        return _Tuned(head, front_end, {"epochs": best, "start": self.start}), temperature
+
+    def tune(self, tunings: Sequence[_Tuning]) -> list[_Tuned]:
+        learned = [self._learn(tuning) for tuning in track(tunings, "Folds")]
+        if not self.start or not tunings:
+            return [tuned for tuned, _ in learned]
+        chosen = [
+            (_heard_through(tuned.front_end, tuning.split.train), tuning.choice.settings)
+            for tuning, (tuned, _) in zip(tunings, learned, strict=True)
+        ]
+        in_corpus = self.fit_chosen(chosen, tunings[0].split.runtime.seed)
+        return [
+            tuned._replace(head=Sum([tuned.head, _last(heads)], [1 / temperature, 1 / tuning.choice.temperature]))
+            for tuning, (tuned, temperature), heads in zip(tunings, learned, in_corpus, strict=True)
+        ]

@@ -1,7 +1,9 @@
 """Heads that Lightning trains from a random start: MLPs, the SVM-style head with its hinge loss, and a user's own."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -10,44 +12,64 @@ from stopnet.errors import require
 from stopnet.heads import MLP, SVM, Parallel, Standardised
 from stopnet.heads.standardise import Standardise
 from stopnet.training.examples import Examples
-from stopnet.training.recipes.base import Fit
+from stopnet.training.recipes.base import Fit, JointRecipe, Split
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import Task, classification_tasks, hinge_tasks
+
+if TYPE_CHECKING:
+    from stopnet.training.run import Run
 
 SCALING_ROWS = 50_000
 
 
-def _train_head(
-    system: str,
-    make_head: Callable[[Tensor], nn.Module],
-    tasks: Sequence[Task],
-    noise: float,
-    schedule: Schedule,
-    train: Examples,
-    validation: Examples,
-    runtime: Runtime,
-) -> Fit:
-    """Train `make_head(some standardised inputs)`. Each `Standardise` in it gets the training inputs' scaling."""
-    from stopnet.training.fit import fit, make_data
+class _GradientRecipe(JointRecipe):
+    """What the heads that start at random share: each fold's scaling, its validation speakers, and its noise."""
 
-    if schedule.patience is None:
-        validation = validation[:0]
-    elif not len(validation):
-        train, validation = train.split(runtime.seed)
-    torch.manual_seed(runtime.seed)
-    scaling = Standardise(train.size)
-    head = make_head(scaling.fit(train.sample(SCALING_ROWS, runtime.seed).inputs()))
-    for module in head.modules():
-        if isinstance(module, Standardise):
-            module.load_state_dict(scaling.state_dict())
-    deviations = torch.where(scaling.scale > 0, noise / scaling.scale, 0.0) if noise else None
-    data = make_data(runtime, "rows", schedule, train=train, validation=validation, noise=deviations)
-    epochs = fit(head, tasks, data, schedule, runtime, system)
-    return Fit({system: head.to(train.device).eval()}, system, {"training_rows": len(train), "epochs": epochs})
+    system: str
+    noise: float
+    schedule: Schedule
+
+    @abstractmethod
+    def make_head(self, train: Examples, points: Tensor) -> nn.Module:
+        """Build an untrained head, given some standardised inputs. Each `Standardise` in it then gets their scaling."""
+
+    def make_tasks(self, train: Examples) -> Sequence[Task]:
+        return classification_tasks(train.labels)
+
+    def _with_validation(self, split: Split) -> Split:
+        train, validation, runtime = split
+        if self.schedule.patience is None:
+            return Split(train, validation[:0], runtime)
+        return split if len(validation) else Split(*train.split(runtime.seed), runtime)
+
+    def _run(self, train: Examples, validation: Examples, runtime: Runtime) -> "Run":
+        from stopnet.training.fit import make_data
+        from stopnet.training.run import Run
+
+        torch.manual_seed(runtime.seed)
+        scaling = Standardise(train.size)
+        head = self.make_head(train, scaling.fit(train.sample(SCALING_ROWS, runtime.seed).inputs()))
+        for module in head.modules():
+            if isinstance(module, Standardise):
+                module.load_state_dict(scaling.state_dict())
+        deviations = torch.where(scaling.scale > 0, self.noise / scaling.scale, 0.0) if self.noise else None
+        data = make_data(runtime, "rows", self.schedule, train=train, validation=validation, noise=deviations)
+        return Run(head, self.make_tasks(train), data, self.schedule, runtime, self.system)
+
+    def fit_together(self, splits: Sequence[Split]) -> list[Fit]:
+        from stopnet.training.fit import fit_runs
+
+        splits = [self._with_validation(split) for split in splits]
+        runs = [self._run(*split) for split in splits]
+        fits = []
+        for split, run, epochs in zip(splits, runs, fit_runs(runs), strict=True):
+            head = run.head.to(split.train.device).eval()
+            fits.append(Fit({self.system: head}, self.system, {"training_rows": len(split.train), "epochs": epochs}))
+        return fits
 
 
 @dataclass(frozen=True)
-class MLPRecipe:
+class MLPRecipe(_GradientRecipe):
     """An MLP for each task.
 
     Args:
@@ -65,23 +87,19 @@ class MLPRecipe:
     noise: float = 0.0
     schedule: Schedule = field(default_factory=Schedule)
     shared: bool = False
+    system = "mlp"
 
-    def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
+    def make_head(self, train: Examples, points: Tensor) -> nn.Module:
         sizes = [self.by_feature.get(task, self.hidden) for task in train.labels]
         require(min(sizes) >= 0, "An MLP cannot have a negative number of hidden units.")
-
-        def make_head(_: Tensor) -> nn.Module:
-            if self.shared:
-                return MLP(train.size, self.hidden, sum(train.classes))
-            pairs = zip(sizes, train.classes, strict=True)
-            return Parallel([MLP(train.size, hidden, classes) for hidden, classes in pairs])
-
-        tasks = classification_tasks(train.labels)
-        return _train_head("mlp", make_head, tasks, self.noise, self.schedule, train, validation, runtime)
+        if self.shared:
+            return MLP(train.size, self.hidden, sum(train.classes))
+        pairs = zip(sizes, train.classes, strict=True)
+        return Parallel([MLP(train.size, hidden, classes) for hidden, classes in pairs])
 
 
 @dataclass(frozen=True)
-class HingeRecipe:
+class HingeRecipe(_GradientRecipe):
     """The SVM head with a fixed number of `vectors`, which start at training rows and then move.
 
     `gamma` defaults to one over the input's size, and `noise` is as for `MLPRecipe`.
@@ -91,23 +109,23 @@ class HingeRecipe:
     gamma: float | None = None
     noise: float = 0.0
     schedule: Schedule = field(default_factory=Schedule)
+    system = "hinge"
 
     def __post_init__(self) -> None:
         require(self.vectors >= 1 and (self.gamma is None or self.gamma > 0), "vectors and gamma must be positive.")
 
-    def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
-        def make_head(points: Tensor) -> nn.Module:
-            head = SVM(train.size, 0, train.classes, [self.gamma or 1 / train.size] * len(train.classes))
-            vectors = points[torch.randperm(len(points))[: self.vectors]].cpu()
-            head.keep(vectors, torch.zeros(len(vectors), len(head.bias)))
-            return head
+    def make_head(self, train: Examples, points: Tensor) -> nn.Module:
+        head = SVM(train.size, 0, train.classes, [self.gamma or 1 / train.size] * len(train.classes))
+        vectors = points[torch.randperm(len(points))[: self.vectors]].cpu()
+        head.keep(vectors, torch.zeros(len(vectors), len(head.bias)))
+        return head
 
-        tasks = hinge_tasks(train.labels)
-        return _train_head("hinge", make_head, tasks, self.noise, self.schedule, train, validation, runtime)
+    def make_tasks(self, train: Examples) -> Sequence[Task]:
+        return hinge_tasks(train.labels)
 
 
 @dataclass(frozen=True)
-class ModuleRecipe:
+class ModuleRecipe(_GradientRecipe):
     """Any module as a head, trained on cross-entropy. Each task gets one, which is given standardised inputs.
 
     Args:
@@ -124,10 +142,6 @@ class ModuleRecipe:
     noise: float = 0.0
     schedule: Schedule = field(default_factory=Schedule)
 
-    def fit(self, train: Examples, validation: Examples, runtime: Runtime) -> Fit:
-        def make_head(_: Tensor) -> nn.Module:
-            modules = [self.module(inputs=train.size, classes=classes) for classes in train.classes]
-            return Parallel([Standardised(train.size, module) for module in modules])
-
-        tasks = classification_tasks(train.labels)
-        return _train_head(self.system, make_head, tasks, self.noise, self.schedule, train, validation, runtime)
+    def make_head(self, train: Examples, points: Tensor) -> nn.Module:
+        modules = [self.module(inputs=train.size, classes=classes) for classes in train.classes]
+        return Parallel([Standardised(train.size, module) for module in modules])

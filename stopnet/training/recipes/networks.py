@@ -86,10 +86,11 @@ def train_network(
 
     def train() -> dict[str, Tensor]:
         from stopnet.training.fit import fit, make_data
+        from stopnet.training.run import Run
 
         data = make_data(runtime, data_kind, schedule, **read_data())
         precision = network_precision(runtime)
-        fit(head, tasks, data, schedule, runtime, model.kind, front_end=model.front_end, precision=precision)
+        fit(Run(head, tasks, data, schedule, runtime, model.kind, model.front_end, precision=precision))
         return model.state_dict()
 
     data = [corpus.identity for corpus in corpora], data_settings

@@ -186,6 +186,7 @@ class EncoderPlaceRecipe:
 
         def train() -> dict[str, Tensor]:
             from stopnet.training.fit import fit, make_data
+            from stopnet.training.run import Run
 
             for part in head.modules():
                 if isinstance(part, MLP):
@@ -196,7 +197,7 @@ class EncoderPlaceRecipe:
             data = make_data(
                 runtime, "rows", self.schedule, train=examples, validation=examples[:0], noise=noise, mixture=mixture
             )
-            fit(head, soft_tasks(model.labels | model.extra_labels), data, self.schedule, runtime, "encoder")
+            fit(Run(head, soft_tasks(model.labels | model.extra_labels), data, self.schedule, runtime, "encoder"))
             return head.state_dict()
 
         head.load_state_dict(cached(("encoder head", features, targets, tokens.weights, self, runtime.identity), train))

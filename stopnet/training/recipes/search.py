@@ -11,7 +11,7 @@ from stopnet.heads import Select
 from stopnet.heads.standardise import Standardise
 from stopnet.progress import track
 from stopnet.training.examples import Examples
-from stopnet.training.recipes.base import Fit, Recipe
+from stopnet.training.recipes.base import Fit, Recipe, Split, fit_each
 from stopnet.training.recipes.ridge import indicators, solve_ridge
 from stopnet.training.runtime import Runtime
 
@@ -83,10 +83,8 @@ class SearchRecipe:
         return train.inner_folds(self.inner_folds, seed, by_words=True)
 
     def _loss(self, recipe: Recipe, pairs: list[tuple[Examples, Examples]], runtime: Runtime) -> float:
-        parts = []
-        for inner, held_out in pairs:
-            fit = recipe.fit(inner, inner[:0], runtime)
-            parts.append(held_out.score(fit.heads[fit.default]))
+        fits = fit_each(recipe, [Split(inner, inner[:0], runtime) for inner, _ in pairs])
+        parts = [held_out.score(fit.heads[fit.default]) for (_, held_out), fit in zip(pairs, fits, strict=True)]
         scores = torch.cat(parts).split(pairs[0][0].classes, dim=1)
         truths = torch.cat([held_out.truth for _, held_out in pairs]).T
         return sum(fit_temperature(*task)[1] for task in zip(scores, truths, strict=True))
