@@ -89,12 +89,14 @@ class Placement(TorchFunctionMode):
         self.traffic = Counter()
         self.graphs = Counter()
         self.generator = torch.Generator()
+        self.can_draw = True
         self.is_capturing = False
         self.sync_debug_mode = 0
 
     @contextlib.contextmanager
     def own_random_numbers(self):
         """A GPU has a generator of its own, and leaves the CPU's as it is."""
+        assert self.can_draw, "Offset increment outside graph capture encountered unexpectedly."
         on_cpu = torch.get_rng_state()
         torch.set_rng_state(self.generator.get_state())
         try:
@@ -159,6 +161,7 @@ def simulated_gpu(memory=1 << 31, capability=(8, 6), count=1):
     """`memory` is the bytes that are free, of a far larger card."""
     card = Placement()
     stream = SimpleNamespace(wait_stream=lambda _: None)
+    restore_generator = functools.partial(setattr, card, "can_draw")
     answers = {
         "is_available": True,
         "device_count": count,
@@ -182,6 +185,7 @@ def simulated_gpu(memory=1 << 31, capability=(8, 6), count=1):
         "set_sync_debug_mode": functools.partial(setattr, card, "sync_debug_mode"),
         "CUDAGraph": functools.partial(Graph, card),
         "graph": capture,
+        "default_generators": [SimpleNamespace(clone_state=lambda: True, graphsafe_set_state=restore_generator)],
     }
     no_accelerator = mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None)
     one_stream = mock.patch.object(graphs, "side_stream", lambda _: stream)

@@ -62,6 +62,9 @@ def capture(graph, *_):
     try:
         with recorder:
             yield
+    except RuntimeError:
+        card.can_draw = False  # torch leaves the generator as if it were still being captured
+        raise
     finally:
         card.is_capturing = False
         with torch._C.DisableTorchFunction():

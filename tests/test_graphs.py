@@ -3,6 +3,7 @@
 import itertools
 import random
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -158,13 +159,10 @@ def test_what_a_graph_cannot_honour_runs_as_usual_with_one_notice(gpu, replayed,
     torch.testing.assert_close(ours, eager, atol=2e-4, rtol=0)
 
 
-def test_a_capture_that_fails_loses_no_step(replayed, capsys, monkeypatch):
-    with simulated_gpu():
-        monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda _: None)  # so that the wait goes unnoticed
-        assert_as_without_graphs(
-            ModuleRecipe(lambda inputs, classes: Quirky(inputs, classes, "waits"), schedule=SCHEDULE)
-        )
-        monkeypatch.undo()
+def test_a_capture_that_fails_loses_no_step_and_no_random_number(replayed, capsys):
+    recipe = ModuleRecipe(lambda inputs, classes: Quirky(inputs, classes, "waits"), noise=0.3, schedule=SCHEDULE)
+    with simulated_gpu(), mock.patch.object(torch.cuda, "set_sync_debug_mode"):  # so that the wait goes unnoticed
+        assert_as_without_graphs(recipe)
     assert "cannot be captured" in capsys.readouterr().err and not any(replayed)
 
 

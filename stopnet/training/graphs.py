@@ -171,5 +171,7 @@ class StepGraphs:
                 losses = self.whole_step(recorded)
         except RuntimeError as error:
             self.objection = f"a step cannot be captured ({str(error).splitlines()[0]})"
+            for generator in torch.cuda.default_generators:  # which would refuse to draw, as if the capture went on
+                generator.graphsafe_set_state(generator.clone_state())
         else:
             self.captured[key] = _Captured(graph, recorded, losses)
