@@ -13,14 +13,15 @@ import soundfile
 from stopnet.corpus.timit import CORE, DEVELOPMENT, SAMPLE
 from stopnet.progress import track
 
-if __name__ == "__main__":
+
+def build(root: Path) -> None:
     sources = sorted(path for path in SAMPLE.iterdir() if path.is_dir())
     random = np.random.default_rng(0)
     names = [f"TRAIN/DR1/M{number:03}0" for number in range(462)] + [f"TEST/DR1/F{number:03}0" for number in range(94)]
     for at, name in enumerate(
         track(names + [f"TEST/DR2/{speaker.upper()}" for speaker in DEVELOPMENT + CORE], "Speakers")
     ):
-        folder = Path(sys.argv[1], name)
+        folder = root / name
         folder.mkdir(parents=True)
         for path in sources[at % len(sources)].glob("*.flac"):
             samples = soundfile.read(path, dtype="int16")[0]
@@ -30,3 +31,7 @@ if __name__ == "__main__":
             )
             for suffix in (".phn", ".wrd"):
                 shutil.copy(path.with_suffix(suffix), f"{stem}{suffix.upper()}")
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))

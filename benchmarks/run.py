@@ -14,6 +14,7 @@ import speech
 import surfaces
 import svms
 import torch
+import training_speed
 from timing import Row, machine_name, matrix_rate
 
 from stopnet.corpus.source import Corpus
@@ -24,7 +25,7 @@ from stopnet.progress import say
 from stopnet.report.page import Section, print_table
 
 GROUPS = (
-    *("annotate_long", "annotate_short", "cores", "timit_cv"),
+    *("annotate_long", "annotate_short", "cores", "timit_cv", "training"),
     *("features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
 )
 SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "svm_intelex": 100_000}
@@ -47,7 +48,7 @@ def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: to
     if group == "cores":
         return annotation.cores_row(corpus, size)
     if group == "timit_cv":
-        return main_experiment.experiment_row(revision, device)
+        return {group: main_experiment.experiment_row(revision, device)}
     if group.startswith("svm"):
         return svms.svm_rows(group, *speech.frames(corpus, device), size)
     rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row
@@ -78,6 +79,9 @@ def main() -> None:
     rows = {}
     for group in arguments.only or GROUPS[: -2 if arguments.quick else None]:
         say(f"Timing {group}.")
+        if group == "training":  # which has a table of its own, of counts as well as ratios
+            training_speed.print_figures(device)
+            continue
         timings = _time_group(group, corpus, sizes.get(group, 20_000), arguments.revision, device)
         rows |= {name: _figures(row, rate) for name, row in timings.items()}
         if arguments.json:
@@ -89,7 +93,9 @@ def main() -> None:
         for name, row in rows.items()
     ]
     header = ["", "ratio", "seconds", "peer", "MB", "peer", "runs", "peer", "share of rate", "agreement"]
-    print_table(Section(f"On {corpus.title}, with {machine} at {rate / 1e9:.0f} GFLOPS in float32", "", header, table))
+    title = f"On {corpus.title}, with {machine} at {rate / 1e9:.0f} GFLOPS in float32"
+    if table:
+        print_table(Section(title, "", header, table))
 
 
 if __name__ == "__main__":
