@@ -17,7 +17,7 @@ def train(code: Path, scratch: str, device: torch.device, overrides: Sequence[st
     return run_command(code, arguments, folder / "run" / "predictions.csv", environment)
 
 
-def experiment_row(revision: str, device: torch.device, overrides: Sequence[str] = ("experiment=timit_cv",)) -> Row:
+def experiment_row(revision: str, device: torch.device, overrides: Sequence[str]) -> Row:
     with tempfile.TemporaryDirectory() as scratch:
         earlier = Path(scratch, "earlier")
         check_out(revision, earlier)

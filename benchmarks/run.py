@@ -9,7 +9,6 @@ from typing import Any
 
 import annotation
 import gmms
-import main_experiment
 import speech
 import surfaces
 import svms
@@ -25,7 +24,7 @@ from stopnet.progress import say
 from stopnet.report.page import Section, print_table
 
 GROUPS = (
-    *("annotate_long", "annotate_short", "cores", "timit_cv", "training"),
+    *("annotate_long", "annotate_short", "cores", "training"),
     *("features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
 )
 SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "svm_intelex": 100_000}
@@ -47,8 +46,6 @@ def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: to
         return annotation.annotation_row(group, corpus, size, revision, device)
     if group == "cores":
         return annotation.cores_row(corpus, size)
-    if group == "timit_cv":
-        return {group: main_experiment.experiment_row(revision, device)}
     if group.startswith("svm"):
         return svms.svm_rows(group, *speech.frames(corpus, device), size)
     rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row
