@@ -100,3 +100,19 @@ def test_a_folder_of_format_2_opens_whole(annotator):
     assert table(RESULTS) == old
     run(annotator, save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5))
     assert corrected(RESULTS) == [("0.142", "20.0")] and len(table(RESULTS)) == len(old)
+
+
+def test_a_folder_of_format_3_opens_whole(annotator):
+    """Ann has phone labels, and her first mark was made longer. Bob was aligned with the list."""
+    shutil.copytree(ROOT / "tests" / "format3", ".", dirs_exist_ok=True)
+    names = ["stops.csv", "summary.csv", "groups.csv", "recordings.csv", "missing_items.csv", "pronunciations.csv"]
+    old = {name: table(RESULTS, name) for name in names}
+    run(annotator)
+    assert {name: table(RESULTS, name) for name in names} == old and len(ledger()) == 1
+    save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5)
+    save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.5)
+    assert run(annotator, "corpus") == 2 and corrected(RESULTS) == [("0.142", "18.0")]
+    columns = ["speaker", "group", "word", "item", "kind", "phone"]
+    assert [[row[name] for name in columns] for row in table(RESULTS)] == [
+        [row[name] for name in columns] for row in old["stops.csv"]
+    ]

@@ -110,6 +110,15 @@ def test_format_1_still_opens_and_computes_the_same(name, expected):
     assert torch.cat(logits).tolist() == pytest.approx(expected, rel=1e-2, abs=1e-2)
 
 
+def test_format_2_still_opens_and_computes_the_same():
+    """The file holds random weights. Never regenerate it: it stands for the models that users have saved."""
+    model = stopnet.load(ROOT / "tests" / "format2" / "stops.safetensors")
+    chirp = (torch.linspace(0, 60, 6400) ** 2).sin()[None], torch.tensor([6400])
+    logits = torch.cat([model(*chirp), model.classifier("coronal")(*chirp)], dim=1)
+    assert logits[0].tolist() == pytest.approx([-0.0960, -0.0449, 0.1576, 0.1563, 0.2018], abs=2e-3)
+    assert model.version == "12de40971841" and model.was_trained_on(Speaker("ann"))
+
+
 def test_a_model_stays_in_the_mode_that_it_was_given():
     model = stopnet.load("stops").train()
     batch = (torch.randn(2, 3120), torch.tensor([3120, 3120]))
