@@ -17,15 +17,15 @@ from bundled import as_scores
 from sessions import HABITS, Said, splice
 
 import stopnet
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.source import Source
-from stopnet.corpus.textgrid import read_textgrid
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.experiments.bundle.aligner_scoring import Hits, spoken, transcription
-from stopnet.files import write_csv
-from stopnet.grouping import grouped
+from stopnet.labels.textgrid import read_textgrid
 from stopnet.report.page import print_table
 from stopnet.report.scores import accuracy_table
+from stopnet.runtime.files import write_csv
+from stopnet.runtime.grouping import grouped
 
 PARTS = ("aberystwyth", "english_sessions", "czech_sessions", "spoken_carriers")
 SAME_BURST = 0.05  # seconds

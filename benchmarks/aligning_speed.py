@@ -14,9 +14,9 @@ import speech
 import torch
 from annotation import ROOT, annotate
 
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.report.page import Section, print_table
 
 ITEMS = 500

@@ -16,12 +16,13 @@ import soundfile
 import torch
 from timing import Row, Timing, check, median_of
 
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
-from stopnet.corpus.utterance import SAMPLE_RATE, Interval
-from stopnet.errors import require
+from stopnet.labels.textgrid import TextGrid, interval_tier, write_textgrid
+from stopnet.phonetics.utterance import Interval
+from stopnet.runtime.errors import require
 
 ROOT = Path(__file__).parents[1]
 PADDING = SAMPLE_RATE // 10  # of silence on each side of a word

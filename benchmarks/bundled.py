@@ -14,20 +14,20 @@ import torch
 from degradations import DEGRADATIONS
 
 import stopnet
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus, Source
-from stopnet.corpus.stops import assign_marks
-from stopnet.corpus.textgrid import read_textgrid
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.bundle.scoring import StopScores, annotate_corpus, is_token
+from stopnet.labels.textgrid import read_textgrid
 from stopnet.marks.pairs import measure_marked
 from stopnet.marks.reading import read_marked
 from stopnet.measuring.models import Models, load_models
+from stopnet.measuring.options import Options
+from stopnet.phonetics.stops import assign_marks
 from stopnet.report.page import print_table
 from stopnet.report.scores import Scores, accuracy_table
-from stopnet.study.options import Options
 
 PARTS = ("czech", "malayalam", "indic-scored", "flips", "autovot", "aberystwyth", "deepvot")
 PADDED_LENGTH = 24000  # samples

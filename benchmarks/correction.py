@@ -14,9 +14,9 @@ from pathlib import Path
 import speech
 from annotation import ROOT, check_out, write_long
 
-from stopnet.corpus.textgrid import Entry, interval_tier, read_textgrid, write_textgrid
-from stopnet.errors import require
+from stopnet.labels.textgrid import Entry, interval_tier, read_textgrid, write_textgrid
 from stopnet.report.page import Section, print_table
+from stopnet.runtime.errors import require
 
 ROUNDS = 3
 Edit = Callable[[Entry], Entry | None]

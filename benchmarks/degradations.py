@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy.signal
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import SAMPLE_RATE
 
 HUM_BELOW_SPEECH = 20  # dB
 REVERBERATION_TIME = 0.3  # seconds

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from stopnet.corpus.timit import CORE, DEVELOPMENT, SAMPLE
-from stopnet.progress import track
+from stopnet.runtime.progress import track
 
 
 def build(root: Path) -> None:

@@ -12,7 +12,7 @@ import torch
 from timing import timed
 
 import stopnet
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
 from stopnet.corpus.source import Source
 from stopnet.features import Segments, SurfaceFeatures, extract
 from stopnet.training.recipes.gradient import MLPRecipe

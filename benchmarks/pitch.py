@@ -8,8 +8,8 @@ import numpy as np
 import parselmouth
 
 import stopnet
-from stopnet.corpus.audio import read_audio
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.report.page import Section, print_table
 
 STRETCH = 0.04  # seconds

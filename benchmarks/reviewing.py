@@ -20,8 +20,8 @@ import speech
 from playwright.sync_api import Page, sync_playwright
 
 import stopnet
-from stopnet.corpus.audio import read_audio
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import SAMPLE_RATE
 
 ROWS = 100_000
 SECONDS = 3 * 3600

@@ -17,11 +17,11 @@ import training_speed
 from timing import Row, machine_name, matrix_rate
 
 from stopnet.corpus.source import Corpus
-from stopnet.devices import choose_device
-from stopnet.errors import StopnetError
-from stopnet.files import write_json
-from stopnet.progress import say
 from stopnet.report.page import Section, print_table
+from stopnet.runtime.devices import choose_device
+from stopnet.runtime.errors import StopnetError
+from stopnet.runtime.files import write_json
+from stopnet.runtime.progress import say
 
 GROUPS = (
     *("annotate_long", "annotate_short", "cores", "training"),

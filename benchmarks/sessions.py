@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.signal
 
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.units import SAMPLE_RATE
 
 
 class Said(NamedTuple):

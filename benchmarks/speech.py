@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from stopnet.corpus.articulation import read_feature_table
 from stopnet.corpus.source import Corpus, Source
 from stopnet.experiments.frames.labelled import read_frames
 from stopnet.model.registry import build
+from stopnet.phonetics.articulation import read_feature_table
 from stopnet.training.examples import Examples
 
 

@@ -9,7 +9,7 @@ import torch
 import torchaudio
 from timing import Row, check, in_turns
 
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
 from stopnet.corpus.source import Corpus
 from stopnet.features import Segments, SurfaceFeatures, extract
 from stopnet.features.surfaces import BLOCKS, polynomial_terms

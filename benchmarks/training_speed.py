@@ -24,9 +24,9 @@ from timing import machine_name, timed
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from stopnet.commands import main as stopnet_main
-from stopnet.devices import choose_device
 from stopnet.features import Segments, SurfaceFeatures, extract
 from stopnet.report.page import Section, print_table
+from stopnet.runtime.devices import choose_device
 from stopnet.training.module import TrainingModule
 from stopnet.training.recipes.svm import SVMRecipe
 from stopnet.training.runtime import Runtime

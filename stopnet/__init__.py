@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from stopnet.errors import SkippedFiles, StopnetError
+from stopnet.runtime.errors import SkippedFiles, StopnetError
 
 if TYPE_CHECKING:
     from stopnet.model.model import Model

@@ -14,11 +14,11 @@ from simulated import simulated_gpu
 
 import stopnet
 from stopnet.commands import main
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import SAMPLE, read_sample
+from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.model.storage import save_model
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import find_stops
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes

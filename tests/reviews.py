@@ -8,7 +8,7 @@ from study_steps import RESULTS, run
 from stopnet.review.conditions import Condition
 from stopnet.review.review import Review
 from stopnet.review.server import create_app
-from stopnet.study.folder import Study
+from stopnet.study.store.folder import Study
 
 
 def annotated(annotator):

@@ -9,10 +9,10 @@ from conftest import as_textgrid
 
 import stopnet
 from stopnet.corpus.identity import Speaker
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import before_sonorant, find_stops
-from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_sample
+from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import before_sonorant, find_stops
 
 UTTERANCES = read_sample()
 UTTERANCE = next(each for each in UTTERANCES if each.path.name == "si836.flac")

@@ -17,9 +17,9 @@ SENTENCES = [3, 4, 7, 9, 11, 13, 15, 19, 20, 21]  # each has two positive VOTs o
 
 def run(annotator, *paths, **options):
     """How many recordings were measured anew."""
-    account = annotator.run(paths, output="results", **options).account
-    assert not account.skipped
-    return account.recordings - account.reused
+    tally = annotator.run(paths, output="results", **options).tally
+    assert not tally.skipped
+    return tally.recordings - tally.reused
 
 
 def files():

@@ -17,7 +17,7 @@ from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, NOTHING, SILENT,
 from stopnet.alignment.search import best_paths
 from stopnet.alignment.spotting import Phrases, in_steps, spot
 from stopnet.alignment.words import time_words
-from stopnet.corpus.phones import load_phones
+from stopnet.phonetics.phones import load_phones
 
 CLASSES = PhoneClasses(load_phones("ipa"))
 

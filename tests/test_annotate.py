@@ -11,14 +11,14 @@ from conftest import QUICK_GMM, refusal, train
 from studies import GRID, SPEECH, UTTERANCE, save, table, with_phones
 
 import stopnet
+from stopnet.acoustics import pitch
+from stopnet.audio.audio import Audio
 from stopnet.commands import main
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import interval_tier, read_textgrid, write_textgrid
 from stopnet.features import chunks
+from stopnet.labels.textgrid import interval_tier, read_textgrid, write_textgrid
 from stopnet.landmarks import bursts
-from stopnet.measuring import pitch
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import find_stops
 
 FIRST = "file,speaker,word,phone,start,end,burst,voicing_onset,vot_ms,closure_ms,place,confidence,status"
 

@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from studies import lengthen_mark, save
 
 import stopnet
-from stopnet.corpus.stops import Landmarks, Stop
 from stopnet.experiments.bundle.doubt import _answers, _Truth
 from stopnet.landmarks.calibration import CUES, QUESTIONS, Calibration
 from stopnet.model import storage
 from stopnet.model.storage import save_model
+from stopnet.phonetics.stops import Landmarks, Stop
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -12,19 +12,19 @@ import torch
 from conftest import SENTENCE
 
 from stopnet import StopnetError
-from stopnet.corpus.aligned import Layout, read_aligned
-from stopnet.corpus.articulation import read_feature_table
-from stopnet.corpus.audio import Audio, read_audio
-from stopnet.corpus.clock import Clock
-from stopnet.corpus.fit import check_overrun
-from stopnet.corpus.phones import load_phones
+from stopnet.audio.audio import Audio, read_audio
+from stopnet.audio.clock import Clock
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Source
-from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
 from stopnet.corpus.timit import read_labels, read_timit
-from stopnet.corpus.utterance import Interval, Utterance
 from stopnet.features import SurfaceFeatures
+from stopnet.labels.aligned import Layout, read_aligned
+from stopnet.labels.fit import check_overrun
+from stopnet.labels.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.phonetics.articulation import read_feature_table
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.utterance import Interval, Utterance
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.spans import Span
 
@@ -195,5 +195,6 @@ def test_intervals(interval, expected):
 
 def test_a_segment_is_widened_by_half_a_window_and_to_four_frames():
     audio = Audio.open(SENTENCE)
-    long, short = Span().cut(audio.read, torch.tensor([[9000.0, 9960], [9000, 9016]]), SurfaceFeatures())
-    assert len(short) == 480 and np.corrcoef(long, audio.read(8880, 10080))[0, 1] > 0.999999
+    segments = Span().cut(audio, torch.tensor([[9000.0, 9960], [9000, 9016]]), SurfaceFeatures())
+    assert segments.lengths.tolist() == [1200, 480]
+    assert np.corrcoef(segments.waveforms[0], audio.read(8880, 10080))[0, 1] > 0.999999

@@ -24,9 +24,9 @@ from studies import (
 from study_steps import RESULTS, files, ledger, run, waiting
 
 import stopnet
-from stopnet.corpus import excerpts
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.textgrid import read_textgrid, write_textgrid
+from stopnet.audio import excerpts
+from stopnet.audio.audio import Audio
+from stopnet.labels.textgrid import read_textgrid, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -241,14 +241,14 @@ def test_the_users_own_tier_in_their_labels_or_in_an_output(annotator, capsys):
 @pytest.mark.parametrize("layout", ["TEXT", "SHORT_TEXT", "BINARY"])
 def test_a_long_textgrid_is_renewed_whole_though_most_of_it_is_not_read(annotator, monkeypatch, layout):
     parselmouth = pytest.importorskip("parselmouth")
-    monkeypatch.setattr("stopnet.study.edits._LARGEST_COMPARED", 0)
+    monkeypatch.setattr("stopnet.study.corrections.edits._LARGEST_COMPARED", 0)
     audio = save_sentence(Path("corpus/a.wav"), 3)
     grid = RESULTS / "a.TextGrid"
     run(annotator, audio, frames=True)
     relabel(grid, next(index for index, mark in enumerate(marks_in(grid)) if mark[2].startswith("neg")), "pos é")
     parselmouth.read(str(grid)).save(str(grid), layout)
     before = read_textgrid(grid).tiers
-    (notice,) = annotator.run([audio], RESULTS, frames=True).account.notices
+    (notice,) = annotator.run([audio], RESULTS, frames=True).tally.notices
     after = read_textgrid(grid).tiers
     changed = {old.name for old, new in zip(before, after, strict=True) if old != new}
     assert {"VOT", "stopnet"} <= changed <= {"VOT", "stop place", "stopnet"} and "is renewed" in notice

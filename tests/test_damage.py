@@ -6,8 +6,8 @@ import scipy.signal
 from encoding import encode, lag, saved
 from studies import SPEECH, save
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.gaps import Stamps, gaps_in_stamps
+from stopnet.audio.audio import Audio
+from stopnet.audio.gaps import Stamps, gaps_in_stamps
 
 LONG = np.concatenate([SPEECH, SPEECH[::-1]])
 FILES = {

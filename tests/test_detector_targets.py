@@ -7,13 +7,14 @@ import pytest
 import torch
 from scipy import signal
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import Landmarks, Stop
-from stopnet.corpus.utterance import MS, Interval, Utterance
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS
 from stopnet.landmarks import detector
 from stopnet.landmarks.periods import first_periods
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import Landmarks, Stop
+from stopnet.phonetics.utterance import Interval, Utterance
 from stopnet.training.detector import syllables
 from stopnet.training.detector.onsets import with_first_onsets
 from stopnet.training.detector.targets import Marked, landmark_targets, voicing_targets

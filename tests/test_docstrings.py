@@ -13,7 +13,7 @@ from conftest import ROOT
 
 import stopnet
 from stopnet import features
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
 from stopnet.corpus.source import Source
 from stopnet.corpus.timit import SAMPLE
 from stopnet.heads.mlp import MLP

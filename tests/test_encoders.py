@@ -2,6 +2,8 @@
 
 import json
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -14,11 +16,11 @@ from test_heads import CPU, blobs
 import stopnet
 from stopnet import features
 from stopnet.commands import main
-from stopnet.errors import StopnetError
 from stopnet.heads import MLP
 from stopnet.model.model import Model
 from stopnet.model.registry import build
 from stopnet.model.storage import save_model
+from stopnet.runtime.errors import StopnetError
 from stopnet.training.recipes.ridge import RidgeRecipe
 from stopnet.training.recipes.search import SearchRecipe
 
@@ -160,3 +162,21 @@ def test_encoder_experiments_choose_and_export(tmp_path, timit_tree, tiny_encode
     batch = speech([3300, 5555])
     torch.testing.assert_close(exported(*batch), model(*batch), atol=5e-3, rtol=1e-3)
     assert json.loads(about["stopnet.json"])["labels"] == model.classifier().labels
+
+
+def test_threads_that_share_an_encoder_each_get_their_own_states(tmp_path):
+    encoder = features.EncoderClip(tiny(tmp_path, "wav2vec2"), layer=2, pools=3, earlier=[0])
+    batches = [speech([4000 + 320 * number]) for number in range(2)]
+    expected = [encoder(*batch) for batch in batches]
+    together = threading.Barrier(2, timeout=20)
+
+    def keep_in_step(*_):
+        together.wait()
+
+    layers = [module for module in encoder.modules() if type(module).__name__.endswith("EncoderLayer")]
+    assert layers
+    for layer in layers:
+        layer.register_forward_pre_hook(keep_in_step)
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(lambda batch: encoder(*batch), batches))
+    torch.testing.assert_close(found, expected)

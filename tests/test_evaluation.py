@@ -9,11 +9,11 @@ import scipy.optimize
 import scipy.stats
 import torch
 
-from stopnet import cache
 from stopnet.evaluation import frames, metrics
 from stopnet.evaluation.splits import SplitPolicy, hold_out, number
 from stopnet.experiments.stops.spectrograms import factorise, normalise_time
 from stopnet.experiments.stops.studies import condition_numbers
+from stopnet.runtime import cache
 
 
 @pytest.mark.parametrize("protocol", [SplitPolicy(), SplitPolicy(folds=4), SplitPolicy("speakers_words", 3)])

@@ -9,9 +9,9 @@ import torch
 
 import stopnet
 from stopnet.features import LogMel
-from stopnet.files import write_numbers
 from stopnet.networks.folding import with_folded_norms
-from stopnet.threads import for_each_batch
+from stopnet.runtime.files import write_numbers
+from stopnet.runtime.threads import for_each_batch
 
 CPU = torch.device("cpu")
 

@@ -10,7 +10,7 @@ import torchaudio
 from conftest import SENTENCE
 
 from stopnet import features
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
 from stopnet.features import chunks, grouped, segments
 from stopnet.features.level import normalise
 from stopnet.features.surfaces import BLOCKS

@@ -12,9 +12,9 @@ from encoding import encode, lag, saved
 from studies import SPEECH, UTTERANCES
 
 from stopnet import StopnetError
-from stopnet.corpus import track
-from stopnet.corpus.audio import Audio, probe, read_audio
-from stopnet.corpus.decoding import Decoder
+from stopnet.audio import track
+from stopnet.audio.audio import Audio, probe, read_audio
+from stopnet.audio.decoding import Decoder
 
 FORMATS = {
     "a.m4a": lambda: encode("ipod", "aac", 44100),

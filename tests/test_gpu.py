@@ -14,15 +14,15 @@ from conftest import QUICK_GMM, ROOT, SENTENCE, refusal, train
 from simulated import simulated_gpu
 
 import stopnet
+from stopnet.audio.audio import read_audio
 from stopnet.commands import main
-from stopnet.corpus.audio import read_audio
 from stopnet.corpus.source import Source
-from stopnet.devices import batch_samples, choose_device
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features import MFCC, Segments, SingleBlockDCT, SurfaceFeatures, extract
-from stopnet.progress import say_once
+from stopnet.runtime.devices import batch_samples, choose_device
+from stopnet.runtime.progress import say_once
 from stopnet.tokens.frames import frame_features
 from stopnet.tokens.selection import Selection
 from stopnet.training import trainer

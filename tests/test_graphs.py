@@ -14,7 +14,7 @@ from torch import nn
 
 from stopnet.features import Segments, SurfaceFeatures
 from stopnet.model.registry import build
-from stopnet.progress import say_once
+from stopnet.runtime.progress import say_once
 from stopnet.training.augment import Augmentation
 from stopnet.training.data import ClipData, CropData, RowData
 from stopnet.training.examples import MARGIN, Clips

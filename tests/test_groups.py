@@ -11,7 +11,7 @@ from studies import save_sentence, table
 from study_steps import RESULTS, SENTENCES, run
 from word_lists import session, word_list
 
-from stopnet.study.groups import Comparison, difference
+from stopnet.study.report.groups import Comparison, difference
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

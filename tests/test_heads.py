@@ -12,12 +12,12 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
 
-from stopnet.corpus.articulation import read_feature_table
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
 from stopnet.corpus.source import Source
 from stopnet.experiments.frames.labelled import read_frames
 from stopnet.heads import GMM, MLP, SVM, Parallel, Product
 from stopnet.model.registry import build
+from stopnet.phonetics.articulation import read_feature_table
 from stopnet.training.examples import Examples
 from stopnet.training.recipes import svm
 from stopnet.training.recipes.svm import SVMRecipe

@@ -18,8 +18,8 @@ from studies import (
 from study_steps import RESULTS, clean_table, failing_after, files, run, ten_recordings
 
 from stopnet.commands import main
-from stopnet.study import save as saving
 from stopnet.study import work as stages
+from stopnet.study.store import save as saving
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 def test_processes_share_a_folder_and_go_on_after_a_kill(annotator):
     ten_recordings()
     dies_before_its_second_grid = (
-        "import os, sys; from stopnet.study import save; from stopnet.commands import main\n"
+        "import os, sys; from stopnet.study.store import save; from stopnet.commands import main\n"
         "write, calls = save.write_bytes, iter([1])\n"
         "save.write_bytes = lambda *parts: write(*parts) if next(calls, 0) else os.kill(os.getpid(), 9)\n"
         "main(sys.argv[1:])"

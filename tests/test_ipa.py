@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from stopnet.corpus.articulation import default_feature_table, read_feature_table
-from stopnet.corpus.ipa import CLASSES, broad_classes
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.utterance import Interval, Utterance
+from stopnet.phonetics.articulation import default_feature_table, read_feature_table
+from stopnet.phonetics.ipa import CLASSES, broad_classes
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.utterance import Interval, Utterance
 
 IPA = load_phones("ipa")
 TABLE = default_feature_table()

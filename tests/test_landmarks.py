@@ -8,7 +8,7 @@ import torch
 from conftest import train
 
 import stopnet
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
 from stopnet.corpus.identity import Speaker
 from stopnet.corpus.source import Source
 from stopnet.experiments.landmarks.locate import detect

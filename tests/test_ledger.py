@@ -13,11 +13,11 @@ from encoding import encode, saved
 from studies import GRID, SPEECH, UTTERANCES, corrected, lengthen_mark, marks_in, save, save_marks, save_sentence, table
 from study_steps import RESULTS, grid_of, ledger, run, swap, two_speakers, waiting
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.textgrid import interval_tier
-from stopnet.study import ledger as ledgers
-from stopnet.study.entries import Correction
-from stopnet.study.sounds import envelope, find_shifts, sound_at
+from stopnet.audio.audio import Audio
+from stopnet.labels.textgrid import interval_tier
+from stopnet.study.corrections import ledger as ledgers
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.sounds import envelope, find_shifts, sound_at
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from studies import GRID, SPEECH, save, with_tier
 
-from stopnet.corpus.textgrid import Tier, interval_tier
+from stopnet.labels.textgrid import Tier, interval_tier
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

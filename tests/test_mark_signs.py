@@ -8,10 +8,10 @@ import pytest
 import scipy.signal
 from studies import GRID, SPEECH, UTTERANCE, save, with_tier
 
-from stopnet.corpus.phones import load_phones
 from stopnet.corpus.source import Source
-from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import Tier
+from stopnet.labels.textgrid import Tier
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import find_stops
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from stopnet import StopnetError
-from stopnet.corpus.aligned import Layout, read_marks
-from stopnet.corpus.mark_labels import note_of, sign_of
-from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier
-from stopnet.corpus.utterance import Interval, Utterance
+from stopnet.labels.aligned import Layout, read_marks
+from stopnet.labels.mark_labels import note_of, sign_of
+from stopnet.labels.textgrid import TextGrid, Tier, interval_tier
+from stopnet.phonetics.utterance import Interval, Utterance
 
 
 def read(*tiers, phones=(), **layout):

@@ -9,7 +9,7 @@ from studies import corrected, lengthen_mark, marks_in, save_sentence, table
 from study_steps import RESULTS, files, ledger, run
 
 import stopnet
-from stopnet.study.folder import Study
+from stopnet.study.store.folder import Study
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -15,8 +15,8 @@ from conftest import refusal
 from studies import GRID, SPEECH, marked_corpus, save, save_sentence, table
 
 from stopnet.commands import main
-from stopnet.corpus.textgrid import interval_tier
-from stopnet.files import write_csv
+from stopnet.labels.textgrid import interval_tier
+from stopnet.runtime.files import write_csv
 
 RESULTS = Path("results")
 # Runs in the browser, and leaves its verdict in the page's title.

@@ -18,7 +18,7 @@ from stopnet.commands import main
 from stopnet.commands.configuration import compose
 from stopnet.features import Joined, SurfaceFeatures
 from stopnet.model import own_modules, storage
-from stopnet.model.registry import build, describe, make
+from stopnet.model.registry import describe, make
 
 OWN_MODULES = """
 import torch
@@ -139,9 +139,8 @@ def test_what_cannot_be_saved_says_why():
         describe(make(torch.nn.Linear, in_features=1, out_features=1, dtype=torch.float64))
 
 
-def test_a_front_end_may_still_be_given_by_its_type():
-    parts = [{"type": "surfaces", "degree": 2}, {"type": "duration", "padding": 560}]
+def test_a_front_end_that_is_given_by_its_type_is_refused_with_the_way_to_name_it():
     Path("mine/features").mkdir(parents=True)
-    Path("mine/features/old.yaml").write_text(json.dumps({"type": "joined", "parts": parts}))
-    settings = compose(["features=old", f"hydra.searchpath=[file://{Path('mine').absolute().as_posix()}]"])
-    assert describe(settings.front_end()) == describe(build({"type": "joined", "parts": parts}))
+    Path("mine/features/old.yaml").write_text("type: surfaces")
+    with pytest.raises(stopnet.StopnetError, match=r"_target_, such as stopnet\.features"):
+        compose(["features=old", f"hydra.searchpath=[file://{Path('mine').absolute().as_posix()}]"])

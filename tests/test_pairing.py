@@ -12,7 +12,7 @@ from studies import GRID, SPEECH, UTTERANCES, save, with_phones
 import stopnet
 from stopnet.corpus.pairing import find_recordings
 from stopnet.corpus.source import Source
-from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, write_textgrid
+from stopnet.labels.textgrid import TextGrid, Tier, interval_tier, write_textgrid
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -72,9 +72,9 @@ def test_an_aligners_two_folders_and_the_account_of_a_run(annotator, clean, caps
     write_textgrid(Path("aligned/ann/lost.TextGrid"), GRID)
     rows = annotator("corpus", "aligned", output="results")
     assert measures(row for row in rows if row["phone"]) == measures(clean) and Path("results/ann/a.TextGrid").exists()
-    account = capsys.readouterr().err
-    assert "1 measured with labels, 2 from audio alone, 0 skipped" in account and "read as arpabet" in account
-    assert all(name in account for name in ("quiet.wav", "b.eaf", "lost.TextGrid"))
+    tally = capsys.readouterr().err
+    assert "1 measured with labels, 2 from audio alone, 0 skipped" in tally and "read as arpabet" in tally
+    assert all(name in tally for name in ("quiet.wav", "b.eaf", "lost.TextGrid"))
     assert annotator("corpus", output="results") == annotator("corpus", "aligned", "results", output="results") == rows
     assert len(Source("textgrid", "corpus", labels="aligned").read().utterances) == 1
 

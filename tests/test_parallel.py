@@ -7,15 +7,15 @@ import signal
 import pytest
 import torch
 
-from stopnet import parallel
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Source
-from stopnet.errors import StopnetError, require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features import SurfaceFeatures
-from stopnet.progress import say
+from stopnet.runtime import parallel
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import say
 from stopnet.tokens.selection import Selection
 from stopnet.training.runtime import Runtime
 

@@ -9,12 +9,12 @@ import soundfile
 from conftest import QUICK_GMM, as_textgrid, train
 from studies import GRID, UTTERANCES, save, table, with_phones
 
-from stopnet.corpus.alphabets import guess_alphabet, guess_alphabets
-from stopnet.corpus.articulation import TABLE, read_feature_table
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import write_textgrid
-from stopnet.corpus.utterance import Interval, Utterance
+from stopnet.labels.textgrid import write_textgrid
+from stopnet.phonetics.alphabets import guess_alphabet, guess_alphabets
+from stopnet.phonetics.articulation import TABLE, read_feature_table
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import find_stops
+from stopnet.phonetics.utterance import Interval, Utterance
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

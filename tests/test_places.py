@@ -12,9 +12,9 @@ from studies import UTTERANCES, marks_in, save, table, with_phones
 
 import stopnet
 from stopnet.commands import main
-from stopnet.corpus.places import guess_places
 from stopnet.heads import MLP
 from stopnet.model.storage import BUNDLED, save_model
+from stopnet.phonetics.places import guess_places
 
 FOUR = ("labial", "dental", "retroflex", "velar")
 INDIC = {"P": "p", "B": "b", "T": "ʈ", "D": "d̪", "K": "k", "G": "ɡ"}

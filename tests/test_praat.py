@@ -14,9 +14,10 @@ from parselmouth.praat import call
 from studies import GRID, SPEECH, UTTERANCES
 
 from stopnet import StopnetError
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
-from stopnet.measuring.pitch import f0
+from stopnet.acoustics.pitch import f0
+from stopnet.audio.audio import Audio
+from stopnet.labels.praat_times import on_clock
+from stopnet.labels.textgrid import TextGrid, Tier, interval_tier, read_textgrid, write_textgrid
 
 
 @pytest.mark.parametrize("layout", ["binary file", "chronological text file", "short text file"])
@@ -51,12 +52,12 @@ def test_marks_made_on_an_mp3_land_on_the_same_sound(tmp_path, rate, kind):
     sound = parselmouth.Sound(str(path))
     audio = Audio.open(path)
     grid = TextGrid(0, sound.duration, (interval_tier("vot", 0, sound.duration, [(1.5, 2.5, "pos")]),))
-    adopted, notices = audio.clock.adopt(Path("a.TextGrid"), grid)
+    adopted, notices = on_clock(audio.clock, Path("a.TextGrid"), grid)
     start, end, _ = adopted.tiers[0].entries[1]
     marked = scipy.signal.resample_poly(sound.values[0], 16000, rate)[24000:40000]
     assert abs(lag(audio.read(round(16000 * start), round(16000 * end)), marked)) <= 1
     assert adopted.end == audio.clock.duration and "Praat's times" in notices[0] and not audio.fits_praat
-    assert audio.clock.adopt(Path("a.TextGrid"), adopted) == (adopted, [])
+    assert on_clock(audio.clock, Path("a.TextGrid"), adopted) == (adopted, [])
 
 
 @pytest.mark.parametrize("is_cut", [False, True])

@@ -19,10 +19,10 @@ from studies import SPEECH, save, save_sentence
 from study_steps import RESULTS, files, ten_recordings
 
 import stopnet
-from stopnet import limits, processes
-from stopnet.errors import StopnetError
+from stopnet.runtime import limits, processes
+from stopnet.runtime.errors import StopnetError
+from stopnet.runtime.threads import cached
 from stopnet.study import dispatch, work
-from stopnet.threads import cached
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 forks = pytest.mark.skipif(processes.START_METHOD != "fork", reason="only a fork inherits a test's patches")
@@ -63,8 +63,8 @@ def test_every_file_and_the_account_are_the_same_with_any_number(monkeypatch, ca
         tables = [path for path in RESULTS.rglob("*") if path.suffix in (".csv", ".TextGrid")]
         outputs.append({path: path.read_bytes() for path in tables})
         shutil.rmtree(RESULTS)
-        account = summary.account
-        accounts.append([summary.rows, account.recordings, account.sources, account.skipped, sorted(account.notices)])
+        tally = summary.tally
+        accounts.append([summary.rows, tally.recordings, tally.sources, tally.skipped, sorted(tally.notices)])
         assert capsys.readouterr().err.count("Skipped") == 1
     assert started == [2] and not multiprocessing.active_children()
     assert outputs[0] == outputs[1] and len(outputs[0]) > 18
@@ -115,13 +115,13 @@ def test_a_killed_worker_stops_the_run_and_the_next_goes_on(monkeypatch):
             annotator.run(["corpus"], RESULTS)
     finished = len(files())
     assert 2 <= finished <= 4 and not multiprocessing.active_children()
-    assert annotator.run(["corpus"], RESULTS).account.reused == finished and len(files()) == 10
+    assert annotator.run(["corpus"], RESULTS).tally.reused == finished and len(files()) == 10
 
 
 @forks
 def test_a_full_disk_in_a_worker_stops_the_run(monkeypatch):
     ten_recordings()
-    monkeypatch.setattr("stopnet.study.save.write_bytes", lambda *_: _fill_the_disk())
+    monkeypatch.setattr("stopnet.study.store.save.write_bytes", lambda *_: _fill_the_disk())
     with pytest.raises(StopnetError, match="cannot write to the output folder"):
         stopnet.Annotator(device="cpu", jobs=2).run(["corpus"], RESULTS)
 
@@ -160,6 +160,26 @@ def test_the_limits_of_enclosing_control_groups_count(monkeypatch):
     monkeypatch.setattr(limits, "_ALL_GROUPS", Path("groups"))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
     assert (limits.usable_cores(), limits.free_memory()) == (3, 1000)
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("150000", 2), ("-1", 64)])
+def test_so_does_the_quota_of_the_first_version_of_control_groups(monkeypatch, quota, cores):
+    Path("groups/cpu,cpuacct").mkdir(parents=True)
+    Path("own").write_text("4:cpu,cpuacct:/docker/abc\n")  # a container sees its own group as the root
+    Path("groups/cpu,cpuacct/cpu.cfs_quota_us").write_text(quota)
+    Path("groups/cpu,cpuacct/cpu.cfs_period_us").write_text("100000")
+    monkeypatch.setattr(limits, "_OWN_GROUPS", Path("own"))
+    monkeypatch.setattr(limits, "_ALL_GROUPS", Path("groups"))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    assert limits.usable_cores() == cores
+
+
+def test_train_keeps_to_the_quota(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(limits, "usable_cores", lambda: 3)
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    refusal("train", "corpus=timit", "hydra.run.dir=run")
+    assert chosen == [3]
 
 
 def test_a_cached_value_waits_for_no_other_instance():

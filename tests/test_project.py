@@ -22,18 +22,18 @@ from studies import marked_corpus
 from stopnet import commands
 from stopnet.commands import adapt
 from stopnet.commands.configuration import compose
-from stopnet.corpus.textgrid import read_textgrid, write_textgrid
-from stopnet.extras import EXTRAS, install_hint
+from stopnet.labels.textgrid import read_textgrid, write_textgrid
 from stopnet.review.queue import Sample
+from stopnet.runtime.extras import EXTRAS, install_hint
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
-    *("allocator", "errors", "extras", "grouping", "progress", "files", "devices", "limits", "threads", "processes"),
-    *("parallel", "cache"),
-    *("corpus", "features", "networks", "heads", "model", "landmarks", "alignment", "tokens", "evaluation", "report"),
+    *("runtime", "audio", "phonetics", "labels", "corpus", "features", "networks", "heads", "model"),
+    *("acoustics", "landmarks", "alignment", "tokens", "evaluation", "report"),
     *("measuring", "study", "marks", "review"),
     *("training", "experiments", "commands"),
 ]
+CORPUS_LAYERS = ("audio", "phonetics", "labels", "corpus")  # of which a module that can be exported knows nothing
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -56,7 +56,7 @@ def test_imports_follow_the_layers():
         for top, *rest in imports(path):
             if top == "stopnet" and rest[0] != "__version__":
                 assert LAYERS.index(rest[0]) <= LAYERS.index(layer), f"{path} imports {rest[0]}"
-                assert layer not in ("features", "networks", "heads") or rest[0] != "corpus", f"{path} knows of corpora"
+                assert layer not in ("features", "networks", "heads") or rest[0] not in CORPUS_LAYERS, path
             assert top not in ("hydra", "omegaconf") or layer == "commands", f"{path} imports Hydra"
             assert top != "lightning" or layer == "training" or path.name == "data.py", f"{path} imports Lightning"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from stopnet.alignment import espeak
-from stopnet.alignment.materials import load_materials
 from stopnet.alignment.segmenting import split_ipa
-from stopnet.corpus.transcripts import read_transcript, split_words
-from stopnet.corpus.word_lists import MaterialNames, read_word_list
-from stopnet.errors import StopnetError
+from stopnet.alignment.vocabulary import load_vocabulary
+from stopnet.labels.transcripts import read_transcript, split_words
+from stopnet.labels.word_lists import VocabularyNames, read_word_list
+from stopnet.runtime.errors import StopnetError
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -22,7 +22,7 @@ def saved(name, text, encoding="utf-8"):
 
 
 def pronounced(text, **names):
-    lexicon = load_materials(MaterialNames(**names)).lexicon
+    lexicon = load_vocabulary(VocabularyNames(**names)).lexicon
     return [" | ".join(map(" ".join, lexicon[word].pronunciations)) for word in split_words(text)]
 
 
@@ -106,8 +106,8 @@ def test_the_sources_have_their_order_and_share_one_alphabet():
     dictionary = saved("a.dict", "LEAD  L AY1 D\nBAT  B AE1 T\n")
     names = {"words": words, "dictionary": dictionary, "language": "ipa"}
     assert pronounced("lead cream bat tʰa", **names) == ["l i d | l ɛ d", "k ɹ i m", "b ˈæ t", "tʰ a"]
-    materials = load_materials(MaterialNames(**names))
-    assert [materials.words_of(item)[0].pronunciations for item in materials.items[:2]] == [
+    vocabulary = load_vocabulary(VocabularyNames(**names))
+    assert [vocabulary.words_of(item)[0].pronunciations for item in vocabulary.items[:2]] == [
         (tuple("lid"),),
         (tuple("lɛd"),),
     ]

@@ -9,12 +9,12 @@ import pytest
 from studies import GRID, save, table
 from study_steps import RESULTS, ledger, run
 
-from stopnet.corpus.textgrid import interval_tier
+from stopnet.labels.textgrid import interval_tier
 from stopnet.review.conditions import Condition
 from stopnet.review.queue import Sample
 from stopnet.review.review import Review
 from stopnet.review.server import listen
-from stopnet.study.folder import Study
+from stopnet.study.store.folder import Study
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

@@ -26,7 +26,7 @@ from study_steps import RESULTS, as_if_open, clean_table, files, ledger, run, te
 
 import stopnet
 from stopnet.commands import main
-from stopnet.corpus.textgrid import read_textgrid, write_textgrid
+from stopnet.labels.textgrid import read_textgrid, write_textgrid
 from stopnet.measuring import timing
 from stopnet.model.storage import save_model
 from stopnet.study import plan

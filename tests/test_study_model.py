@@ -10,9 +10,9 @@ import soundfile
 from studies import UTTERANCES, marks_in, save_marks, save_sentence, table
 from study_steps import RESULTS, SENTENCES, failing_after, files, swap, waiting
 
-from stopnet.study import save as saving
 from stopnet.study import work
-from stopnet.study.folder import Study
+from stopnet.study.store import save as saving
+from stopnet.study.store.folder import Study
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

@@ -9,7 +9,7 @@ from conftest import SAMPLE
 from studies import SPEECH, marks_in, save, save_marks, table
 from study_steps import RESULTS, run
 
-from stopnet.corpus.textgrid import TextGrid, interval_tier
+from stopnet.labels.textgrid import TextGrid, interval_tier
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 SYLLABLE = soundfile.read(SAMPLE / "dr2-faem0" / "sx222.flac")[0][8700:11900] * np.hanning(3200) ** 0.1

@@ -9,16 +9,16 @@ from encoding import encode, saved
 from studies import GRID, SPEECH, UTTERANCES, marks_in, save, save_marks, table, with_phones
 
 import stopnet
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.phones import load_phones
-from stopnet.corpus.stops import find_stops
-from stopnet.corpus.textgrid import TextGrid, interval_tier, write_textgrid
+from stopnet.audio.audio import Audio
+from stopnet.labels.textgrid import TextGrid, interval_tier, write_textgrid
 from stopnet.landmarks.constraints import Constraints
 from stopnet.landmarks.decoder import decode
 from stopnet.landmarks.detector import CHANNELS, PREVOICED, VOICE_BAR, VOICING_CHANNELS, DetectorOutput
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.storage import save_model
+from stopnet.phonetics.phones import load_phones
+from stopnet.phonetics.stops import find_stops
 
 THREE = "labial,alveolar,velar"
 STOPS = [stop for utterance in UTTERANCES for stop in find_stops(utterance, load_phones("timit"))]

@@ -11,8 +11,8 @@ from word_lists import dictionary, session, spoken_words, word_list, write
 
 import stopnet
 from stopnet.commands import main
-from stopnet.corpus.textgrid import TextGrid, interval_tier
-from stopnet.errors import SkippedFiles
+from stopnet.labels.textgrid import TextGrid, interval_tier
+from stopnet.runtime.errors import SkippedFiles
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 OUT = Path("out")

@@ -12,9 +12,10 @@ from stopnet.alignment.lexicon import Word
 from stopnet.alignment.scores import ANYTHING, SILENT, frame_at, start_of
 from stopnet.alignment.scripts import Script
 from stopnet.alignment.words import GOOD_FIT, AlignedWord
-from stopnet.corpus.stops import any_between
-from stopnet.corpus.utterance import MS, Interval, Utterance
-from stopnet.errors import require
+from stopnet.audio.units import MS
+from stopnet.phonetics.stops import any_between
+from stopnet.phonetics.utterance import Interval, Utterance
+from stopnet.runtime.errors import require
 
 _SHORTEST_PAUSE = 11  # frames
 _SHORTEST_STRAY = 15

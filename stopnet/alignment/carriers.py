@@ -20,8 +20,8 @@ _PAUSE = 15  # steps of silence that part two utterances. No carrier reaches acr
 _PAUSE_GAIN = -500 * NAT  # once in each pause, and more than any side can gain
 _LENGTHS = (15, 30, 60)  # steps of a side that are tried
 _SOURCES = 32  # stretches before which a side is sought
-_TRIALS = 96  # stretches before which each is tried
-_REACH = 80  # steps before a stretch in such a trial
+_PROBED = 96  # stretches before which each is tried
+_REACH = 80  # steps before a stretch in such a probe
 _SLACK = 2  # steps by which a stretch's edge may be wrong
 _CLEAR_LEAD = 5.0  # nats
 _LEAST_SHARE = 0.25  # of the items, since the carrier may be used in only a part of a session
@@ -118,14 +118,14 @@ def _best_side(candidates: list[Tensor], gains: Tensor, stretches: Spots) -> Ten
 
     Each item counts once, however many stretches it has, since a carrier's own words are spotted as items too.
     """
-    trials = _evenly_chosen(stretches, _TRIALS)
+    probed = _evenly_chosen(stretches, _PROBED)
     gains_as_items = _gains_as_items(stretches, gains.shape[1])
-    leads_before = _leads(candidates, gains, gains_as_items, trials.starts)
-    leads_within = _leads(candidates, gains, gains_as_items, trials.ends)
+    leads_before = _leads(candidates, gains, gains_as_items, probed.starts)
+    leads_within = _leads(candidates, gains, gains_as_items, probed.ends)
     leads = (leads_before - leads_within).clamp(min=0)  # a repetition or a rhyme would lead within the item too
-    weights = 1 / trials.phrases.bincount()[trials.phrases]
+    weights = 1 / probed.phrases.bincount()[probed.phrases]
     items_led = ((leads > _CLEAR_LEAD) * weights).sum(1)
-    is_carrier = items_led > max(_LEAST_SHARE * len(trials.phrases.unique()), _LEAST_ITEMS)
+    is_carrier = items_led > max(_LEAST_SHARE * len(probed.phrases.unique()), _LEAST_ITEMS)
     if not is_carrier.any():
         return None
     total_leads = (leads * weights).sum(1) * is_carrier

@@ -9,22 +9,22 @@ import torch
 
 from stopnet.alignment.graph import UNKNOWN_WORD
 from stopnet.alignment.labelling import Unaligned, align_recordings, alignment_notices
-from stopnet.alignment.materials import Materials, load_materials
 from stopnet.alignment.scores import ClassScores
 from stopnet.alignment.scripts import read_scripts
-from stopnet.corpus.aligned import Layout
-from stopnet.corpus.audio import Audio
+from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
+from stopnet.audio.audio import Audio
 from stopnet.corpus.labels import check_fit, read_labels
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.source import Corpus, Source
-from stopnet.corpus.stops import label_at
-from stopnet.corpus.utterance import Utterance
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.devices import in_groups
-from stopnet.errors import require
+from stopnet.labels.aligned import Layout
+from stopnet.labels.word_lists import VocabularyNames
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.model.storage import load_bundled
-from stopnet.progress import say_some, track
+from stopnet.phonetics.stops import label_at
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say_some, track
 
 
 def _trusted(utterance: Utterance) -> Utterance:
@@ -36,24 +36,24 @@ def _trusted(utterance: Utterance) -> Utterance:
     return replace(utterance, phones=tuple(phones))
 
 
-def _unaligned(recordings: list[Recording], layout: Layout, materials: Materials) -> Iterator[Unaligned]:
+def _unaligned(recordings: list[Recording], layout: Layout, vocabulary: Vocabulary) -> Iterator[Unaligned]:
     for recording in track(recordings, "Aligning"):
         audio = Audio.open(recording.audio)
         labels = read_labels(recording, [recording.audio], layout, None, audio.clock)
-        if scripts := read_scripts(recording, labels, [recording.audio], layout, materials):
+        if scripts := read_scripts(recording, labels, [recording.audio], layout, vocabulary):
             check_fit(labels, audio.clock)
             yield Unaligned(audio, scripts)
 
 
 def _align(
-    materials: Materials, device: torch.device, recordings: list[Recording], layout: Layout
+    vocabulary: Vocabulary, device: torch.device, recordings: list[Recording], layout: Layout
 ) -> dict[Path, dict[str, Utterance]]:
     model = ClassScores(load_bundled("aligner").to(device))
-    unaligned = _unaligned(recordings, layout, materials)
+    unaligned = _unaligned(recordings, layout, vocabulary)
     utterances: dict[Path, dict[str, Utterance]] = {}
     notices = []
     for group in in_groups(unaligned, lambda each: group_share(each.audio), group_samples(device)):
-        for alignments in align_recordings(group, materials, model):
+        for alignments in align_recordings(group, vocabulary, model):
             for owner, alignment in alignments.items():
                 alignment.check_fit()
                 notices += alignment_notices(alignment)
@@ -65,9 +65,9 @@ def _align(
 
 def read_corpus(source: Source, device: torch.device) -> Corpus:
     """As `source.read`, aligning the recordings that have words but no phones, if the source says how."""
-    if not source.has_materials:
+    if not source.has_vocabulary:
         return source.read()
-    materials = load_materials(MaterialNames.of(source))
+    vocabulary = load_vocabulary(VocabularyNames.of(source))
     advice = "Give corpus.language or corpus.dictionary, or give the list a column `phones`."
-    require(not materials.lexicon.is_empty, f"corpus.words needs pronunciations. {advice}")
-    return source.read(functools.partial(_align, materials, device))
+    require(not vocabulary.lexicon.is_empty, f"corpus.words needs pronunciations. {advice}")
+    return source.read(functools.partial(_align, vocabulary, device))

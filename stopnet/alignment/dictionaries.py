@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stopnet.alignment.segmenting import split_ipa
-from stopnet.corpus.alphabets import count_known, guess_alphabet
-from stopnet.corpus.ipa import from_arpabet
-from stopnet.corpus.phones import PhoneSet, load_phones
-from stopnet.corpus.transcripts import word_key
-from stopnet.errors import require
-from stopnet.files import from_inert, read_table, read_text
+from stopnet.labels.transcripts import word_key
+from stopnet.phonetics.alphabets import count_known, guess_alphabet
+from stopnet.phonetics.ipa import from_arpabet
+from stopnet.phonetics.phones import PhoneSet, load_phones
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import from_inert, read_table, read_text
 
 Pronunciation = tuple[str, ...]
 _MOST_BYTES = 100_000_000

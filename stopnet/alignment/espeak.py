@@ -7,9 +7,9 @@ import threading
 from pathlib import Path
 
 from stopnet.alignment.segmenting import split_ipa
-from stopnet.errors import StopnetError, require
-from stopnet.extras import install_hint
-from stopnet.files import read_yaml
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.extras import install_hint
+from stopnet.runtime.files import read_yaml
 
 _CORRECTIONS = read_yaml(Path(__file__).with_suffix(".yaml"))
 _NO_SOUND = 2  # these four are constants of speak_lib.h

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from stopnet.alignment.aligner import align
 from stopnet.alignment.alignments import Alignment
-from stopnet.alignment.materials import Materials
 from stopnet.alignment.scores import ClassScores
 from stopnet.alignment.scripts import Script
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.speakers import find_channels
+from stopnet.alignment.vocabulary import Vocabulary
+from stopnet.audio.audio import Audio
+from stopnet.labels.speakers import find_channels
 
 _SHOWN = 10  # words that a notice names
 
@@ -21,20 +21,20 @@ class Unaligned:
     audio: Audio
     scripts: dict[str, Script]
 
-    def channels(self, materials: Materials) -> list[Audio]:
+    def channels(self, vocabulary: Vocabulary) -> list[Audio]:
         """On which each speaker is aligned."""
         utterances = [script.utterance for script in self.scripts.values()]
-        own_channels = find_channels(self.audio, utterances, materials.lexicon.phones)
+        own_channels = find_channels(self.audio, utterances, vocabulary.lexicon.phones)
         return [self.audio.channel(own or each.channel) for each, own in zip(utterances, own_channels, strict=True)]
 
 
 def align_recordings(
-    recordings: Sequence[Unaligned], materials: Materials, model: ClassScores
+    recordings: Sequence[Unaligned], vocabulary: Vocabulary, model: ClassScores
 ) -> list[dict[str, Alignment]]:
     """Each recording's alignments, by their owners."""
     scripts = [script for recording in recordings for script in recording.scripts.values()]
-    channels = [channel for recording in recordings for channel in recording.channels(materials)]
-    alignments = iter(align(scripts, channels, materials, model))
+    channels = [channel for recording in recordings for channel in recording.channels(vocabulary)]
+    alignments = iter(align(scripts, channels, vocabulary, model))
     return [{owner: next(alignments) for owner in recording.scripts} for recording in recordings]
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from stopnet.alignment.dictionaries import Dictionary, Pronunciation, read_dictionary
 from stopnet.alignment.espeak import Espeak
 from stopnet.alignment.segmenting import split_ipa
-from stopnet.corpus.ipa import broad_classes
-from stopnet.corpus.phones import PhoneSet, load_phones
-from stopnet.corpus.transcripts import word_key
-from stopnet.corpus.word_lists import Item, WordList
+from stopnet.labels.transcripts import word_key
+from stopnet.labels.word_lists import Item, WordList
+from stopnet.phonetics.ipa import broad_classes
+from stopnet.phonetics.phones import PhoneSet, load_phones
 
 MOST_PRONUNCIATIONS = 8  # of one word
 LONGEST_WORD = 100  # phones

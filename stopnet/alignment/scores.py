@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.ipa import CLASS_TASK, CLASSES, SILENCE, broad_classes
-from stopnet.corpus.phones import PhoneSet
-from stopnet.errors import require
 from stopnet.features.chunks import Recording, scan
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
+from stopnet.phonetics.ipa import CLASS_TASK, CLASSES, SILENCE, broad_classes
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.runtime.errors import require
 
 NAT = 16
 WINDOW = 400  # samples in a frame

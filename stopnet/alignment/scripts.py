@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stopnet.alignment.lexicon import Word
-from stopnet.alignment.materials import Materials, count_phones
-from stopnet.corpus.aligned import Layout
-from stopnet.corpus.alphabets import total_counts
+from stopnet.alignment.vocabulary import Vocabulary, count_phones
+from stopnet.audio.units import MS
 from stopnet.corpus.labels import Labels
 from stopnet.corpus.pairing import Recording
-from stopnet.corpus.tiers import read_intervals, text_tiers
-from stopnet.corpus.transcripts import read_transcript, split_words
-from stopnet.corpus.utterance import MS, Interval, Utterance
+from stopnet.labels.aligned import Layout
+from stopnet.labels.tiers import read_intervals, text_tiers
+from stopnet.labels.transcripts import read_transcript, split_words
+from stopnet.phonetics.alphabets import total_counts
+from stopnet.phonetics.utterance import Interval, Utterance
 
 PHONE_TIER = "a phone tier"
 TEXT_TIER = "a tier of words or utterances"
@@ -52,17 +53,17 @@ class Script:
         return [word for text in self.texts for word in text.words]
 
 
-def expected_phones(scripts: dict[str, Script], materials: Materials) -> Counter[str]:
+def expected_phones(scripts: dict[str, Script], vocabulary: Vocabulary) -> Counter[str]:
     """How often each phone would occur if everything were said once."""
-    counts = (count_phones(script.words) if script.texts else materials.listed_phones for script in scripts.values())
+    counts = (count_phones(script.words) if script.texts else vocabulary.listed_phones for script in scripts.values())
     return total_counts(counts)
 
 
-def _pronounced(text: str, materials: Materials) -> tuple[Word, ...]:
-    return tuple(materials.lexicon[word] for word in split_words(text))
+def _pronounced(text: str, vocabulary: Vocabulary) -> tuple[Word, ...]:
+    return tuple(vocabulary.lexicon[word] for word in split_words(text))
 
 
-def _texts(intervals: list[Interval], materials: Materials) -> tuple[Text, ...]:
+def _texts(intervals: list[Interval], vocabulary: Vocabulary) -> tuple[Text, ...]:
     """People often start a word at its burst, so each text gets a little of the pauses around it."""
     ends_before = [-_ENDLESS, *(interval.end for interval in intervals)]
     starts_after = [*(interval.start for interval in intervals[1:]), _ENDLESS]
@@ -70,38 +71,38 @@ def _texts(intervals: list[Interval], materials: Materials) -> tuple[Text, ...]:
     for (start, end, label), before, after in zip(intervals, ends_before, starts_after, strict=False):
         earliest = max(start - _LEEWAY, (before + start) // 2, 0)
         latest = min(end + _LEEWAY, (end + after) // 2)
-        texts.append(Text(earliest, latest, _pronounced(label, materials)))
+        texts.append(Text(earliest, latest, _pronounced(label, vocabulary)))
     return tuple(text for text in texts if text.words)
 
 
-def _from_tiers(labels: Labels, paths: list[Path], layout: Layout, materials: Materials) -> dict[str, Script]:
+def _from_tiers(labels: Labels, paths: list[Path], layout: Layout, vocabulary: Vocabulary) -> dict[str, Script]:
     if labels.path is None or labels.grid is None:
         return {}
     scripts = {}
     for owner, tier in text_tiers(labels.grid, layout.word_tier):
         intervals = [each for each in read_intervals(labels.path, tier) if not _NO_WORD.fullmatch(each.label)]
         utterance = replace(labels.utterances[""], speaker=layout.speaker(paths, owner), words=tuple(intervals))
-        if texts := _texts(intervals, materials):
+        if texts := _texts(intervals, vocabulary):
             scripts[owner] = Script(TEXT_TIER, labels.path, utterance, texts)
     return scripts
 
 
 def read_scripts(
-    recording: Recording, labels: Labels, paths: list[Path], layout: Layout, materials: Materials
+    recording: Recording, labels: Labels, paths: list[Path], layout: Layout, vocabulary: Vocabulary
 ) -> dict[str, Script]:
     """Each owner's, from the first source that the recording has. `paths` are those by which its audio is known.
 
     There are none where its `labels` have phones already, or where there is no way to pronounce a word.
     """
-    if labels.counts or materials.lexicon.is_empty:
+    if labels.counts or vocabulary.lexicon.is_empty:
         return {}
-    if scripts := _from_tiers(labels, paths, layout, materials):
+    if scripts := _from_tiers(labels, paths, layout, vocabulary):
         return scripts
     utterance = labels.utterances[""]
     path = recording.transcript
-    is_the_list = path and materials.word_list and path.samefile(materials.word_list.path)
-    if path and not is_the_list and (words := _pronounced(read_transcript(path), materials)):
+    is_the_list = path and vocabulary.word_list and path.samefile(vocabulary.word_list.path)
+    if path and not is_the_list and (words := _pronounced(read_transcript(path), vocabulary)):
         return {"": Script(TRANSCRIPT, path, utterance, (Text(0, _ENDLESS, words),))}
-    if materials.word_list:
-        return {"": Script(WORD_LIST, materials.word_list.path, utterance, name=recording.audio.stem)}
+    if vocabulary.word_list:
+        return {"": Script(WORD_LIST, vocabulary.word_list.path, utterance, name=recording.audio.stem)}
     return {}

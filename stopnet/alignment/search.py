@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.alignment.graph import HURRY_COST, Graph
-from stopnet.threads import for_each_batch
+from stopnet.runtime.threads import for_each_batch
 
 IMPOSSIBLE = -(1 << 29)
 _CELLS_AT_ONCE = 4_000_000

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from stopnet.corpus.ipa import LETTERS
-from stopnet.corpus.phones import load_phones
+from stopnet.phonetics.ipa import LETTERS
+from stopnet.phonetics.phones import load_phones
 
 _STRESS = "ˈˌ"
 _TIES = "\u035c\u0361"

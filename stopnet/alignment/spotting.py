@@ -11,8 +11,8 @@ from stopnet.alignment.graph import HURRY_COST, UNKNOWN_WORD
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, SILENT, PhoneClasses
 from stopnet.alignment.search import IMPOSSIBLE, running_totals
-from stopnet.devices import in_groups
-from stopnet.threads import for_each_batch
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.threads import for_each_batch
 
 STEP = 3  # frames that count as one here. A sound lasts one at least, and is hurried unless it lasts two
 _MOST_VARIANTS = 8  # of a phrase's pronunciation

@@ -12,8 +12,8 @@ from stopnet.alignment.lexicon import Word
 from stopnet.alignment.passages import Passage
 from stopnet.alignment.scores import NAT, PhoneClasses, start_of
 from stopnet.alignment.search import Segment, best_paths
-from stopnet.corpus.utterance import Interval
-from stopnet.corpus.word_lists import Item
+from stopnet.labels.word_lists import Item
+from stopnet.phonetics.utterance import Interval
 
 GOOD_FIT = 0.2
 SURE_ITEM = 0.95

@@ -8,10 +8,11 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from stopnet import __version__
-from stopnet.allocator import collect_seldom, import_for_good, keep_freed_memory
-from stopnet.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
+from stopnet.runtime.allocator import collect_seldom, import_for_good, keep_freed_memory
+from stopnet.runtime.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
 
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
@@ -172,6 +173,13 @@ def _expanded(paths: list[Path]) -> list[Path]:
     return [each for path, found in zip(paths, matches, strict=True) for each in found or [path]]
 
 
+def _load(command: str) -> ModuleType:
+    """Import a command's module, and hold torch to the cores that this process may use."""
+    module = import_for_good(f"stopnet.commands.{command}")
+    import_for_good("stopnet.runtime.limits").keep_to_usable_cores()
+    return module
+
+
 def _terminate(*_: object) -> None:
     raise Terminated
 
@@ -187,14 +195,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     handler = signal.signal(signal.SIGTERM, _terminate) if in_main_thread else None
     try:
         if argv[:1] == ["train"]:
-            import_for_good("stopnet.commands.train").run(argv[1:])
+            _load("train").run(argv[1:])
         else:
             arguments = _parser().parse_args(argv)
             if modules := vars(arguments).pop("allow", None):
                 import_for_good("stopnet.model.own_modules").allow(*modules)
             if hasattr(arguments, "paths"):
                 arguments.paths = _expanded(arguments.paths)
-            import_for_good(f"stopnet.commands.{arguments.command}").run(arguments)
+            _load(arguments.command).run(arguments)
     except StopnetError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -3,15 +3,15 @@
 from argparse import Namespace
 
 from stopnet.commands.compare import read_marks, refuse_if_skipped
-from stopnet.devices import choose_device
-from stopnet.errors import require
 from stopnet.experiments.adapt import adapt
-from stopnet.files import write_json
 from stopnet.marks.compare import agreement_table
 from stopnet.measuring.models import load_models
 from stopnet.model.storage import FILE_NAME, load_model, save_model
-from stopnet.progress import say
 from stopnet.report.page import print_table
+from stopnet.runtime.devices import choose_device
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import write_json
+from stopnet.runtime.progress import say
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 from stopnet.training.runtime import Runtime
 

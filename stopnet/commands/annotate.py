@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import torch
 
-from stopnet.limits import usable_cores
+from stopnet.runtime.limits import usable_cores
 from stopnet.study.annotator import Annotator
 
 

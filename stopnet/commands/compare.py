@@ -3,26 +3,26 @@
 from argparse import Namespace
 from pathlib import Path
 
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.devices import choose_device
-from stopnet.errors import require
+from stopnet.labels.word_lists import VocabularyNames
 from stopnet.marks.compare import Figures, agreement_table, compare
 from stopnet.marks.raters import compare_raters, pairs_table
 from stopnet.marks.reading import Marked, read_marked
 from stopnet.measuring.models import Models, load_models
+from stopnet.measuring.options import Options, checked
 from stopnet.model.storage import FILE_NAME
-from stopnet.progress import say
 from stopnet.report.page import Section, print_table
+from stopnet.runtime.devices import choose_device
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
-from stopnet.study.folder import Study, is_results_folder
-from stopnet.study.ledger import RATINGS
-from stopnet.study.options import Options, checked
+from stopnet.study.corrections.ledger import RATINGS
+from stopnet.study.store.folder import Study, is_results_folder
 
 _LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
 
 
 def read_marks(arguments: Namespace, models: Models) -> Marked:
-    choices = checked({name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *MaterialNames._fields)})
+    choices = checked({name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *VocabularyNames._fields)})
     return read_marked(arguments.paths, Options().updated(choices), models)
 
 

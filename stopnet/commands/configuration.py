@@ -16,11 +16,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from torch import nn
 
-from stopnet.errors import StopnetError, require
 from stopnet.experiments.settings import Settings
-from stopnet.extras import install_hint
-from stopnet.files import YAML_DEPTH
-from stopnet.model.registry import MODULES, make
+from stopnet.model.registry import make
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.extras import install_hint
+from stopnet.runtime.files import YAML_DEPTH
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime
 
@@ -136,20 +136,6 @@ def _instantiate(node: Any, key: str) -> Any:
     return hydra.utils.instantiate(_checked(node, key), _convert_="all")
 
 
-def _with_targets(node: Any) -> Any:
-    """A front end may also be given by its `type` in a model file, as stopnet 0.2 had it."""
-    if isinstance(node, list):
-        return list(map(_with_targets, node))
-    if not isinstance(node, dict):
-        return node
-    node = {name: _with_targets(value) for name, value in node.items()}
-    if isinstance(node.get("type"), str) and node.get("_target_", "stopnet.").startswith("stopnet."):
-        name = node.pop("type")
-        require(name in MODULES, f"There is no front end of type {name!r}. The types are {', '.join(MODULES)}.")
-        node["_target_"] = f"{MODULES[name].__module__}.{MODULES[name].__name__}"
-    return node
-
-
 @dataclasses.dataclass(frozen=True)
 class _FrontEndFactory:
     """Builds its `_target_` only when it is called, since that may fetch an encoder."""
@@ -207,8 +193,9 @@ def read_settings(config: DictConfig, directory: Path | None = None) -> Settings
     runtime = _runtime(values, directory)
     for name in ("features", "rival_features"):
         if values.get(name) is not None:
-            node = _with_targets(values[name])
-            require(isinstance(node, dict) and "_target_" in node, f"{name} must be a group with a _target_.")
+            node = values[name]
+            is_built = isinstance(node, dict) and "_target_" in node
+            require(is_built, f"{name} must be a group with a _target_, such as stopnet.features.SurfaceFeatures.")
             values[name] = _FrontEndFactory(node, name)
     values |= {name: _instantiate(values[name], name) for name in _BUILT if values.get(name) is not None}
     for name in ("head", "rival"):

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from stopnet.alignment.corpora import read_corpus
 from stopnet.corpus.discovery import walk
-from stopnet.corpus.phones import ALPHABETS, bundled_phone_sets
 from stopnet.corpus.source import Source
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.errors import require
 from stopnet.experiments.evaluate import evaluate
 from stopnet.experiments.landmarks.locate import Locator
+from stopnet.labels.word_lists import VocabularyNames
 from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, load_model
+from stopnet.phonetics.phones import ALPHABETS, bundled_phone_sets
+from stopnet.runtime.errors import require
 from stopnet.training.runtime import Runtime
 
 RATIOS = (30, 20, 10, 0)
@@ -30,7 +30,7 @@ def _source(arguments: Namespace, model: Model) -> Source:
     if arguments.corpus == "sample" and not root.is_dir():
         return Source()
     name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
-    layout = {name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *MaterialNames._fields)}
+    layout = {name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *VocabularyNames._fields)}
     return Source(name, str(root), arguments.labels, phones=arguments.phones or _language(model), **layout)
 
 

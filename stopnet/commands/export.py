@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from stopnet.errors import require
 from stopnet.model.export import export
 from stopnet.model.storage import load_model
+from stopnet.runtime.errors import require
 
 
 def run(arguments: Namespace) -> None:

@@ -8,15 +8,15 @@ import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
-from stopnet.errors import require
-from stopnet.progress import say
 from stopnet.review.conditions import Condition
 from stopnet.review.queue import Sample
 from stopnet.review.review import Review
 from stopnet.review.server import listen
 from stopnet.review.updates import Updater
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
-from stopnet.study.folder import Study, is_results_folder
+from stopnet.study.store.folder import Study, is_results_folder
 
 _LAST_PORT = 65535
 

@@ -18,10 +18,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from stopnet.commands.configuration import CONF, as_hydra_override, plain_errors, read_settings
-from stopnet.errors import StopnetError
 from stopnet.experiments import pipelines
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.sweep import summarise
+from stopnet.runtime.errors import StopnetError
 
 HYDRA_FLAGS = (
     *("--help", "-h", "--hydra-help", "--version", "--cfg", "-c", "--resolve", "--package", "-p", "--run", "-r"),

@@ -1,1 +1,1 @@
-"""Recordings and their labels, as light records."""
+"""Finding recordings, pairing them with their labels, and reading TIMIT and TextGrid corpora."""

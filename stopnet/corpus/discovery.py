@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from stopnet.corpus.audio import SUFFIXES
-from stopnet.errors import require
-from stopnet.progress import say
+from stopnet.audio.audio import SUFFIXES
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 
 
 def is_audio(path: Path) -> bool:

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from stopnet.cache import checksums
-from stopnet.corpus.utterance import Utterance
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.cache import checksums
 
 _DIGITS = 10  # of each checksum
 _FEWEST_PHONES = 8  # whose times and labels identify a recording
@@ -69,8 +69,8 @@ def _short(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:_DIGITS]
 
 
-def identify_speakers(utterances: Sequence[Utterance], origin: str) -> dict[str, Speaker]:
-    """Each speaker by name, in a corpus that was read from the folder `origin`."""
+def identify_speakers(utterances: Sequence[Utterance], folder: str) -> dict[str, Speaker]:
+    """Each speaker by name, in a corpus that was read from the folder `folder`."""
     voices = Counter(utterance.path for utterance in utterances)
     recordings = defaultdict(set)
     traces = defaultdict(set)
@@ -81,7 +81,7 @@ def identify_speakers(utterances: Sequence[Utterance], origin: str) -> dict[str,
         recordings[name].add(audio[:_DIGITS] if voices[utterance.path] == 1 else _short(audio + name))
         if len(utterance.phones) >= _FEWEST_PHONES:
             recordings[name].add(_short(repr([tuple(phone) for phone in utterance.phones])))
-        traces[name].add(_short(origin))
+        traces[name].add(_short(folder))
         if utterance.path.stem.startswith((f"{name}-", f"{name}_")):
             traces[name].add(name + re.sub(r"[^\W_]+", "#", utterance.path.stem.removeprefix(name)))
     return {name: Speaker(name, frozenset(recordings[name]), frozenset(traces[name])) for name in sorted(recordings)}

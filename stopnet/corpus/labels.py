@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stopnet.corpus.aligned import Layout, read_aligned, read_marks, read_words
-from stopnet.corpus.alphabets import count_labels
-from stopnet.corpus.clock import Clock
-from stopnet.corpus.fit import check_overrun, check_span
+from stopnet.audio.clock import Clock
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.pairing import Recording
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.textgrid import TextGrid, interval_tier, read_textgrid
-from stopnet.corpus.tiers import list_tiers
 from stopnet.corpus.timit import read_transcribed
-from stopnet.corpus.utterance import SAMPLE_RATE, Utterance
+from stopnet.labels.aligned import Layout, read_aligned, read_marks, read_words
+from stopnet.labels.fit import check_overrun, check_span
+from stopnet.labels.praat_times import on_clock
+from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid
+from stopnet.labels.tiers import list_tiers
+from stopnet.phonetics.alphabets import count_labels
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.utterance import Utterance
 
 CUT_MP3 = "marked in a cut MP3"
 
@@ -61,7 +63,7 @@ def read_labels(
     clock_notices: list[str] = []
     clock_doubt = ""
     if clock and path and grid:
-        grid, clock_notices = clock.adopt(path, grid)
+        grid, clock_notices = on_clock(clock, path, grid)
         if clock_notices and clock.praat and clock.praat.leeway:
             clock_doubt = CUT_MP3
     labels = _from_files(recording, paths, layout, phones, grid)

@@ -8,12 +8,12 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.track import open_track
-from stopnet.corpus.utterance import Utterance
-from stopnet.errors import StopnetError
-from stopnet.parallel import map_on_cores
-from stopnet.progress import say_once, track
+from stopnet.audio.audio import Audio
+from stopnet.audio.track import open_track
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import StopnetError
+from stopnet.runtime.parallel import map_on_cores
+from stopnet.runtime.progress import say_once, track
 
 Value = TypeVar("Value")
 _LONGEST_SENT = 120  # seconds of one channel that a process may send to another

@@ -9,36 +9,41 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stopnet.corpus.aligned import Layout, as_names
-from stopnet.corpus.alphabets import count_labels, describe_reading, unknown_labels
 from stopnet.corpus.identity import Speaker, identify_speakers
-from stopnet.corpus.phones import PhoneSet, load_phones
-from stopnet.corpus.stops import Stop, find_stops
 from stopnet.corpus.textgrid_corpus import Aligner, read_textgrid_corpus
 from stopnet.corpus.timit import read_sample, read_timit
-from stopnet.corpus.utterance import Utterance
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.errors import require
-from stopnet.progress import say
+from stopnet.labels.aligned import Layout, as_names
+from stopnet.labels.word_lists import VocabularyNames
+from stopnet.phonetics.alphabets import count_labels, describe_reading, unknown_labels
+from stopnet.phonetics.phones import PhoneSet, load_phones
+from stopnet.phonetics.places import contrasts_retroflexes, count_coronals
+from stopnet.phonetics.stops import Stop, find_stops
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """`title` names the corpus beside every figure that is measured on it, and `origin` is its folder."""
+    """`title` names the corpus beside every figure that is measured on it, and `folder` is its folder."""
 
     title: str
     utterances: list[Utterance]
     phones: PhoneSet
-    origin: str = ""
+    folder: str = ""
 
     @functools.cached_property
     def identities(self) -> dict[str, Speaker]:
         """What tells each speaker from others of their name, in the order of `speakers`."""
-        return identify_speakers(self.utterances, self.origin)
+        return identify_speakers(self.utterances, self.folder)
 
     @property
     def has_marks(self) -> bool:
         return any(utterance.marks for utterance in self.utterances)
+
+    @property
+    def has_four_places(self) -> bool:
+        return contrasts_retroflexes(count_coronals(self.phones, count_labels(self.utterances)))
 
     @property
     def speakers(self) -> list[str]:
@@ -84,7 +89,7 @@ class Source:
         model_labelled: Whether its title says that a program made its labels.
         hint: Tells a user who gave no `root` what to supply.
 
-    The other arguments are those of `Layout` and of `MaterialNames`.
+    The other arguments are those of `Layout` and of `VocabularyNames`.
 
     Example:
         >>> corpus = Source(name="sample").read()
@@ -112,8 +117,8 @@ class Source:
     carrier: str | None = None
 
     @property
-    def has_materials(self) -> bool:
-        return any(MaterialNames.of(self))
+    def has_vocabulary(self) -> bool:
+        return any(VocabularyNames.of(self))
 
     def read(self, align: Aligner | None = None) -> Corpus:
         layout = Layout(
@@ -127,8 +132,8 @@ class Source:
         require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
         require(self.name == "textgrid" or not self.labels, "corpus.labels needs corpus=textgrid.")
         needs = "corpus.words, corpus.dictionary and corpus.language need"
-        require(self.name == "textgrid" or not self.has_materials, f"{needs} corpus=textgrid.")
-        require(align or not self.has_materials, f"{needs} an aligner: use stopnet.alignment.corpora.read_corpus.")
+        require(self.name == "textgrid" or not self.has_vocabulary, f"{needs} corpus=textgrid.")
+        require(align or not self.has_vocabulary, f"{needs} an aligner: use stopnet.alignment.corpora.read_corpus.")
         if self.name == "sample":
             require(self.root is None, "corpus.root needs corpus=timit or corpus=textgrid.")
             return Corpus("the 16-speaker TIMIT sample", read_sample(self.include_sa), load_phones("timit"))

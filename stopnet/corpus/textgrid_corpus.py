@@ -5,21 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stopnet.corpus.aligned import Layout, read_aligned, read_marks
-from stopnet.corpus.alphabets import count_labels, guess_alphabet
-from stopnet.corpus.audio import SUFFIXES, Audio, band_notice, probe
+from stopnet.audio.audio import SUFFIXES, Audio, band_notice, probe
 from stopnet.corpus.discovery import stem
-from stopnet.corpus.fit import check_overrun, check_span
 from stopnet.corpus.pairing import Recording, find_recordings
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.signs import with_sign
-from stopnet.corpus.speakers import resolve_speakers
-from stopnet.corpus.textgrid import read_textgrid
-from stopnet.corpus.tiers import list_tiers
-from stopnet.corpus.utterance import Utterance
-from stopnet.errors import require
-from stopnet.parallel import map_on_cores
-from stopnet.progress import say_some
+from stopnet.labels.aligned import Layout, read_aligned, read_marks
+from stopnet.labels.fit import check_overrun, check_span
+from stopnet.labels.praat_times import on_clock
+from stopnet.labels.signs import with_sign
+from stopnet.labels.speakers import resolve_speakers
+from stopnet.labels.textgrid import read_textgrid
+from stopnet.labels.tiers import list_tiers
+from stopnet.phonetics.alphabets import count_labels, guess_alphabet
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import require
+from stopnet.runtime.parallel import map_on_cores
+from stopnet.runtime.progress import say_some
 
 # From recordings to the utterances of those that have words but no phones, by their audio's path and then by owner.
 Aligner = Callable[[list[Recording], Layout], dict[Path, dict[str, Utterance]]]
@@ -49,7 +50,7 @@ def _read(
         require(not layout.marks, f"{recording.audio}: has no TextGrid with your marks.")
         notices += filter(None, [band_notice(recording.audio, rate)])
         return aligned, notices
-    grid, clock_notices = clock.adopt(path, read_textgrid(path))
+    grid, clock_notices = on_clock(clock, path, read_textgrid(path))
     utterances = aligned or read_aligned([recording.audio], path, grid, layout, phones)
     require(utterances, f"{path}: has no phone tier: name it, or give corpus.language. {list_tiers(grid)}")
     if not count_labels(utterances.values()):

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from stopnet.corpus.audio import probe
+from stopnet.audio.audio import probe
 from stopnet.corpus.discovery import stem
-from stopnet.corpus.fit import check_overrun
 from stopnet.corpus.identity import speaker_key
 from stopnet.corpus.pairing import Recording, find_recordings
-from stopnet.corpus.utterance import Interval, Utterance
-from stopnet.errors import StopnetError, require
-from stopnet.files import read_text
-from stopnet.parallel import map_on_cores
+from stopnet.labels.fit import check_overrun
+from stopnet.phonetics.utterance import Interval, Utterance
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.files import read_text
+from stopnet.runtime.parallel import map_on_cores
 
 SAMPLE = Path(__file__).parent / "sample"
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import Utterance
-from stopnet.errors import require
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import require
 
 VALIDATION_UTTERANCES = 100
 _SUMMARIES = {

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from stopnet.errors import require
 from stopnet.evaluation.agreement import TOLERANCES
 from stopnet.evaluation.splits import deal, number
 from stopnet.landmarks.settings import DecoderSettings
@@ -21,7 +20,8 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.model.storage import with_fold_detectors
-from stopnet.progress import track
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 from stopnet.training.runtime import Runtime
 

@@ -9,13 +9,13 @@ from lightning import LightningDataModule
 
 from stopnet.alignment.corpora import read_corpus
 from stopnet.corpus.source import Corpus, Source
-from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, SplitPolicy
 from stopnet.experiments.frames.labelled import read_frames
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.settings import FrameOptions
 from stopnet.experiments.stops.reading import read_tokens, token_examples, token_folds, with_features
 from stopnet.features.protocols import FrameFrontEnd, SegmentFrontEnd
+from stopnet.runtime.errors import require
 from stopnet.tokens.frames import without_context
 from stopnet.tokens.selection import Selection
 from stopnet.training.augment import Augmentation

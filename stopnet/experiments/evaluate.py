@@ -6,11 +6,9 @@ from pathlib import Path
 
 import torch
 
-from stopnet.corpus.articulation import FeatureTable
+from stopnet.audio.noise import Noise
 from stopnet.corpus.identity import speaker_key
-from stopnet.corpus.noise import Noise
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.metrics import calibration_error, score_task
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.frames.labelled import label_frames
@@ -21,12 +19,14 @@ from stopnet.experiments.landmarks.reference import Reference
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens
 from stopnet.experiments.stops.tables import token_predictions
-from stopnet.files import atomic
 from stopnet.model.model import Model
-from stopnet.progress import say_some, track
+from stopnet.phonetics.articulation import FeatureTable
 from stopnet.report import figures
 from stopnet.report.page import Section
 from stopnet.report.scores import MAJORITY, Scores, accuracy_table, confusion_figure, majority_of, with_interval
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import atomic
+from stopnet.runtime.progress import say_some, track
 from stopnet.tokens.frames import frame_features, without_context
 from stopnet.tokens.selection import Selection
 from stopnet.training.runtime import Runtime

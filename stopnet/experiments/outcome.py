@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import torch
 
 from stopnet import __version__
-from stopnet.files import write_csv, write_json
 from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, save_model
-from stopnet.progress import say
 from stopnet.report import figures
 from stopnet.report.page import Section, print_table, write_page
 from stopnet.report.scores import Scores
+from stopnet.runtime.files import write_csv, write_json
+from stopnet.runtime.progress import say
 from stopnet.training.history import History
 
 METRICS = "metrics.json"

@@ -5,7 +5,6 @@ from dataclasses import replace
 import torch
 
 from stopnet.alignment.corpora import read_corpus
-from stopnet.errors import require
 from stopnet.experiments.bundle import aligner, build
 from stopnet.experiments.frames import classify as classify_frames
 from stopnet.experiments.frames import studies as frame_studies
@@ -15,6 +14,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops import classify as classify_stops
 from stopnet.experiments.stops import counts
 from stopnet.experiments.stops import studies as stop_studies
+from stopnet.runtime.errors import require
 from stopnet.training.history import read_history
 
 PIPELINES = {

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from torch import nn
 
-from stopnet.corpus.articulation import FeatureTable, default_feature_table, read_feature_table
-from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Source
-from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.bundle.recipe import BundleRecipe
 from stopnet.experiments.landmarks.locate import Locator
+from stopnet.phonetics.articulation import FeatureTable, default_feature_table, read_feature_table
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.runtime.errors import require
 from stopnet.tokens.selection import Selection
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from stopnet.files import write_csv
 from stopnet.report.page import Section, print_table
+from stopnet.runtime.files import write_csv
 
 
 def _settings(overrides: list[str]) -> dict[str, str]:

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.identity import Speaker
-from stopnet.errors import StopnetError, require
 from stopnet.evaluation.metrics import accuracy, fit_temperature, majority, predict
 from stopnet.evaluation.splits import Fold, hold_out
 from stopnet.experiments.fitting import CALIBRATION, FINAL, HeldOutScores, fit_folds, score_folds, score_heads
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
 from stopnet.model.registry import describe
-from stopnet.progress import say
 from stopnet.report.scores import Scores
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import say
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit, Recipe
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import batch_samples, by_length, in_groups
 from stopnet.features.encoder import EncoderFrames
 from stopnet.features.protocols import FrameFrontEnd
-from stopnet.grouping import grouped
-from stopnet.progress import track
-from stopnet.threads import for_each_batch
+from stopnet.runtime.devices import batch_samples, by_length, in_groups
+from stopnet.runtime.grouping import grouped
+from stopnet.runtime.progress import track
+from stopnet.runtime.threads import for_each_batch
 
 CHUNK = 20 * 16000  # samples whose frames are kept, beside the module's margins
 _SECONDS = (0.5, 0.625, 0.75, 1, 1.25, 1.5, 2, 3, 4, 4.8, 6, 8, 12, 16, 24, 45)

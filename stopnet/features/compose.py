@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.features.protocols import FrameFrontEnd, SegmentFrontEnd
+from stopnet.runtime.errors import require
 
 
 class Joined(nn.Module):

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from stopnet.errors import require
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.features.pretrained import (
     STRIDE,
@@ -19,6 +18,7 @@ from stopnet.features.pretrained import (
     wav2vec_states,
     whisper_states,
 )
+from stopnet.runtime.errors import require
 
 DEFAULT = "facebook/wav2vec2-base-960h"
 

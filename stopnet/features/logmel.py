@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from stopnet.errors import require
+from stopnet.runtime.errors import require
 
 
 def frame_counts(lengths: Tensor, window: int, hop: int) -> Tensor:

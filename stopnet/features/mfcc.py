@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.features.bases import dct_matrix
 from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, fixed, frame_counts, frame_mask
 from stopnet.features.protocols import FrameFrontEnd
+from stopnet.runtime.errors import require
 
 
 def neighbours(features: Tensor, counts: Tensor, reach: int) -> Tensor:

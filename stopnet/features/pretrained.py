@@ -3,15 +3,16 @@
 Both normalise and attend over a whole input. Every such step is masked here, so that padding changes no row.
 """
 
+import threading
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import StopnetError, require
-from stopnet.extras import install_hint
 from stopnet.features.logmel import frame_counts, frame_mask
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.extras import install_hint
 
 WINDOW = 400  # samples in a frame
 STRIDE = 320  # samples from one frame to the next
@@ -88,9 +89,15 @@ def wav2vec_states(network: Any, waveforms: Tensor, lengths: Tensor) -> tuple[li
     projected = network.feature_projection(_wav2vec_convolutions(network, waveforms, lengths))
     states = projected[0] if isinstance(projected, tuple) else projected
     by_layer: list[Tensor] = []
+    caller = threading.get_ident()
+
+    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if threading.get_ident() == caller:  # Other threads run the same layers on other batches.
+            by_layer.append(inputs[0])
+
     with ExitStack() as hooks:
         for layer in network.encoder.layers:
-            hooks.enter_context(layer.register_forward_pre_hook(lambda _, inputs: by_layer.append(inputs[0])))
+            hooks.enter_context(layer.register_forward_pre_hook(record))
         output = network.encoder(states, attention_mask=frame_mask(counts, states.shape[1]))
     return [*by_layer, output.last_hidden_state], counts
 

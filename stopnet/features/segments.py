@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import batch_samples, batch_stops, full_precision
 from stopnet.features.grouped import grouped_surfaces
 from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.features.tabled import tabled_surfaces
+from stopnet.runtime.devices import batch_samples, batch_stops, full_precision
 
 _SPECTRA_SCALE = 32  # a GPU's batch of spectra takes as much room as so many batches of audio
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.features.bases import cosines, monomial_coefficients, polynomials
 from stopnet.features.logmel import LogMel, fixed, frame_counts
+from stopnet.runtime.errors import require
 
 BLOCKS = ((2, 9), (8, 15), (14, 21), (20, 27), (26, 33), (32, 39))
 Blocks = Sequence[Sequence[int]]

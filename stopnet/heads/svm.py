@@ -6,8 +6,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.heads.standardise import Standardise
+from stopnet.runtime.errors import require
 
 MOST_PAIRS = 20_000
 

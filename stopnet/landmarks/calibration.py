@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.model.model import Model
+from stopnet.runtime.errors import require
 
 # The doubt that each question raises when its answer is the weakest.
 QUESTIONS = {"burst": "weak burst", "sign": "unclear voicing", "timing": "unclear timing"}

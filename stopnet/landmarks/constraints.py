@@ -7,8 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop, before_sonorant
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop, before_sonorant
 
 
 @dataclass(frozen=True)

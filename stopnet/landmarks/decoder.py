@@ -6,8 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import MS
-from stopnet.devices import batch_stops
+from stopnet.audio.units import MS
 from stopnet.landmarks.calibration import CUES, QUESTIONS
 from stopnet.landmarks.constraints import Columns, Constraints
 from stopnet.landmarks.detector import DetectorOutput
@@ -15,7 +14,8 @@ from stopnet.landmarks.evidence import Evidence, gather_evidence
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, distance_outside
 from stopnet.landmarks.timeline import Timeline
-from stopnet.threads import for_each_batch
+from stopnet.runtime.devices import batch_stops
+from stopnet.runtime.threads import for_each_batch
 
 DOUBTS = ("burst outside its label", "unclear voicing", "narrow band", "damaged audio")
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
+from stopnet.audio.units import MS
 from stopnet.features.chunks import scan
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
+from stopnet.runtime.errors import require
 
 # Four events, each trained as a Gaussian bump of `SPREAD` ms, and then the states between them.
 CHANNELS = (

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import MS
+from stopnet.acoustics.spectra import high_band_level
+from stopnet.audio.units import MS
 from stopnet.landmarks import search
-from stopnet.landmarks.bursts import burst_contrast, high_band_level, sharpen_bursts
+from stopnet.landmarks.bursts import burst_contrast, sharpen_bursts
 from stopnet.landmarks.constraints import Columns, Constraints
 from stopnet.landmarks.detector import BURSTS, VOICED, DetectorOutput
 from stopnet.landmarks.periods import first_periods

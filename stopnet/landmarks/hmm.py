@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.notation import Phone
 from stopnet.landmarks.viterbi import viterbi
+from stopnet.phonetics.notation import Phone
 
 CLASSES = (
     *("silence", "vowel", "semivowel", "nasal", "fricative", "affricate"),

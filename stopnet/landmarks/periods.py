@@ -7,9 +7,9 @@ not taught to it, since it would then also hear voicing under loud aspiration, w
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.landmarks.table import centred_windows
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS, SAMPLE_RATE
+from stopnet.audio.windows import centred_windows
 
 _FURTHEST = 25  # ms that an onset moves back
 _BEFORE = 32  # ms that are read on each side of it

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
-from stopnet.landmarks.table import LandmarkTable, windows
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS
+from stopnet.audio.windows import windows
+from stopnet.landmarks.table import LandmarkTable
+from stopnet.runtime.errors import require
 
 SEARCH = 30  # ms on each side of a rough burst
 NEAR = 15  # ms on each side of a rough voicing onset or offset

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
 from stopnet.landmarks.detector import (
     BURSTS,
     CLOSURE,

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from stopnet.errors import require
 from stopnet.model.model import Model
+from stopnet.runtime.errors import require
 
 _REPLACED_BY_CALIBRATION = ("weak_in_label", "weak_alone", "clear_sign")
 _LONGEST_SEARCH = 500  # ms, so that no search reaches from one recording of a timeline to the next

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.stops import Landmarks, Stop
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
+from stopnet.phonetics.stops import Landmarks, Stop
 
 ALIGNER_ERROR = 20 * MS
 
@@ -106,19 +105,6 @@ def like_an_aligner(stops: list[Stop], seed: int) -> list[Stop]:
         replace(stop, start=start, end=end, landmarks=Landmarks())
         for stop, (start, end) in zip(stops, moved, strict=True)
     ]
-
-
-def windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
-    """`(times, samples)`: the audio from `before` ms ahead of each time to `after` ms past it, on their device."""
-    length = (before + after) * MS
-    starts = (times.nan_to_num().long() - before * MS).tolist()
-    return torch.stack([audio.centred(start, start + length) for start in starts]).to(times.device)
-
-
-def centred_windows(audio: Signal, times: Tensor, before: int, after: int) -> Tensor:
-    """As `windows`, in float64 and less each one's mean."""
-    clips = windows(audio, times, before, after).double()
-    return clips - clips.mean(1, keepdim=True)
 
 
 def distance_outside(intervals: Tensor, times: Tensor) -> Tensor:

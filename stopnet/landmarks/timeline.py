@@ -1,6 +1,7 @@
 """Recordings end to end on one axis of time, so that all their stops can be measured in one batch."""
 
 import math
+import threading
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,11 +9,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import MS
-from stopnet.devices import batch_samples
+from stopnet.audio.units import MS
+from stopnet.audio.windows import BLOCK
+from stopnet.runtime.devices import batch_samples
 
 GAP = 2048 * MS  # between recordings on a timeline: more than anything reads beyond a recording's ends
 GROUP_GAP = GAP // 8  # what a gap counts for in a group: it holds no audio, but does hold the detector's output
+_KEPT_BLOCKS = 8  # of audio, since each measure of a batch of stops reads the same stretch
 
 
 class Sound(Protocol):
@@ -41,6 +44,8 @@ class Timeline:
 
     def __init__(self, recordings: Sequence[Sound]) -> None:
         self.recordings = recordings
+        self._blocks: dict[int, Tensor] = {}
+        self._reading = threading.Lock()
         self.offsets = []
         self.length = 0
         for recording in recordings:
@@ -50,9 +55,27 @@ class Timeline:
     def recording_at(self, time: int) -> int:
         return max(bisect_right(self.offsets, time + GAP // 2) - 1, 0)
 
+    def _read(self, start: int, end: int) -> Tensor:
+        samples = torch.zeros(end - start)
+        for index in range(self.recording_at(start), self.recording_at(end) + 1):
+            offset = self.offsets[index]
+            first = max(start, offset)
+            last = min(end, offset + self.recordings[index].length)
+            if first < last:
+                samples[first - start : last - start] = self.recordings[index].centred(first - offset, last - offset)
+        return samples
+
     def centred(self, start: int, end: int) -> Tensor:
-        index = self.recording_at((start + end) // 2)
-        return self.recordings[index].centred(start - self.offsets[index], end - self.offsets[index])
+        """Return the samples from `start` to `end`. They are a view of a block that later reads share."""
+        number = max(start, 0) // BLOCK
+        first = number * BLOCK - GAP
+        last = min((number + 1) * BLOCK, self.length) + GAP
+        if start < first or end > last:
+            return self._read(start, end)
+        with self._reading:
+            block = self._blocks.pop(number) if number in self._blocks else self._read(first, last)
+            self._blocks = dict([*self._blocks.items(), (number, block)][-_KEPT_BLOCKS:])
+        return block[start - first : end - first]
 
     def extents(self, times: Tensor) -> tuple[Tensor, Tensor]:
         """The start and the end of the recording at each of `times` `(times,)`, which are on the CPU."""

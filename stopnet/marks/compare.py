@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from stopnet import __version__
-from stopnet.corpus.stops import label_at
-from stopnet.corpus.utterance import SAMPLE_RATE, Mark
-from stopnet.errors import require
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.evaluation.agreement import TOLERANCES
-from stopnet.files import write_csv, write_json
-from stopnet.grouping import grouped
 from stopnet.marks.pairs import Pair, agreement_of, measure_marked, settle_signs
 from stopnet.marks.reading import Marked
 from stopnet.measuring.models import Models
 from stopnet.model.storage import with_fold_detectors
+from stopnet.phonetics.stops import label_at
+from stopnet.phonetics.utterance import Mark
 from stopnet.report import figures
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import TokenPanel, token_panel
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import write_csv, write_json
+from stopnet.runtime.grouping import grouped
 
 POSITIVE_ONLY = "Your marks are never negative, so they are compared with release_ms, and not with vot_ms."
 BY_FOLDERS = "Each folder is taken for one speaker. If that is not so, give --speaker-pattern."

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stopnet.corpus.stops import Stop, assign_marks
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Mark
-from stopnet.devices import in_groups
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.evaluation.agreement import agreement
-from stopnet.grouping import grouped
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.columns import COLUMNS, Row
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import Token, UtteranceAudio
-from stopnet.progress import track
+from stopnet.phonetics.stops import Stop, assign_marks
+from stopnet.phonetics.utterance import Mark
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.grouping import grouped
+from stopnet.runtime.progress import track
 
 _STRAY_SIGNS = 0.05  # the share of unsigned marks that the audio may call negative, in marks that are all positive
 _NAMES = ("word", "burst", "voicing_onset", "release_ms", "status", "doubt", "vot_probability")

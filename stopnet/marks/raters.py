@@ -11,25 +11,26 @@ import numpy as np
 import torch
 
 from stopnet import __version__
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS
 from stopnet.corpus.identity import identify_speakers
-from stopnet.corpus.utterance import MS, Utterance
-from stopnet.errors import require
 from stopnet.evaluation.agreement import agreement
-from stopnet.files import write_csv, write_json
-from stopnet.grouping import grouped
 from stopnet.marks.compare import Figures, agreement_clause, agreement_table
 from stopnet.marks.reading import common_folder
 from stopnet.measuring.columns import Row
+from stopnet.measuring.options import Options
+from stopnet.phonetics.utterance import Utterance
 from stopnet.report import figures
 from stopnet.report.page import Section, write_page
-from stopnet.study.entries import Correction
-from stopnet.study.folder import Study
-from stopnet.study.ledger import RATINGS, Ledger
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import write_csv, write_json
+from stopnet.runtime.grouping import grouped
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.ledger import RATINGS, Ledger
+from stopnet.study.corrections.placing import assign, place_entries
 from stopnet.study.models import ModelShelf
-from stopnet.study.options import Options
-from stopnet.study.placing import assign, place_entries
-from stopnet.study.table import Saved, saved_results
+from stopnet.study.store.folder import Study
+from stopnet.study.tables.table import Saved, saved_results
 
 STOPNET = "stopnet"
 _ABOUT = ("speaker", "word", "phone", "start", "status")

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stopnet.corpus.identity import Speaker, identify_speakers
-from stopnet.corpus.mark_labels import is_excluded
-from stopnet.corpus.utterance import Mark
-from stopnet.errors import StopnetError, require
+from stopnet.labels.mark_labels import is_excluded
 from stopnet.measuring.models import Models
+from stopnet.measuring.options import Options
 from stopnet.measuring.tokens import UtteranceAudio
-from stopnet.progress import say_some, track
-from stopnet.study.account import Account
+from stopnet.phonetics.utterance import Mark
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import say_some, track
+from stopnet.study.corrections.placing import located
+from stopnet.study.corrections.vot_tier import overlap
 from stopnet.study.find import find
-from stopnet.study.folder import Study, is_results_folder
 from stopnet.study.jobs import Job
 from stopnet.study.loading import Loaded, aligned, load
 from stopnet.study.opening import open_study
-from stopnet.study.options import Options
-from stopnet.study.placing import located
 from stopnet.study.plan import job_for, with_phones
-from stopnet.study.records import SpeakerLabels
-from stopnet.study.shown import overlap
+from stopnet.study.store.folder import Study, is_results_folder
+from stopnet.study.store.records import SpeakerLabels
+from stopnet.study.tally import Tally
 
 FROM_CORRECTIONS = (
     "Some marks are corrections from a results folder. They began as stopnet's own guesses, and only those that you "
@@ -46,7 +46,7 @@ class Marked:
     warnings: list[str]
 
 
-def _study_jobs(folder: Path, options: Options, account: Account) -> list[Job]:
+def _study_jobs(folder: Path, options: Options, tally: Tally) -> list[Job]:
     """Each recording that may have marks, with the options that it was annotated with."""
     opened = open_study(Study(folder), [])
     jobs = []
@@ -54,11 +54,11 @@ def _study_jobs(folder: Path, options: Options, account: Account) -> list[Job]:
         if known.pruned or not (options.marks or opened.corrections.get(known.number)):
             continue
         if known.number in opened.registered.missing:
-            account.skip(Path(known.file), StopnetError(f"{known.file}: no longer exists."))
+            tally.skip(Path(known.file), StopnetError(f"{known.file}: no longer exists."))
             continue
         chosen = replace(Options(**known.options or {}), marks=options.marks, mark_label=options.mark_label)
         jobs.append(replace(job_for(opened, known, chosen), asked_for=True))
-    return with_phones(jobs, account, opened)
+    return with_phones(jobs, tally, opened)
 
 
 def _corrected_marks(loaded: Loaded) -> dict[str, list[Mark]]:
@@ -86,14 +86,14 @@ def common_folder(paths: list[Path]) -> str:
 
 def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Marked:
     """The marks in the tiers `options.marks` under `paths`, and the corrections of any results folder among them."""
-    options.read_materials()  # so that bad ones are refused before any work
-    account = Account(keep_rows=False)
+    options.read_vocabulary()  # so that bad ones are refused before any work
+    tally = Tally(keep_rows=False)
     studies = [path for path in paths if is_results_folder(path)]
     others = [path for path in paths if path not in studies]
     require(options.marks or not others, "Name the tier that holds your marks, with --marks TIER.")
     found = find(others, None)
-    jobs = with_phones([Job(recording, options) for recording in found.recordings], account)
-    jobs += [job for folder in studies for job in _study_jobs(folder, options, account)]
+    jobs = with_phones([Job(recording, options) for recording in found.recordings], tally)
+    jobs += [job for folder in studies for job in _study_jobs(folder, options, tally)]
 
     sources: list[UtteranceAudio] = []
     unmarked = []
@@ -105,7 +105,7 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
         try:
             (loaded,) = aligned([load(job)], models)
         except (StopnetError, OSError) as error:
-            account.skip(job.recording.audio, error)
+            tally.skip(job.recording.audio, error)
             continue
         before = len(sources)
         corrections = _corrected_marks(loaded)
@@ -131,7 +131,7 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
     tiers = " and ".join(map(repr, options.marks))
     advice = "Give --marks again, for a tier of voicing onsets."
     require(sources or not incomplete, f"The {incomplete:,} mark(s) in {tiers} are bursts only. {advice}")
-    require(sources or not account.skipped, f"No marks could be read. {next(iter(account.skipped), '')}")
+    require(sources or not tally.skipped, f"No marks could be read. {next(iter(tally.skipped), '')}")
     require(sources or options.marks, f"No corrections were found in {places}. Make some with stopnet review.")
     require(sources, f"No marks in a tier {tiers} were found in {places}, among {len(jobs):,} recording(s).")
     say_some("Notices", notices)
@@ -142,4 +142,4 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
         warnings.append(f"{incomplete:,} mark(s) have a burst and no voicing onset, so they are left out.")
     utterances = [source.utterance for source in sources]
     speakers = identify_speakers(utterances, common_folder([each.path for each in utterances]))
-    return Marked(sources, speakers, speakers_are_folders, account.skipped, warnings)
+    return Marked(sources, speakers, speakers_are_folders, tally.skipped, warnings)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from stopnet.acoustics.spectra import spectral_moments
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
 from stopnet.features.surfaces import SurfaceFeatures
-from stopnet.landmarks.bursts import spectral_moments
 from stopnet.landmarks.calibration import QUESTIONS
 from stopnet.landmarks.decoder import DOUBTS, StopTable
 from stopnet.landmarks.rules import with_steady_states
@@ -18,7 +18,7 @@ from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
 from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import Token
-from stopnet.threads import cached
+from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
 
 
@@ -100,7 +100,7 @@ class StopBatch:
         usable = ~bounds.isnan().any(1)
         values = torch.full((len(bounds), size), torch.nan, dtype=torch.float64)
         if usable.any():
-            segments = Segments.pad(span.cut(self.timeline.centred, bounds[usable], front_end))
+            segments = span.cut(self.timeline, bounds[usable], front_end)
             values[usable] = compute(segments).cpu()
         return values
 

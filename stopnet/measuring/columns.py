@@ -8,12 +8,14 @@ from typing import Any
 
 from torch import Tensor
 
-from stopnet.corpus.mark_labels import EXCLUDE, is_excluded
-from stopnet.corpus.stops import is_vowel
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
-from stopnet.measuring import context, pitch
+from stopnet.acoustics import pitch
+from stopnet.audio.units import MS, SAMPLE_RATE
+from stopnet.labels.mark_labels import EXCLUDE, is_excluded
+from stopnet.measuring import context
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.tokens import Token
+from stopnet.phonetics.stops import is_vowel
+from stopnet.phonetics.utterance import Interval
 
 Row = dict[str, Any]
 Values = Tensor | Sequence[Any]

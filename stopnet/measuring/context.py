@@ -5,13 +5,13 @@ from bisect import bisect_left
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.stops import interval_at
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS, SAMPLE_RATE
+from stopnet.audio.windows import centred_windows
 from stopnet.features.level import frame_power
-from stopnet.landmarks.table import centred_windows
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.tokens import Token
+from stopnet.phonetics.stops import interval_at
 
 RATE_REACH = SAMPLE_RATE  # samples on each side of a stop over which the rate of speech is taken
 PAUSE_DEPTH = 20.0  # dB

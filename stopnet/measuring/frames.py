@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.articulation import CONTINUA
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.model.model import Model
 from stopnet.networks.folding import with_folded_norms
+from stopnet.phonetics.articulation import CONTINUA
 
 
 def _column_name(feature: str, value: str) -> str:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import torch
 
-from stopnet.corpus.notation import main_place
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
 from stopnet.landmarks.decoder import decode
 from stopnet.landmarks.detector import VOWEL, DetectorOutput
 from stopnet.landmarks.table import as_times
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import Token, constraints_of
+from stopnet.phonetics.notation import main_place
 
 DOUBT = "label covers other sounds"
 ENDS_AT_BURST = 5 * MS  # a label that ends this near to a burst is taken to end there
@@ -81,17 +81,17 @@ def _at_its_end(token: Token, bursts: list[int]) -> Token:
     return replace(token, burst=inside[0]) if len(inside) == 1 and stop.end - inside[0] <= ENDS_AT_BURST else token
 
 
-def _candidates(output: DetectorOutput, models: Models, trials: list[Token]) -> list[_Candidate]:
+def _candidates(output: DetectorOutput, models: Models, tried: list[Token]) -> list[_Candidate]:
     """A model that knows nothing like the label's place gives every burst the probability 1."""
-    table = decode(output, constraints_of(trials), models.decoder)
-    places = StopBatch(trials, table, output.timeline, models).place_probabilities.nan_to_num().tolist()
+    table = decode(output, constraints_of(tried), models.decoder)
+    places = StopBatch(tried, table, output.timeline, models).place_probabilities.nan_to_num().tolist()
     candidates = []
-    for trial, probabilities, voiced in zip(trials, places, table.voiced_probability.tolist(), strict=True):
-        wanted = main_place(trial.stop.place) or trial.stop.place
+    for token, probabilities, voiced in zip(tried, places, table.voiced_probability.tolist(), strict=True):
+        wanted = main_place(token.stop.place) or token.stop.place
         pairs = zip(models.places, probabilities, strict=True)
         alike = [probability for name, probability in pairs if (main_place(name) or name) == wanted]
         place = sum(alike) if alike else 1.0
-        candidates.append(_Candidate(trial.burst or 0, place, voiced if trial.stop.voiced else 1 - voiced))
+        candidates.append(_Candidate(token.burst or 0, place, voiced if token.stop.voiced else 1 - voiced))
     return candidates
 
 
@@ -115,7 +115,7 @@ def with_their_bursts(output: DetectorOutput, models: Models, tokens: list[Token
         if token.stop.phone and not token.mark:
             tokens[index] = _at_its_end(token, bursts) if token.is_aligned else _at_its_point(token, bursts)
     syllables = _wide_labels(output, tokens)
-    trials = {
+    tried = {
         index: [
             replace(tokens[index], burst=burst, is_aligned=False)
             for burst in _bursts_between(bursts, tokens[index], start - _BEYOND_WORD, end + _BEYOND_WORD)
@@ -123,8 +123,8 @@ def with_their_bursts(output: DetectorOutput, models: Models, tokens: list[Token
         for index in syllables
         for start, end in [tokens[index].stop.edges]
     }
-    everything = [trial for in_label in trials.values() for trial in in_label]
+    everything = [token for in_label in tried.values() for token in in_label]
     candidates = iter(_candidates(output, models, everything) if everything else [])
-    for index, in_label in trials.items():
+    for index, in_label in tried.items():
         tokens[index] = _in_its_word(tokens[index], [next(candidates) for _ in in_label], syllables[index])
     return tokens

@@ -10,10 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.alignment.scores import ClassScores
-from stopnet.cache import fingerprint
-from stopnet.corpus.places import CORONAL_TASK
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
+from stopnet.audio.units import MS
 from stopnet.features.segments import Segments, extract_repeatably
 from stopnet.landmarks.calibration import UNCALIBRATED, Calibration
 from stopnet.landmarks.detector import VOICING_CHANNELS
@@ -23,6 +20,9 @@ from stopnet.measuring.places import checked_places, needs_coronal_task, place_p
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import bundled_names, load_bundled, load_model
 from stopnet.networks.folding import with_folded_norms
+from stopnet.phonetics.places import CORONAL_TASK
+from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.errors import require
 from stopnet.tokens.spans import Span
 
 _PADDING_STEP = 50 * MS  # so that segments of many lengths share a few shapes of batch

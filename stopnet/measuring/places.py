@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from stopnet.corpus.places import CORONAL_TASK, is_coronal
-from stopnet.errors import require
 from stopnet.model.model import Model
+from stopnet.phonetics.places import CORONAL_TASK, is_coronal
+from stopnet.runtime.errors import require
 
 
 def own_places(model: Model) -> list[str]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from stopnet.devices import batch_stops
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.columns import Column, Row
 from stopnet.measuring.tokens import UtteranceAudio
-from stopnet.threads import for_each_batch
+from stopnet.runtime.devices import batch_stops
+from stopnet.runtime.threads import for_each_batch
 
 
 def rows_of(stops: StopBatch, columns: Sequence[Column]) -> list[Row]:

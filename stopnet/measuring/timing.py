@@ -8,10 +8,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from stopnet.corpus.mark_labels import alphabet_of
-from stopnet.corpus.signs import with_sign
-from stopnet.corpus.stops import MARK_REACH, Stop, assign_marks, find_stops, label_at
-from stopnet.corpus.utterance import MS, Mark, Utterance
+from stopnet.audio.units import MS
+from stopnet.labels.mark_labels import alphabet_of
+from stopnet.labels.signs import with_sign
 from stopnet.landmarks.constraints import Constraints
 from stopnet.landmarks.decoder import DOUBTS, StopTable, decode
 from stopnet.landmarks.detector import VOWEL, DetectorOutput, detect
@@ -22,6 +21,8 @@ from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.loose_labels import ENDS_AT_BURST, with_their_bursts
 from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import Token, UtteranceAudio, constraints_of
+from stopnet.phonetics.stops import MARK_REACH, Stop, assign_marks, find_stops, label_at
+from stopnet.phonetics.utterance import Mark, Utterance
 
 
 def _unlabelled_stop(utterance: Utterance, start: int, end: int) -> Stop:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.mark_labels import DOUBT_SIGN, USERS_DOUBT
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop, before_sonorant, label_at
-from stopnet.corpus.utterance import Mark, Utterance
+from stopnet.audio.audio import Audio
+from stopnet.labels.mark_labels import DOUBT_SIGN, USERS_DOUBT
 from stopnet.landmarks.constraints import Constraints, must_be_released
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import GAP
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop, before_sonorant, label_at
+from stopnet.phonetics.utterance import Mark, Utterance
 
 
 @dataclass(frozen=True)

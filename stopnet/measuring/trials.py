@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.labels import Labels
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import any_between
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Interval
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import any_between
+from stopnet.phonetics.utterance import Interval
 
 Span = tuple[int, int]  # in samples
 _LONG_LABEL = 1000 * MS

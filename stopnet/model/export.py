@@ -14,12 +14,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import StopnetError, require
-from stopnet.extras import install_hint
 from stopnet.features.encoder import Encoder
-from stopnet.files import atomic
 from stopnet.model.model import Model
 from stopnet.model.portable import follow_the_input
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.extras import install_hint
+from stopnet.runtime.files import atomic
 
 FORMATS = ("torchscript", "pt2", "onnx")
 ONNX_BYTES = 2 * 10**9

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from stopnet.errors import require
+from stopnet.runtime.errors import require
 
 _CONSTANTS = 1 << 22  # numbers for windows, filters and other values that a file does not hold
 _COPIES = 4  # times that a module may build each of its tensors

@@ -6,10 +6,10 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.articulation import CONTINUA
 from stopnet.corpus.identity import Speaker, merge_speakers
-from stopnet.errors import require
 from stopnet.features.protocols import FrameFrontEnd, SegmentFrontEnd
+from stopnet.phonetics.articulation import CONTINUA
+from stopnet.runtime.errors import require
 
 KINDS = ("stops", "frames", "landmarks")
 

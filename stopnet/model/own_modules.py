@@ -8,9 +8,9 @@ from pathlib import Path
 
 from torch import nn
 
-from stopnet.cache import fingerprint
-from stopnet.errors import StopnetError, require
-from stopnet.progress import say_once
+from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import say_once
 
 VARIABLE = "STOPNET_ALLOW"
 _TORCH = "torch.nn."

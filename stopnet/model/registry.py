@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from torch import nn
 
 from stopnet import features, heads
-from stopnet.errors import StopnetError, require
 from stopnet.model.own_modules import check_source, find_own_class, own_name, source_checksum
-from stopnet.networks.convolutional import ClipNetwork, FrameNetwork, LandmarkNetwork, PooledFrames
-from stopnet.networks.spectrogram import BurstNetwork, SpectrogramNetwork
+from stopnet.networks.convolutional import FrameNetwork, LandmarkNetwork, PooledFrames
+from stopnet.networks.earlier import ClipNetwork, SpectrogramNetwork
+from stopnet.networks.spectrogram import BurstNetwork
+from stopnet.runtime.errors import StopnetError, require
 
 Spec = dict[str, Any]
 Module = TypeVar("Module", bound=nn.Module)

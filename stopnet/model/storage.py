@@ -14,12 +14,12 @@ from torch import Tensor
 
 from stopnet import __version__
 from stopnet.corpus.identity import Speaker
-from stopnet.errors import StopnetError, require
 from stopnet.features.encoder import Encoder
-from stopnet.files import atomic
 from stopnet.model.limits import AllocationLimit
 from stopnet.model.model import Model
 from stopnet.model.registry import build, describe
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.files import atomic
 
 FORMAT = 2  # format 1 has no extra tasks, and only stopnet's own modules
 FILE_NAME = "model.safetensors"

@@ -8,16 +8,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.features.level import frame_power, running_level
 from stopnet.features.logmel import LogMel, frame_counts, frame_mask
 from stopnet.networks.products import linear
+from stopnet.runtime.errors import require
 
 LEVEL_REACH = 120  # frames of 10 ms
 DEEPEST = 64
 
 
-def _dilations(depth: int, cycle: int) -> list[int]:
+def dilations_for(depth: int, cycle: int) -> list[int]:
     """Powers of two that start again every `cycle` layers."""
     require(0 <= depth <= DEEPEST, f"A network's depth must be from 0 to {DEEPEST}.")
     return [2 ** (layer % cycle) for layer in range(depth)]
@@ -122,7 +122,7 @@ class FrameNetwork(nn.Module):
 
     def __init__(self, width: int = 128, depth: int = 8, dropout: float = 0.1, stem: int = 0) -> None:
         super().__init__()
-        dilations = _dilations(depth, 4)
+        dilations = dilations_for(depth, 4)
         self.window = 400
         self.hop = 160
         self.level_reach = LEVEL_REACH
@@ -174,31 +174,6 @@ class PooledFrames(nn.Module):
         mask = self.network.mask(waveforms, lengths)
         states = self.network.states(waveforms, torch.ones_like(waveforms[:, :1]), mask)
         return self.dropout(states[:, 8:32].unflatten(1, (4, 6)).mean(2).flatten(1))
-
-
-class ClipNetwork(nn.Module):
-    """Level-normalised clips `(batch, samples)` and `(batch,)` to `(batch, width)`, pooled by attention.
-
-    The arguments are as for `FrameNetwork`.
-    """
-
-    def __init__(self, width: int = 128, depth: int = 6, dropout: float = 0.1) -> None:
-        super().__init__()
-        self.window = 240
-        self.hop = 80
-        self.shortest = 480
-        self.sets = {"network": width}
-        self.bands = Bands(self.window, self.hop, fft=512, mels=48)
-        self.convolutions = Convolutions(49, width, _dilations(depth, 3), dropout)
-        self.attention = nn.Linear(width, 1)
-
-    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        bands = self.bands(waveforms, torch.ones_like(waveforms[:, :1]))
-        mask = frame_mask(frame_counts(lengths.to(bands.device), self.window, self.hop), bands.shape[1])
-        time = torch.ones_like(bands[:, :, :1]).cumsum(1) / 10 - 1.5  # tells the stop from its neighbours
-        states = self.convolutions(torch.cat([bands, time], dim=2), mask).relu()
-        weights = self.attention(states).masked_fill(~mask[:, :, None], -1e4).softmax(1)
-        return (states * weights).sum(1)
 
 
 class LandmarkNetwork(nn.Module):

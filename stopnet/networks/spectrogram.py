@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.networks.convolutional import Bands, Convolutions, plane_layer
+from stopnet.runtime.errors import require
 
 _MS = 16  # samples
 
 
-class _OnSpectrogram(nn.Module):
+class OnSpectrogram(nn.Module):
     """A network whose input is the first `length` ms of a clip, as mel `bands`.
 
     A second channel has each band's mean removed, which hides the microphone.
@@ -65,32 +65,7 @@ class _OnSpectrogram(nn.Module):
         return self._mask(channels) if self.training else channels
 
 
-class SpectrogramNetwork(_OnSpectrogram):
-    """Four convolutions over 192 ms, from 60 ms before a burst, to `(batch, 96 * width)`. Stopnet 0.2 bundled one.
-
-    `width` is the first layer's number of channels. The later ones have two to six times as many.
-
-    Example:
-        >>> SpectrogramNetwork()(torch.randn(2, 3392), torch.tensor([3392, 3392])).shape
-        torch.Size([2, 1536])
-    """
-
-    def __init__(self, width: int = 16, dropout: float = 0.2, masking: int = 5, trimming: float = 0.1) -> None:
-        super().__init__(Bands(window=192, hop=64, fft=256, mels=32), 192, 60, dropout, masking, trimming)
-        self.sets = {"network": 6 * width * self.spans * self.mels // 8}
-        self.layers = nn.Sequential(
-            *plane_layer(2, width, (1, 1)),
-            *plane_layer(width, 2 * width, (2, 2)),
-            *plane_layer(2 * width, 4 * width, (2, 2)),
-            *plane_layer(4 * width, 6 * width, (1, 1)),
-        )
-
-    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        states = self.layers(self.spectrogram(waveforms, lengths))
-        return self.dropout(nn.functional.avg_pool2d(states, (self.frames // 4 // self.spans, 2)).flatten(1))
-
-
-class BurstNetwork(_OnSpectrogram):
+class BurstNetwork(OnSpectrogram):
     """Three convolutions over time and frequency, and then five over time alone, to `(batch, 4 * width)`.
 
     Args:

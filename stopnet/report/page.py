@@ -12,9 +12,9 @@ import rich.box
 from rich.console import Console
 from rich.table import Table
 
-from stopnet.files import write_text
 from stopnet.report.charts import DotPlot, TrialPanel
 from stopnet.report.panels import Histogram, TokenPanel
+from stopnet.runtime.files import write_text
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS, SAMPLE_RATE
 
 WIDTH = 300  # of a panel's drawing, as in page.html
 BINS = 60

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stopnet.cache import fingerprint
-from stopnet.errors import require
+from stopnet.audio.units import in_samples
 from stopnet.measuring.columns import Row
-from stopnet.progress import say_some, track
 from stopnet.review.conditions import Condition
 from stopnet.review.recordings import ReviewedRecording
 from stopnet.review.stops import QueuedStop
-from stopnet.study.folder import Study
-from stopnet.study.metadata import Metadata
-from stopnet.study.shown import in_samples
-from stopnet.study.table import Table, saved_results
+from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say_some, track
+from stopnet.study.store.folder import Study
+from stopnet.study.tables.metadata import Metadata
+from stopnet.study.tables.table import StudyTable, saved_results
 
 
 class Sample(NamedTuple):
@@ -41,7 +41,7 @@ def _matching(study: Study, conditions: Sequence[Condition], is_blind: bool) -> 
     """A stop counts if it meets the conditions with or without its correction, so that a review can resume."""
     index = study.read_index()
     saved = list(track(saved_results(study, index), "Reading results", len(index.recordings)))
-    table = Table(saved, Metadata(**index.metadata) if index.metadata else None)
+    table = StudyTable(saved, Metadata(**index.metadata) if index.metadata else None)
     for condition in conditions:
         condition.check_column(table.descriptions)
     unheard = []

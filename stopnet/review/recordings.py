@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.excerpts import AudioFacts, Excerpts
-from stopnet.corpus.stops import intervals_near
-from stopnet.corpus.utterance import SAMPLE_RATE
-from stopnet.errors import require
-from stopnet.study.entries import Correction
-from stopnet.study.folder import Stamp, stamp_of
-from stopnet.study.placing import place_entries
-from stopnet.study.records import KnownRecording, Result, SpeakerLabels
+from stopnet.audio.audio import Audio
+from stopnet.audio.excerpts import AudioFacts, Excerpts
+from stopnet.audio.units import SAMPLE_RATE
+from stopnet.phonetics.stops import intervals_near
+from stopnet.runtime.errors import require
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.placing import place_entries
+from stopnet.study.store.folder import Stamp, stamp_of
+from stopnet.study.store.records import KnownRecording, Result, SpeakerLabels
 
 LONGEST_EXCERPT = 10  # seconds
 

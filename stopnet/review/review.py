@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from stopnet.errors import StopnetError, require
-from stopnet.grouping import grouped
 from stopnet.review.conditions import Condition
 from stopnet.review.queue import Sample, build_queue
 from stopnet.review.recordings import ReviewedRecording
 from stopnet.review.stops import QueuedStop, Verdict
-from stopnet.study.entries import Correction
-from stopnet.study.folder import Study
-from stopnet.study.ledger import LEDGER, RATINGS, Ledger
-from stopnet.study.placing import assign
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.grouping import grouped
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.ledger import LEDGER, RATINGS, Ledger
+from stopnet.study.corrections.placing import assign
+from stopnet.study.store.folder import Study
 
 PLACES = ("labial", "dental", "alveolar", "retroflex", "palatal", "velar", "uvular")
 Json = dict[str, Any]

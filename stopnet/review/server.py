@@ -9,9 +9,9 @@ import flask
 from flask import request
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from stopnet.errors import StopnetError
 from stopnet.review.review import Json, Outdated, Review
 from stopnet.review.updates import Updater
+from stopnet.runtime.errors import StopnetError
 
 HOST = "127.0.0.1"
 _LARGEST_REQUEST = 1_000_000  # bytes

@@ -5,13 +5,12 @@ import random
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.errors import require
+from stopnet.audio.units import MS, SAMPLE_RATE, in_samples
 from stopnet.measuring.columns import Row
 from stopnet.review.recordings import ReviewedRecording
-from stopnet.study.entries import Correction
-from stopnet.study.shown import in_samples
-from stopnet.study.sounds import sound_at
+from stopnet.runtime.errors import require
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.sounds import sound_at
 
 THROUGH = "review"
 _LONGEST_STOP = 2 * SAMPLE_RATE  # between its marks

@@ -7,9 +7,9 @@ import threading
 import time
 
 from stopnet.model.own_modules import VARIABLE, allowed
-from stopnet.progress import say
-from stopnet.study.folder import Stamp, Study, stamp_of
-from stopnet.study.ledger import LEDGER
+from stopnet.runtime.progress import say
+from stopnet.study.corrections.ledger import LEDGER
+from stopnet.study.store.folder import Stamp, Study, stamp_of
 
 _QUIET = 2.0  # seconds without a change, after which an update starts
 _LONGEST_WAIT = 30.0  # seconds after which one starts in any case

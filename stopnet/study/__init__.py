@@ -1,1 +1,1 @@
-"""A results folder: its recordings, its ledger of corrections, and its tables."""
+"""Running a study: the plan, the workers, and the tally of a run."""

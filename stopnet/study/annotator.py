@@ -12,29 +12,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.corpus.aligned import as_names
-from stopnet.corpus.audio import Audio
+from stopnet.audio.audio import Audio
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
-from stopnet.corpus.phones import load_phones
-from stopnet.devices import choose_device
-from stopnet.errors import SkippedFiles, require
+from stopnet.labels.aligned import as_names
 from stopnet.measuring.columns import Row, choose_columns
-from stopnet.progress import say, say_some
-from stopnet.study.account import Account
+from stopnet.measuring.options import Choices, Options, Shard, as_flags, checked, to_reset
+from stopnet.measuring.words import ClipRepetitions, word_columns
+from stopnet.phonetics.phones import load_phones
+from stopnet.runtime.devices import choose_device
+from stopnet.runtime.errors import SkippedFiles, require
+from stopnet.runtime.progress import say, say_some
 from stopnet.study.dispatch import carry_out
 from stopnet.study.find import find
-from stopnet.study.folder import FolderError, Study, is_results_folder
 from stopnet.study.jobs import Job
-from stopnet.study.merge import Merged, TableChoices, merge
-from stopnet.study.metadata import Join, Metadata, read_metadata
-from stopnet.study.migration import migrate
 from stopnet.study.models import ModelShelf
 from stopnet.study.opening import open_study
-from stopnet.study.options import Choices, Options, Shard, as_flags, checked, to_reset
 from stopnet.study.plan import Plan, plan_study, with_phones
-from stopnet.study.records import KnownRecording
-from stopnet.study.words import ClipRepetitions, word_columns
+from stopnet.study.store.folder import FolderError, Study, is_results_folder
+from stopnet.study.store.migration import migrate
+from stopnet.study.store.records import KnownRecording
+from stopnet.study.tables.merge import Merged, TableChoices, merge
+from stopnet.study.tables.metadata import Join, Metadata, read_metadata
+from stopnet.study.tally import Tally
 
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
@@ -43,17 +43,17 @@ _MOST_JOBS = 1024
 
 @dataclass(frozen=True)
 class Summary:
-    """A finished run's `account`, its `rows`, and the numbers of all and of `ok` rows in the folder's table."""
+    """A finished run's `tally`, its `rows`, and the numbers of all and of `ok` rows in the folder's table."""
 
-    account: Account
+    tally: Tally
     rows: list[Row]
     table_rows: int = 0
     ok_rows: int = 0
 
     def raise_if_skipped(self) -> None:
-        skipped = self.account.skipped
+        skipped = self.tally.skipped
         if skipped:
-            counts = f"{len(skipped)} of {self.account.recordings}"
+            counts = f"{len(skipped)} of {self.tally.recordings}"
             raise SkippedFiles(f"{counts} recording(s) were skipped. The first was {skipped[0]}", self.rows)
 
 
@@ -131,7 +131,7 @@ class Annotator:
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
-        replace(chosen, carrier=None).read_materials()  # the same, though a carrier may need what a folder remembers
+        replace(chosen, carrier=None).read_vocabulary()  # the same, though a carrier may need what a folder remembers
         inputs = list(inputs)
         arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
         paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
@@ -153,28 +153,28 @@ class Annotator:
         require(found.recordings or arrays or (study and not paths), f"No audio was found in {places}.")
         named = {file_identity(Path(name)) for name in (chosen.words, chosen.dictionary) if name}
         unused = [path for path in found.unused if file_identity(path) not in named]
-        account = Account(keep_rows, unused=unused, repeated=found.repeated)
+        tally = Tally(keep_rows, unused=unused, repeated=found.repeated)
         merged = None
         if output:
             study = study or Study(Path(output))
             table = table or _remembered_metadata(study, resets)
             tables = self._table_choices(study, choices, resets, table, list(as_names(by)))
-            merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, tables, account)
+            merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, tables, tally)
         else:
-            jobs = with_phones([Job(recording, chosen) for recording in found.recordings], account, shard=share)
+            jobs = with_phones([Job(recording, chosen) for recording in found.recordings], tally, shard=share)
             array_jobs = [_array_job(number, each, sample_rate or 0, chosen) for number, each in enumerate(arrays, 1)]
-            jobs += with_phones(array_jobs, account)
-            account.order = [job.recording.audio for job in jobs]
-            carry_out(Plan(measure=jobs), self._shelf.for_job, None, account, self._processes)
+            jobs += with_phones(array_jobs, tally)
+            tally.order = [job.recording.audio for job in jobs]
+            carry_out(Plan(measure=jobs), self._shelf.for_job, None, tally, self._processes)
 
         with_repetitions = ClipRepetitions()
-        rows = [row for audio in account.order for row in with_repetitions(account.rows.get(audio, []))]
+        rows = [row for audio in tally.order for row in with_repetitions(tally.rows.get(audio, []))]
         if table:
             join = Join(table, {column for row in rows for column in row})
             rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
             say_some(f"{table.path} has no row for these {table.key}s", merged.lacking if merged else join.lacking)
-        account.tell(study.directory if study else None)
-        return Summary(account, rows, merged.rows, merged.ok_rows) if merged else Summary(account, rows)
+        tally.tell(study.directory if study else None)
+        return Summary(tally, rows, merged.rows, merged.ok_rows) if merged else Summary(tally, rows)
 
     def _table_choices(
         self, study: Study, choices: Choices, resets: list[str], metadata: Metadata | None, by: list[str]
@@ -184,7 +184,7 @@ class Annotator:
         options = Options(**index.options).updated(choices, resets)
         columns = [column.name for column in choose_columns(self.models.places, options.features)]
         if by:
-            added = [*word_columns(True, options.read_materials().word_list), "trial"]
+            added = [*word_columns(True, options.read_vocabulary().word_list), "trial"]
             known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]
             for name in by:
                 require(name in known, f"--by: there is no column {name!r}. There are {', '.join(known)}.")
@@ -199,10 +199,10 @@ class Annotator:
         shard: Shard,
         prune: bool,
         tables: TableChoices,
-        account: Account,
+        tally: Tally,
     ) -> Merged:
         opened = open_study(study, files, prune)
-        account.take_in(opened.registered, opened.intake.notices, files, prune)
+        tally.take_in(opened.registered, opened.grid_scan.notices, files, prune)
         folders_options = Options(**opened.index.options).updated(choices, resets)
         taken_over: dict[str, None] = {}
 
@@ -217,15 +217,15 @@ class Annotator:
 
         self._shelf.keep_in(study)
         models_for = functools.partial(self._shelf.for_job, study=study)
-        plan = plan_study(opened, choose, models_for, shard, account)
+        plan = plan_study(opened, choose, models_for, shard, tally)
         if taken_over:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
-        finish = functools.partial(merge, study, tables, account, folders_options.choices)
+        finish = functools.partial(merge, study, tables, tally, folders_options.choices)
         try:
-            carry_out(plan, models_for, opened, account, self._processes)
+            carry_out(plan, models_for, opened, tally, self._processes)
             if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack
                 opened = open_study(study, [])
-                again = Account(keep_rows=False)
+                again = Tally(keep_rows=False)
                 carry_out(plan_study(opened, choose, models_for, shard, again), models_for, opened, again)
         except BaseException:
             with contextlib.suppress(FolderError):  # the first error says more

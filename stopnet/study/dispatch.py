@@ -5,35 +5,35 @@ import functools
 import itertools
 from collections.abc import Callable, Generator
 
-from stopnet.devices import in_groups
 from stopnet.features.chunks import CHUNK
 from stopnet.landmarks.timeline import GROUP_GAP, group_samples
-from stopnet.limits import free_memory
 from stopnet.measuring.models import Models
-from stopnet.processes import for_each_part
-from stopnet.progress import track
-from stopnet.study.account import Account
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.limits import free_memory
+from stopnet.runtime.processes import for_each_part
+from stopnet.runtime.progress import track
 from stopnet.study.jobs import Job
 from stopnet.study.loading import expected_samples
 from stopnet.study.opening import OpenStudy
 from stopnet.study.plan import Plan
+from stopnet.study.tally import Tally
 from stopnet.study.work import Worker
 
 _PROCESS_MEMORY = 1_000_000_000  # bytes
 _SAMPLE_MEMORY = 4  # bytes more for each sample of its longest recording
 
 
-def _measure_part(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Account:
-    account = Account(keep_rows)
-    Worker(models, opened, account).measure(jobs)
-    return account
+def _measure_part(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Tally:
+    tally = Tally(keep_rows)
+    Worker(models, opened, tally).measure(jobs)
+    return tally
 
 
 def _measure_in_processes(worker: Worker, parts: list[list[Job]], processes: int) -> Generator[Job, None, None]:
     """Each job once its part is finished, and has been added to the `worker`'s account."""
-    measure_part = functools.partial(_measure_part, worker.models, worker.opened, worker.account.keep_rows)
-    for part, account in for_each_part(measure_part, parts, processes):
-        worker.account.absorb(account)
+    measure_part = functools.partial(_measure_part, worker.models, worker.opened, worker.tally.keep_rows)
+    for part, tally in for_each_part(measure_part, parts, processes):
+        worker.tally.absorb(tally)
         yield from part
 
 
@@ -59,10 +59,10 @@ def _measure(worker: Worker, jobs: list[Job], processes: int) -> None:
 
 
 def carry_out(
-    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, account: Account, processes: int = 1
+    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, tally: Tally, processes: int = 1
 ) -> None:
     for job in track(plan.correct, "Correcting"):
-        Worker(models_for(job), opened, account).correct(job)
+        Worker(models_for(job), opened, tally).correct(job)
     for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job))):
         jobs = list(run)
-        _measure(Worker(models_for(jobs[0]), opened, account), jobs, processes)
+        _measure(Worker(models_for(jobs[0]), opened, tally), jobs, processes)

@@ -3,11 +3,11 @@
 import functools
 from pathlib import Path
 
-from stopnet.corpus.copies import is_copy
+from stopnet.audio.copies import is_copy
 from stopnet.corpus.discovery import is_audio, list_folder
 from stopnet.corpus.pairing import Found, find_recordings
-from stopnet.study.folder import Study, is_results_folder
-from stopnet.study.grids import OUTPUT_NAME
+from stopnet.study.store.folder import Study, is_results_folder
+from stopnet.study.store.grids import OUTPUT_NAME
 
 
 def find(paths: list[Path], study: Study | None) -> Found:

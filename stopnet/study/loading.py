@@ -10,12 +10,12 @@ import torch
 from stopnet.alignment.alignments import Alignment
 from stopnet.alignment.labelling import Unaligned, align_recordings, alignment_notices
 from stopnet.alignment.scripts import Script
-from stopnet.corpus.audio import Audio, band_notice
+from stopnet.audio.audio import Audio, band_notice
 from stopnet.corpus.labels import Labels, check_fit, with_marks
-from stopnet.corpus.speakers import resolve_speakers
-from stopnet.grouping import grouped
+from stopnet.labels.speakers import resolve_speakers
 from stopnet.measuring.models import Models
 from stopnet.measuring.trials import with_trial_labels
+from stopnet.runtime.grouping import grouped
 from stopnet.study.jobs import Job
 
 _MOST_THREADS = 8
@@ -78,9 +78,11 @@ def _with_alignments(loaded: Loaded, alignments: dict[str, Alignment]) -> Loaded
 def aligned(group: Sequence[Loaded], models: Models) -> list[Loaded]:
     """The recordings, of which those with scripts now have phones."""
     done = {}
-    for materials, alike in grouped((each for each in group if each.scripts), lambda each: each.job.materials).items():
+    for vocabulary, alike in grouped(
+        (each for each in group if each.scripts), lambda each: each.job.vocabulary
+    ).items():
         unaligned = [Unaligned(each.audio, each.scripts) for each in alike]
-        for each, alignments in zip(alike, align_recordings(unaligned, materials, models.class_scores), strict=True):
+        for each, alignments in zip(alike, align_recordings(unaligned, vocabulary, models.class_scores), strict=True):
             done[id(each)] = _with_alignments(each, alignments)
     return [done.get(id(each), each) for each in group]
 

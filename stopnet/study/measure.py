@@ -6,26 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stopnet.alignment.scripts import PHONE_TIER, expected_phones
-from stopnet.cache import fingerprint
-from stopnet.corpus.alphabets import unknown_labels
-from stopnet.corpus.excerpts import AudioFacts
-from stopnet.corpus.tiers import text_tiers
+from stopnet.audio.excerpts import AudioFacts
 from stopnet.features.chunks import scan_whole
+from stopnet.labels.tiers import text_tiers
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_by_source
+from stopnet.measuring.targets import is_target
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.measuring.trials import find_trials, long_labels
-from stopnet.study.grids import tier_checksum
+from stopnet.measuring.words import TimedWord, aligned_words, listed_words, word_columns
+from stopnet.phonetics.alphabets import unknown_labels
+from stopnet.runtime.cache import fingerprint
+from stopnet.study.corrections.sounds import envelope
 from stopnet.study.loading import Loaded, aligned
 from stopnet.study.plan import result_key
-from stopnet.study.records import Result, SpeakerLabels
-from stopnet.study.sounds import envelope
-from stopnet.study.targets import is_target
-from stopnet.study.vocabulary import pronunciation_lines
-from stopnet.study.words import TimedWord, aligned_words, listed_words, word_columns
+from stopnet.study.store.grids import tier_checksum
+from stopnet.study.store.records import Result, SpeakerLabels
+from stopnet.study.tables.items import pronunciation_lines
 
 _IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "place_status", "doubt", "note")
 
@@ -51,7 +51,7 @@ def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
 
 
 def _words(loaded: Loaded) -> dict[str, list[TimedWord]]:
-    word_list = loaded.job.materials.word_list
+    word_list = loaded.job.vocabulary.word_list
     if loaded.alignments:
         return {owner: aligned_words(alignment) for owner, alignment in loaded.alignments.items()}
     utterances = loaded.labels.utterances
@@ -63,15 +63,17 @@ def _with_words(result: Result, loaded: Loaded) -> Result:
     job = loaded.job
     sources = [alignment.script.source for alignment in loaded.alignments.values()]
     grid = loaded.labels.grid
-    has_text = job.recording.transcript or job.materials.word_list or (grid and text_tiers(grid, job.options.word_tier))
+    has_text = (
+        job.recording.transcript or job.vocabulary.word_list or (grid and text_tiers(grid, job.options.word_tier))
+    )
     result = replace(
         result,
         said=next(iter(sources), PHONE_TIER if result.label_counts else ""),
-        unused_text=bool(has_text) and not result.label_counts and job.materials.lexicon.is_empty,
-        materials=job.materials.checksum,
-        script_counts=dict(expected_phones(loaded.scripts, job.materials)),
+        unused_text=bool(has_text) and not result.label_counts and job.vocabulary.lexicon.is_empty,
+        vocabulary=job.vocabulary.checksum,
+        script_counts=dict(expected_phones(loaded.scripts, job.vocabulary)),
         pronunciations=pronunciation_lines(word for script in loaded.scripts.values() for word in script.words),
-        word_columns=word_columns(bool(loaded.alignments), job.materials.word_list),
+        word_columns=word_columns(bool(loaded.alignments), job.vocabulary.word_list),
         words=_words(loaded),
     )
     if not job.options.target:

@@ -6,16 +6,16 @@ from os import PathLike
 
 import torch
 
-from stopnet.corpus.places import CORONAL_TASK
-from stopnet.errors import require
-from stopnet.files import write_bytes
 from stopnet.measuring.models import Models, load_models
+from stopnet.measuring.options import Options
 from stopnet.measuring.places import checked_places
 from stopnet.model.model import Model
 from stopnet.model.storage import BUNDLED, load_model, model_path
-from stopnet.study.folder import Study
+from stopnet.phonetics.places import CORONAL_TASK
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import write_bytes
 from stopnet.study.jobs import Job
-from stopnet.study.options import Options
+from stopnet.study.store.folder import Study
 
 
 class ModelShelf:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from stopnet.corpus.pairing import Recording
-from stopnet.study.edits import Intake, take_in_edits
-from stopnet.study.entries import Correction
-from stopnet.study.folder import Checksums, Study
-from stopnet.study.ledger import Ledger
-from stopnet.study.migration import migrate
-from stopnet.study.placing import assign
-from stopnet.study.records import Index
-from stopnet.study.register import Registered, register
+from stopnet.study.corrections.edits import GridScan, take_in_edits
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.ledger import Ledger
+from stopnet.study.corrections.placing import assign
+from stopnet.study.store.folder import Checksums, Study
+from stopnet.study.store.migration import migrate
+from stopnet.study.store.records import Index
+from stopnet.study.store.register import Registered, register
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class OpenStudy:
     index: Index
     registered: Registered
     checksums: Checksums
-    intake: Intake
+    grid_scan: GridScan
     ledger: Ledger
     corrections: dict[int, list[Correction]]
 
@@ -36,6 +36,6 @@ def open_study(study: Study, files: list[Recording], prune: bool = False) -> Ope
         registered = register(study, index, files, checksums, prune)
         study.write_index(index)
         checksums.save()
-        intake = take_in_edits(study, index.recordings, ledger)
+        grid_scan = take_in_edits(study, index.recordings, ledger)
     corrections = assign(ledger.entries, index.recordings)
-    return OpenStudy(study, index, registered, checksums, intake, ledger, corrections)
+    return OpenStudy(study, index, registered, checksums, grid_scan, ledger, corrections)

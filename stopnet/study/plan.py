@@ -6,26 +6,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from stopnet.alignment.materials import load_materials
 from stopnet.alignment.scripts import expected_phones
-from stopnet.cache import code_version, fingerprint
-from stopnet.corpus.alphabets import LabelCounts, guess_alphabets
+from stopnet.alignment.vocabulary import load_vocabulary
 from stopnet.corpus.pairing import Recording, with_earlier
-from stopnet.corpus.phones import PhoneSet, load_phones
-from stopnet.corpus.places import count_coronals, guess_places
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.errors import StopnetError
+from stopnet.labels.word_lists import VocabularyNames
 from stopnet.measuring.models import Models
-from stopnet.progress import track
-from stopnet.study.account import Account
-from stopnet.study.correcting import corrections_key
-from stopnet.study.grids import tier_checksum
+from stopnet.measuring.options import Options, Shard
+from stopnet.phonetics.alphabets import LabelCounts, guess_alphabets
+from stopnet.phonetics.phones import PhoneSet, load_phones
+from stopnet.phonetics.places import count_coronals, guess_places
+from stopnet.runtime.cache import code_version, fingerprint
+from stopnet.runtime.errors import StopnetError
+from stopnet.runtime.progress import track
+from stopnet.study.corrections.correcting import corrections_key
 from stopnet.study.jobs import Job, marks_in_output
-from stopnet.study.migration import earlier_rows, was_measured
-from stopnet.study.names import location
 from stopnet.study.opening import OpenStudy
-from stopnet.study.options import Options, Shard
-from stopnet.study.records import KnownRecording, Result
+from stopnet.study.store.grids import tier_checksum
+from stopnet.study.store.migration import earlier_rows, was_measured
+from stopnet.study.store.names import location
+from stopnet.study.store.records import KnownRecording, Result
+from stopnet.study.tally import Tally
 
 
 @dataclass
@@ -50,7 +50,7 @@ def _labels_key(opened: OpenStudy, job: Job) -> str:
     marks = job.output_marks and [tier_checksum(tier) for tier in job.output_marks.grid.tiers]
     layout = job.options.layout
     speaker = layout.speaker(job.known_as) if layout.speaker_pattern else job.known_as[-1].parent.name
-    return fingerprint(repr([files, marks, layout, speaker, job.materials.checksum]))
+    return fingerprint(repr([files, marks, layout, speaker, job.vocabulary.checksum]))
 
 
 class _Phones(NamedTuple):
@@ -65,7 +65,7 @@ def _count_phones(job: Job, opened: OpenStudy | None) -> _Phones:
     if saved and saved.labels_key == job.labels_key:
         return _Phones(saved.script_counts or saved.label_counts, bool(saved.script_counts))
     labels = job.read_labels()
-    expected = expected_phones(job.read_scripts(labels), job.materials)
+    expected = expected_phones(job.read_scripts(labels), job.vocabulary)
     return _Phones(expected or labels.counts, bool(expected))
 
 
@@ -77,14 +77,14 @@ def _with_labels_key(job: Job, opened: OpenStudy | None) -> Job:
 
 
 def with_phones(
-    jobs: list[Job], account: Account, opened: OpenStudy | None = None, shard: Shard | None = None
+    jobs: list[Job], tally: Tally, opened: OpenStudy | None = None, shard: Shard | None = None
 ) -> list[Job]:
     """The jobs of this `shard` whose labels can be read, each with the phone set and the places of its labels.
 
     Other shards' labels are counted too, so that all shards guess the same.
     """
     read_phones = functools.cache(load_phones)
-    read_materials = functools.cache(load_materials)
+    read_vocabulary = functools.cache(load_vocabulary)
     counted: dict[Path, _Phones] = {}
     chosen: dict[Path, PhoneSet] = {}
     mine: list[tuple[Path, Job]] = []
@@ -93,15 +93,15 @@ def with_phones(
         path = job.known_as[-1]
         try:
             phones = read_phones(job.options.phones) if job.options.phones else job.phones
-            job = replace(job, phones=phones, materials=read_materials(MaterialNames.of(job.options)))
+            job = replace(job, phones=phones, vocabulary=read_vocabulary(VocabularyNames.of(job.options)))
             job = _with_labels_key(job, opened)
             counted[path] = _count_phones(job, opened)
         except (StopnetError, OSError) as error:
             if is_mine:
-                account.skip(job.recording.audio, error, job.asked_for)
+                tally.skip(job.recording.audio, error, job.asked_for)
             continue
         if counted[path].is_aligned:
-            chosen[path] = job.materials.lexicon.read_as(job.chosen_phones)
+            chosen[path] = job.vocabulary.lexicon.read_as(job.chosen_phones)
         elif job.options.phones:
             chosen[path] = job.phones
         if is_mine:
@@ -122,7 +122,7 @@ def result_key(job: Job, counts: LabelCounts, models: Models) -> str:
 def _corrections_changed(opened: OpenStudy, job: Job, result: Result) -> bool:
     assert job.known
     applied = opened.study.read_corrected(job.known, result).key
-    return applied != corrections_key(result, job.corrections) or job.known.number in opened.intake.bases
+    return applied != corrections_key(result, job.corrections) or job.known.number in opened.grid_scan.bases
 
 
 def _is_current(opened: OpenStudy, job: Job, result: Result, models: Models) -> bool:
@@ -130,7 +130,7 @@ def _is_current(opened: OpenStudy, job: Job, result: Result, models: Models) -> 
     assert job.known
     paths = [job.known.grid, *result.files]
     is_intact = all((opened.study.directory / path).exists() for path in paths)
-    is_this_grid = opened.intake.bases.get(job.known.number, result.basis) == result.basis
+    is_this_grid = opened.grid_scan.bases.get(job.known.number, result.basis) == result.basis
     return is_intact and is_this_grid and result.key == result_key(job, result.label_counts, models)
 
 
@@ -159,18 +159,18 @@ def plan_study(
     choose: Callable[[KnownRecording], Options],
     models_for: Callable[[Job], Models],
     shard: Shard,
-    account: Account,
+    tally: Tally,
 ) -> Plan:
-    """What needs no work goes straight into the `account`. `choose` gives the options of a recording that is named.
+    """What needs no work goes straight into the `tally`. `choose` gives the options of a recording that is named.
 
     One that is not named keeps its rows, unless its audio or its corrections have changed, or its cache is gone.
     """
     plan = Plan()
-    jobs = with_phones(_jobs_in_study(opened, choose), account, opened, shard)
+    jobs = with_phones(_jobs_in_study(opened, choose), tally, opened, shard)
     for job in track(jobs, "Looking for changes"):
         assert job.known
-        if error := opened.intake.unreadable.get(job.known.number):
-            account.skip(job.recording.audio, error, job.asked_for)
+        if error := opened.grid_scan.unreadable.get(job.known.number):
+            tally.skip(job.recording.audio, error, job.asked_for)
             continue
         result = opened.study.read_result(job.known)
         is_changed = result is None or _corrections_changed(opened, job, result)
@@ -181,7 +181,7 @@ def plan_study(
         elif is_changed:
             (plan.measure if job.options.plot else plan.correct).append(job)
         else:
-            account.add(job, result, opened.study.read_corrected(job.known, result), reused=True)
+            tally.add(job, result, opened.study.read_corrected(job.known, result), reused=True)
     with opened.study.locked():
         opened.checksums.save()
     return plan

@@ -6,30 +6,30 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.excerpts import Excerpts
-from stopnet.devices import in_groups
+from stopnet.audio.audio import Audio
+from stopnet.audio.excerpts import Excerpts
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.models import Models
-from stopnet.progress import track
-from stopnet.study.account import Account
-from stopnet.study.correcting import correct
-from stopnet.study.folder import FolderError
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.progress import track
+from stopnet.study.corrections.correcting import correct
 from stopnet.study.jobs import Job
 from stopnet.study.loading import Loaded, load_ahead
 from stopnet.study.measure import Measured, measure
 from stopnet.study.opening import OpenStudy
-from stopnet.study.records import Corrected, Result
-from stopnet.study.save import save
+from stopnet.study.store.folder import FolderError
+from stopnet.study.store.records import Corrected, Result
+from stopnet.study.store.save import save
+from stopnet.study.tally import Tally
 
 
 @dataclass(frozen=True)
 class Worker:
-    """Does the jobs that share some `models`, and tells the `account`. Without an `opened` study, nothing is saved."""
+    """Does the jobs that share some `models`, and tells the `tally`. Without an `opened` study, nothing is saved."""
 
     models: Models
     opened: OpenStudy | None
-    account: Account
+    tally: Tally
 
     @contextlib.contextmanager
     def _skipping(self, job: Job) -> Iterator[None]:
@@ -38,7 +38,7 @@ class Worker:
         except FolderError:
             raise
         except Exception as error:
-            self.account.skip(job.recording.audio, error, job.asked_for)
+            self.tally.skip(job.recording.audio, error, job.asked_for)
 
     def _loaded(self, jobs: list[Job]) -> Generator[Loaded, None, None]:
         with contextlib.closing(load_ahead(jobs, group_samples(self.models.device))) as loadings:
@@ -74,9 +74,9 @@ class Worker:
             if self.opened and job.known:
                 study = self.opened.study
                 is_reused = measured is None and study.read_corrected(job.known, result).key == corrected.key
-                result, notices = save(study, self.opened.intake, job, result, corrected, measured, self.models)
-                self.account.notices += notices
-            self.account.add(job, result, corrected, is_reused)
+                result, notices = save(study, self.opened.grid_scan, job, result, corrected, measured, self.models)
+                self.tally.notices += notices
+            self.tally.add(job, result, corrected, is_reused)
 
     def _finish_group(self, done: Iterable[tuple[Measured, Corrected]], saver: ThreadPoolExecutor) -> Iterable[None]:
         """Plots take long, so they stay where Ctrl-C is felt."""

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached, checksums
-from stopnet.corpus.noise import Noise
+from stopnet.audio.noise import Noise
 from stopnet.corpus.reading import by_recording
-from stopnet.corpus.utterance import Utterance
-from stopnet.devices import batch_samples, in_groups
-from stopnet.errors import require
 from stopnet.features.chunks import scan_whole
 from stopnet.features.mfcc import Context
 from stopnet.features.protocols import FrameFrontEnd
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.cache import cached, checksums
+from stopnet.runtime.devices import batch_samples, in_groups
+from stopnet.runtime.errors import require
 
 _BATCHES_AT_ONCE = 4  # of audio that is decoded before it is sorted into batches
 

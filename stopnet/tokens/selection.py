@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from stopnet.corpus.notation import TWO_PLACES
-from stopnet.corpus.phones import PhoneSet
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, is_vowel, label_at
-from stopnet.errors import require
+from stopnet.phonetics.notation import TWO_PLACES
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop, is_vowel, label_at
+from stopnet.runtime.errors import require
 from stopnet.tokens.spans import Span
 
 CONTEXTS = ("cv", "vc", "any", "diphthongs")

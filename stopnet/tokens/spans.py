@@ -8,12 +8,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Reader
-from stopnet.corpus.utterance import MS
-from stopnet.errors import StopnetError, require
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS
+from stopnet.audio.windows import read_windows
 from stopnet.features.level import LEVEL_FRAME, REACH, RULES, normalise
 from stopnet.features.protocols import SegmentFrontEnd
+from stopnet.features.segments import Segments
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.runtime.errors import StopnetError, require
 
 LONGEST = 1000 * MS
 # Each name's first and last landmark. The phone's interval is the label's own, and needs none.
@@ -53,7 +55,7 @@ class Span:
 
     Example:
         >>> span = Span("cv-full-b60")
-        >>> clips = span.cut(audio.centred, span.bounds(landmarks, edges(stops)), SurfaceFeatures())
+        >>> clips = span.cut(audio, span.bounds(landmarks, edges(stops)), SurfaceFeatures())
     """
 
     interval: str = "cv-full-b60"
@@ -96,17 +98,15 @@ class Span:
         end = last.maximum(first) + interval.after
         return torch.stack([start, end.minimum(start + LONGEST)], dim=1)
 
-    def cut(self, read: Reader, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> list[Tensor]:
-        """Normalised segments, widened by half a window a side, to the front end's shortest, and then by `margin`."""
+    def cut(self, audio: Signal, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> Segments:
+        """Cut and level segments. Each is widened by half a window, to the front end's shortest, and by `margin`."""
         start, end = bounds.long().T
         lengths = (end - start + front_end.window).clamp(min=front_end.shortest) + 2 * margin
         centres = (start + end - lengths) // 2 + lengths // 2
         overhang = max(int(lengths.max()) / 2 - REACH, 0)
         extra = LEVEL_FRAME * math.ceil(overhang / LEVEL_FRAME)
         reach = REACH + extra
-        contexts = torch.stack([read(centre - reach, centre + reach) for centre in centres.tolist()])
-        scaled = normalise(contexts, self.level, extra)
-        return [
-            context[reach - length // 2 :][:length].clone()
-            for context, length in zip(scaled, lengths.tolist(), strict=True)
-        ]
+        contexts = normalise(read_windows(audio, centres - reach, 2 * reach), self.level, extra)
+        positions = torch.arange(int(lengths.max()))
+        samples = ((reach - lengths // 2)[:, None] + positions).clamp(max=2 * reach - 1)
+        return Segments(contexts.gather(1, samples).masked_fill_(positions >= lengths[:, None], 0), lengths)

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached, checksums
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.noise import Noise
+from stopnet.audio.audio import Audio
+from stopnet.audio.noise import Noise
 from stopnet.corpus.reading import map_recordings
-from stopnet.corpus.stops import Stop
-from stopnet.devices import in_groups
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
+from stopnet.phonetics.stops import Stop
+from stopnet.runtime.cache import cached, checksums
+from stopnet.runtime.devices import in_groups
 from stopnet.tokens.selection import Selection
 
 _CUT_AT_ONCE = 128  # segments, each of which is read with a second of audio for its level
@@ -53,9 +53,13 @@ class Tokens:
         bounds = bounds.nan_to_num()
 
         def cut(audio: Audio, run: slice) -> list[np.ndarray]:
-            read = (noise.over(audio) if noise else audio).centred
-            parts = bounds[run].split(_CUT_AT_ONCE)
-            return [segment.numpy() for part in parts for segment in span.cut(read, part, front_end, margin)]
+            heard = noise.over(audio) if noise else audio
+            parts = [span.cut(heard, part, front_end, margin) for part in bounds[run].split(_CUT_AT_ONCE)]
+            return [
+                row[:length]
+                for rows, lengths in parts
+                for row, length in zip(rows.numpy(), lengths.tolist(), strict=True)
+            ]
 
         for segments in map_recordings(cut, [stop.utterance for stop in self.stops], "Cutting tokens"):
             yield from map(torch.from_numpy, segments)

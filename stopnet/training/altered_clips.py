@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
 from stopnet.training.codec import through_opus
 from stopnet.training.detector.syllables import faded
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.errors import require
+from stopnet.audio.units import MS, SAMPLE_RATE
+from stopnet.runtime.errors import require
 
 _HUM_HARMONICS = 10
 

@@ -8,7 +8,7 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
-from stopnet.progress import track
+from stopnet.runtime.progress import track
 from stopnet.training.module import TrainingModule
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stopnet.corpus.resampling import resample
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.resampling import resample
+from stopnet.audio.units import SAMPLE_RATE
 
 
 def through_opus(samples: Tensor, bit_rate: int) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from lightning import LightningDataModule
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
 from stopnet.training.augment import Augmentation
 from stopnet.training.batches import EpochOrder, FixedBatches, ShuffledBatches, padded_size
 from stopnet.training.examples import MARGIN, Examples

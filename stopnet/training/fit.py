@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stopnet.cache import fingerprint
-from stopnet.progress import track
+from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.progress import track
 from stopnet.training.data import ClipData, CropData, RowData, TrainingData
 from stopnet.training.run import Run, folder_name
 from stopnet.training.runtime import Runtime, Schedule

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from stopnet.audio.units import MS
 from stopnet.corpus.reading import by_recording
-from stopnet.corpus.utterance import MS, Utterance
 from stopnet.features.level import LEVEL_FRAME, normalise
+from stopnet.phonetics.utterance import Utterance
 from stopnet.training.codec import through_opus
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import read_audio
+from stopnet.audio.audio import read_audio
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.discovery import is_audio, walk
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.errors import require
 from stopnet.features.level import normalise
+from stopnet.runtime.errors import require
 
 _PIECE = 4 * SAMPLE_RATE  # samples that are played on one instrument
 _SHORTEST_AMBIENCE = 5 * SAMPLE_RATE

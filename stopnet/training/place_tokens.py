@@ -7,13 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.notation import MAIN_PLACES, main_place
-from stopnet.corpus.places import CORONAL_TASK, CORONALS, has_four_places
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, is_vowel
 from stopnet.landmarks.table import LandmarkTable, edges
 from stopnet.model.model import Model
+from stopnet.phonetics.notation import MAIN_PLACES, main_place
+from stopnet.phonetics.places import CORONAL_TASK, CORONALS
+from stopnet.phonetics.stops import Stop, is_vowel
 from stopnet.tokens.selection import Selection
 from stopnet.training.detector.marking import MarkedCorpus
 from stopnet.training.mixture import Mixture
@@ -53,7 +53,7 @@ class PlaceTokens:
     def of(cls, marked: Sequence[MarkedCorpus], weights: Sequence[float]) -> "PlaceTokens":
         tokens = []
         for source, (corpus, stops) in enumerate(marked):
-            has_contrast = has_four_places(corpus)
+            has_contrast = corpus.has_four_places
             for stop in stops:
                 if stop.landmarks.burst is not None and main_place(stop.place):
                     coronal = stop.place if has_contrast and stop.place in CORONALS else ""
@@ -110,5 +110,5 @@ class PlaceTokens:
         bounds = span.bounds(LandmarkTable.from_rows(stop.landmarks for stop in stops), edges(stops))
         clips = []
         for audio, run in by_recording([stop.utterance for stop in stops], "Cutting tokens"):
-            clips += span.cut(audio.centred, bounds[run], model.segment_front_end, margin)
-        return torch.stack(clips)
+            clips.append(span.cut(audio, bounds[run], model.segment_front_end, margin).waveforms)
+        return torch.cat(clips)

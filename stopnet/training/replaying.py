@@ -8,7 +8,7 @@ from lightning import Callback, LightningModule
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from torch import Tensor, nn
 
-from stopnet.progress import say_once
+from stopnet.runtime.progress import say_once
 from stopnet.training.graphs import StepGraphs, python_state
 from stopnet.training.muon import Muon
 from stopnet.training.tasks import Batch

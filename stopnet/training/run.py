@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from torch import nn
 
-from stopnet.cache import code_version, fingerprint
+from stopnet.runtime.cache import code_version, fingerprint
 from stopnet.training.data import TrainingData
 from stopnet.training.module import TrainingModule
 from stopnet.training.runtime import Runtime, Schedule

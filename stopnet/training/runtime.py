@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from stopnet.devices import choose_device
-from stopnet.errors import require
+from stopnet.runtime.devices import choose_device
+from stopnet.runtime.errors import require
 
 Factory = Callable[..., Any]
 _PLACEMENT = ("num_nodes", "strategy", "max_time")  # which a run may change when it resumes

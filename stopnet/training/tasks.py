@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import StopnetError
+from stopnet.runtime.errors import StopnetError
 
 
 class Batch(NamedTuple):

@@ -19,10 +19,10 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from stopnet.errors import StopnetError, Terminated
-from stopnet.extras import install_hint
-from stopnet.files import atomic
-from stopnet.progress import say
+from stopnet.runtime.errors import StopnetError, Terminated
+from stopnet.runtime.extras import install_hint
+from stopnet.runtime.files import atomic
+from stopnet.runtime.progress import say
 from stopnet.training.callbacks import BestWeights, EarlyStopping, Progress
 from stopnet.training.module import TrainingModule
 from stopnet.training.replaying import say_without_graphs

@@ -12,7 +12,6 @@ import torch
 from stopnet.alignment.scores import ClassScores
 from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.bundle.aligner_scoring import Hits, score_aligner
 from stopnet.experiments.bundle.parts import Part
@@ -20,8 +19,9 @@ from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
 from stopnet.model.storage import load_bundled, save_model
-from stopnet.progress import track
 from stopnet.report.scores import Scores, accuracy_table
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 
 ALIGNER_TITLE = "The aligner, on clips of speakers that it never heard"
 

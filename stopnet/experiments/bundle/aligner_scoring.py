@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stopnet.alignment.aligner import align
-from stopnet.alignment.materials import Materials, load_materials
 from stopnet.alignment.scores import ClassScores
 from stopnet.alignment.scripts import TRANSCRIPT, WORD_LIST, Script, Text
-from stopnet.corpus.audio import Audio
+from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS, Interval, Utterance
-from stopnet.corpus.word_lists import MaterialNames
-from stopnet.files import write_csv
-from stopnet.grouping import grouped
+from stopnet.labels.word_lists import VocabularyNames
+from stopnet.phonetics.utterance import Interval, Utterance
+from stopnet.runtime.files import write_csv
+from stopnet.runtime.grouping import grouped
 
 Hits = dict[str, list[bool]]
 SHORT_LIST = 14  # words
@@ -29,12 +30,12 @@ def transcription(utterance: Utterance) -> str:
     return " ".join(phone.label for phone in spoken(utterance))
 
 
-def _as_list(transcriptions: Sequence[str]) -> Materials:
+def _as_list(transcriptions: Sequence[str]) -> Vocabulary:
     """Its items are in this order, under made-up spellings."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "list.csv")
         write_csv(path, ["word", "phones"], [(f"w{number}", phones) for number, phones in enumerate(transcriptions)])
-        return load_materials(MaterialNames(str(path)))
+        return load_vocabulary(VocabularyNames(str(path)))
 
 
 def _identified(utterances: list[Utterance], transcriptions: list[str], model: ClassScores) -> list[bool]:
@@ -49,13 +50,13 @@ def _identified(utterances: list[Utterance], transcriptions: list[str], model: C
 
 
 def _add_ends(corpus: Corpus, model: ClassScores, hits: Hits) -> None:
-    materials = _as_list(list(map(transcription, corpus.utterances)))
+    vocabulary = _as_list(list(map(transcription, corpus.utterances)))
     recordings = [Audio.open(each.path) for each in corpus.utterances]
     scripts = [
-        Script(TRANSCRIPT, utterance.path, utterance, (Text(0, audio.length, materials.words_of(item)),))
-        for utterance, audio, item in zip(corpus.utterances, recordings, materials.items, strict=True)
+        Script(TRANSCRIPT, utterance.path, utterance, (Text(0, audio.length, vocabulary.words_of(item)),))
+        for utterance, audio, item in zip(corpus.utterances, recordings, vocabulary.items, strict=True)
     ]
-    for utterance, alignment in zip(corpus.utterances, align(scripts, recordings, materials, model), strict=True):
+    for utterance, alignment in zip(corpus.utterances, align(scripts, recordings, vocabulary, model), strict=True):
         ends = [phone.end for word in alignment.words for phone in word.phones]
         phones = spoken(utterance)
         kinds = [corpus.phones[phone.label].kind for phone in phones]

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature
 from stopnet.experiments.bundle.aligner import ALIGNER_TITLE, build_aligner
 from stopnet.experiments.bundle.doubt import Observations, calibrate, observe
@@ -23,8 +22,9 @@ from stopnet.experiments.settings import Settings
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
 from stopnet.model.storage import load_model, save_model
-from stopnet.progress import track
 from stopnet.report.scores import Scores, accuracy_table
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 from stopnet.training.recipes.networks import SYSTEM
 from stopnet.training.runtime import Runtime
 

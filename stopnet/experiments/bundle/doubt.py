@@ -13,15 +13,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.phones import PhoneSet
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.reading import by_recording
-from stopnet.corpus.stops import Stop
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.devices import in_groups
 from stopnet.experiments.landmarks.reference import SAME
 from stopnet.features.level import LEVEL_FRAME, normalise
-from stopnet.grouping import grouped
 from stopnet.landmarks.calibration import CUES, QUESTIONS, Calibration
 from stopnet.landmarks.periods import first_periods
 from stopnet.landmarks.settings import DecoderSettings
@@ -29,6 +25,10 @@ from stopnet.landmarks.table import LandmarkTable, like_an_aligner
 from stopnet.measuring.models import Models
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop
+from stopnet.runtime.devices import in_groups
+from stopnet.runtime.grouping import grouped
 from stopnet.training.augment import Augmentation
 from stopnet.training.detector.marking import MarkedCorpus
 from stopnet.training.detector.voice_bars import UNKNOWN, label_voicing, low_band_levels, quiet_level
@@ -51,7 +51,7 @@ class _Truth(NamedTuple):
     vot: float
 
 
-class _Trial(NamedTuple):
+class _Case(NamedTuple):
     """An utterance to time. `credit` is what a time that differs from the truth counts for."""
 
     source: UtteranceAudio
@@ -92,9 +92,9 @@ def _as_decoded(stops: list[Stop], audio: Audio, settings: DecoderSettings) -> l
     return [replace(stop, landmarks=row) for stop, row in zip(stops, rows, strict=True)]
 
 
-def _trials(
+def _cases(
     marked: MarkedCorpus, settings: DecoderSettings, augmentation: Augmentation, ambience: Tensor | None
-) -> Iterator[_Trial]:
+) -> Iterator[_Case]:
     """Every utterance four times: clean and degraded, with its labels and without."""
     corpus = marked.corpus
     stops = grouped(marked.stops, lambda stop: id(stop.utterance))
@@ -111,8 +111,8 @@ def _trials(
             intervals = like_an_aligner(own, seed) if corpus.phones.has_closures else own
             unmarked = replace(utterance, marks=None)
             for heard, credit in ((audio, clean_credit), (degraded, 0.0)):
-                yield _Trial(UtteranceAudio(unmarked, corpus.phones, heard, stops=intervals), truths, credit)
-                yield _Trial(UtteranceAudio(replace(unmarked, phones=()), corpus.phones, heard), truths, credit)
+                yield _Case(UtteranceAudio(unmarked, corpus.phones, heard, stops=intervals), truths, credit)
+                yield _Case(UtteranceAudio(replace(unmarked, phones=()), corpus.phones, heard), truths, credit)
 
 
 def observe(
@@ -123,18 +123,18 @@ def observe(
     cues = [torch.zeros(0, len(CUES), dtype=torch.float64)]
     answers = []
     for group in in_groups(
-        _trials(marked, models.decoder, augmentation, ambience), lambda _: 1, 4 * _UTTERANCES_AT_ONCE
+        _cases(marked, models.decoder, augmentation, ambience), lambda _: 1, 4 * _UTTERANCES_AT_ONCE
     ):
-        trials = {id(trial.source): trial for trial in group}
-        timed = time_stops([trial.source for trial in group], models)
+        cases = {id(case.source): case for case in group}
+        timed = time_stops([case.source for case in group], models)
         bursts = timed.table.burst - timed.offsets
         vots = timed.table.voicing_onset - timed.table.burst
         cues.append(timed.table.cues[~bursts.isnan()])
         for token, burst, vot in zip(timed.tokens, bursts.tolist(), vots.tolist(), strict=True):
             if not math.isnan(burst):
-                trial = trials[id(token.source)]
-                *others, timing = _answers(trial.truths, burst, vot, bool(token.stop.phone))
-                answers.append([*others, trial.credit if timing == 0 else timing])
+                case = cases[id(token.source)]
+                *others, timing = _answers(case.truths, burst, vot, bool(token.stop.phone))
+                answers.append([*others, case.credit if timing == 0 else timing])
     return Observations(torch.cat(cues), torch.tensor(answers, dtype=torch.float64).view(-1, len(QUESTIONS)))
 
 

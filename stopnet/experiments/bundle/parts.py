@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from stopnet.audio.units import MS
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS, Interval
-from stopnet.errors import require
 from stopnet.evaluation.splits import deal, number
+from stopnet.phonetics.utterance import Interval
+from stopnet.runtime.errors import require
 
 _GROUPS = 16  # into which a corpus's speakers are dealt
 

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.source import Corpus, Source
-from stopnet.errors import require
 from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.bundle.parts import AlignedCorpus, Part, Weights
 from stopnet.experiments.landmarks.locate import Locator
@@ -22,6 +21,7 @@ from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.measuring.models import Models
 from stopnet.model.model import Model
+from stopnet.runtime.errors import require
 from stopnet.training.detector.marking import MarkedCorpus, at_first_onsets, model_labelled
 from stopnet.training.non_speech import read_ambience
 from stopnet.training.place_tokens import PlaceTokens

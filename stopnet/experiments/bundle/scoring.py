@@ -9,14 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.notation import MAIN_PLACES, main_place
-from stopnet.corpus.places import CORONAL_TASK, has_four_places
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop, find_stops
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
-from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy, fit_temperature, majority, predict
 from stopnet.experiments.frames.labelled import label_frames
 from stopnet.experiments.landmarks.reference import SAME
@@ -28,7 +24,11 @@ from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.model.model import Model
+from stopnet.phonetics.notation import MAIN_PLACES, main_place
+from stopnet.phonetics.places import CORONAL_TASK
+from stopnet.phonetics.stops import Stop, find_stops
 from stopnet.report.scores import Scores
+from stopnet.runtime.errors import require
 from stopnet.tokens.frames import FrameFeatures
 from stopnet.tokens.selection import Selection
 from stopnet.training.recipes.frames import TABLE
@@ -137,7 +137,7 @@ class StopScores:
 
     def add(self, corpus: Corpus, systems: dict[str, Models]) -> None:
         """Where the labels tell four places apart, every stop of those before a vowel is also scored among them."""
-        has_four = has_four_places(corpus)
+        has_four = corpus.has_four_places
         able = [name for name, models in systems.items() if has_four and CORONAL_TASK in models.stops.extra_labels]
         in_four = {name + _IN_FOUR: replace(systems[name], wanted_places=FOUR_PLACES) for name in able}
         for stops, rows, alone in annotate_corpus(corpus, systems | in_four):

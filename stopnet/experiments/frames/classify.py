@@ -7,7 +7,6 @@ from typing import Any
 from torch import nn
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import StopnetError, require
 from stopnet.evaluation.splits import Fold, hold_out
 from stopnet.experiments.fitting import HeldOutScores, shuffled
 from stopnet.experiments.frames.labelled import Frames, read_frames
@@ -17,8 +16,9 @@ from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.validation import final_model, fit_experiment
 from stopnet.features.protocols import FrameFrontEnd
-from stopnet.progress import say
 from stopnet.report.page import Section
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import say
 from stopnet.tokens.frames import without_context
 from stopnet.training.examples import Examples
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stopnet.corpus.articulation import FeatureTable
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.splits import number
 from stopnet.features.protocols import FrameFrontEnd
+from stopnet.phonetics.articulation import FeatureTable
+from stopnet.runtime.errors import require
 from stopnet.tokens.frames import FrameFeatures, cached_frame_features
 from stopnet.training.examples import Examples
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import StopnetError, require
 from stopnet.evaluation.metrics import bhattacharyya
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.fitting import HeldOutScores, cross_validate
@@ -15,10 +14,11 @@ from stopnet.experiments.frames.tables import frame_predictions, frame_sections
 from stopnet.experiments.frames.vowels import study_vowels
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.progress import track
 from stopnet.report import figures
 from stopnet.report.page import Section
 from stopnet.report.scores import MAJORITY, majority_of
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.progress import track
 from stopnet.training.recipes.svm import SVMRecipe
 
 COMPARED = 100_000  # the size at which the paper compares its systems

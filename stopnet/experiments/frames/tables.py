@@ -4,12 +4,12 @@ import statistics
 from collections.abc import Iterable
 from typing import Any
 
-from stopnet.corpus.articulation import UNSCORED
-from stopnet.corpus.utterance import SAMPLE_RATE
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.evaluation.frames import changes
 from stopnet.evaluation.metrics import confusions
 from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.outcome import Table
+from stopnet.phonetics.articulation import UNSCORED
 from stopnet.report.page import Section
 from stopnet.report.scores import accuracy_table, confusion_figure, majority_of, significance_table, speaker_table
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stopnet.corpus.articulation import FeatureTable
 from stopnet.evaluation.metrics import crossover
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.fitting import cross_validate
 from stopnet.experiments.frames.labelled import Frames
 from stopnet.experiments.settings import Settings
+from stopnet.phonetics.articulation import FeatureTable
 from stopnet.report import figures
 from stopnet.report.page import Section
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.reading import by_recording
-from stopnet.corpus.utterance import Utterance
-from stopnet.devices import batch_stops, in_groups
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.landmarks.timeline import Timeline, group_samples, group_share
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.devices import batch_stops, in_groups
 
 Work = Callable[[Timeline, Tensor], LandmarkTable]  # from a timeline and times `(stops, columns)` on it
 

@@ -5,15 +5,15 @@ import math
 import torch
 from torch import Tensor
 
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Landmarks, Stop
-from stopnet.corpus.utterance import SAMPLE_RATE
 from stopnet.experiments.landmarks.locate import add_steady_states
 from stopnet.experiments.landmarks.paper import paper_landmarks
 from stopnet.experiments.landmarks.reference import Reference
 from stopnet.experiments.outcome import Outcome, Table
 from stopnet.experiments.settings import Settings
 from stopnet.landmarks.table import LandmarkTable, edges
+from stopnet.phonetics.stops import Landmarks, Stop
 from stopnet.report.page import Section
 from stopnet.report.scores import Scores, accuracy_table
 

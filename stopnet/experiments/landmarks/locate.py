@@ -7,10 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Landmarks, Stop, assign_marks
-from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, SplitPolicy
 from stopnet.experiments.landmarks.batched import apply_rule, on_timelines
 from stopnet.experiments.landmarks.paper import paper_landmarks
@@ -23,7 +20,10 @@ from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.model.storage import load_bundled, load_fold_detectors, load_model
-from stopnet.progress import track
+from stopnet.phonetics.stops import Landmarks, Stop, assign_marks
+from stopnet.runtime.cache import cached
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 from stopnet.training.recipes.detector import DetectorRecipe
 from stopnet.training.runtime import Runtime
 

@@ -2,15 +2,15 @@
 
 import itertools
 
+from stopnet.audio.units import MS
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.landmarks.locate import marked_landmarks
 from stopnet.experiments.landmarks.reference import TOLERANCES
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.report.scores import accuracy_table
+from stopnet.runtime.errors import require
 
 
 def run(settings: Settings, corpus: Corpus) -> Outcome:

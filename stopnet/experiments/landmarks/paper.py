@@ -8,11 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Landmarks, Stop, find_stops
-from stopnet.corpus.utterance import Utterance
-from stopnet.errors import require
 from stopnet.evaluation.splits import Fold
 from stopnet.experiments.landmarks.batched import apply_rule
 from stopnet.features.mfcc import MFCC
@@ -20,7 +16,11 @@ from stopnet.landmarks.hmm import CLASSES, BroadHMM, broad_class
 from stopnet.landmarks.rules import Rules
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.landmarks.timeline import Timeline
-from stopnet.progress import track
+from stopnet.phonetics.stops import Landmarks, Stop, find_stops
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.cache import cached
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 from stopnet.tokens.frames import frame_features
 from stopnet.training.solvers.hmm import train_hmm
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.noise import Noise
+from stopnet.audio.noise import Noise
+from stopnet.audio.units import MS
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.landmarks.locate import unbiased_detectors
 from stopnet.landmarks.constraints import Constraints
@@ -23,6 +22,7 @@ from stopnet.landmarks.table import LandmarkTable, edges, like_an_aligner
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
 from stopnet.report.scores import Scores
+from stopnet.runtime.errors import require
 from stopnet.tokens.selection import Selection
 
 TOLERANCES = (5, 10, 15, 20)  # ms

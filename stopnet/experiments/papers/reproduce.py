@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stopnet.cache import code_version, fingerprint
-from stopnet.errors import StopnetError, require
 from stopnet.experiments import pipelines
 from stopnet.experiments.papers.published import read_published
 from stopnet.experiments.settings import Settings
-from stopnet.files import write_json
-from stopnet.progress import say
 from stopnet.report.page import Section, write_page
 from stopnet.report.scores import MAJORITY, with_interval
+from stopnet.runtime.cache import code_version, fingerprint
+from stopnet.runtime.errors import StopnetError, require
+from stopnet.runtime.files import write_json
+from stopnet.runtime.progress import say
 
 NOT_COMPARABLE = (
     "Our figures on this page are NOT COMPARABLE with the published ones. They come from the 16-speaker TIMIT sample, "

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.baselines import from_context
 from stopnet.evaluation.metrics import accuracy, compare_systems, majority, mcnemar, score_task
 from stopnet.evaluation.splits import Fold, number
@@ -21,8 +20,9 @@ from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
 from stopnet.experiments.validation import final_model, fit_experiment
 from stopnet.features.protocols import SegmentFrontEnd
-from stopnet.progress import say
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 from stopnet.tokens.tokens import Tokens
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Recipe

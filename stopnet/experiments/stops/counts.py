@@ -4,15 +4,15 @@ import math
 import statistics
 from collections import Counter, defaultdict
 
+from stopnet.audio.units import MS
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop
-from stopnet.corpus.utterance import MS
-from stopnet.errors import require
 from stopnet.experiments.landmarks.locate import marked_landmarks
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.landmarks.table import LandmarkTable
+from stopnet.phonetics.stops import Stop
 from stopnet.report.page import Section
+from stopnet.runtime.errors import require
 from stopnet.tokens.selection import Selection
 
 COUNTED = {

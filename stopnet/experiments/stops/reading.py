@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import require
 from stopnet.evaluation.splits import Fold, SplitPolicy, number
 from stopnet.experiments.landmarks.locate import Located, Locator, add_steady_states
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.landmarks.table import LandmarkTable, edges
+from stopnet.runtime.errors import require
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.tokens import Tokens
 from stopnet.training.examples import MARGIN, Clips, Examples

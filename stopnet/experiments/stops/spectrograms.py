@@ -11,9 +11,9 @@ from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features.logmel import frame_counts
 from stopnet.features.segments import Segments
 from stopnet.features.surfaces import Surface, SurfaceFeatures
-from stopnet.progress import track
 from stopnet.report import figures
 from stopnet.report.page import Section
+from stopnet.runtime.progress import track
 
 NMF_BASES = 20
 NMF_POINTS = 8  # to which each transition is normalised

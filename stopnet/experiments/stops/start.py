@@ -11,7 +11,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.model.model import Model
 from stopnet.model.registry import describe
 from stopnet.model.storage import load_model
-from stopnet.progress import say
+from stopnet.runtime.progress import say
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.tokens import Tokens
 from stopnet.training.recipes.gmm import EndToEndRecipe

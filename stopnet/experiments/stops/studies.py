@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from stopnet.corpus.source import Corpus
-from stopnet.errors import StopnetError
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops import classify, counts
@@ -15,10 +14,11 @@ from stopnet.experiments.stops.spectrograms import basis_images, reconstruction
 from stopnet.features.bases import polynomials
 from stopnet.features.surfaces import BLOCKS, SurfaceFeatures, polynomial_terms
 from stopnet.model.registry import Spec
-from stopnet.progress import track
 from stopnet.report import figures
 from stopnet.report.page import Section
 from stopnet.report.scores import Scores, accuracy_table
+from stopnet.runtime.errors import StopnetError
+from stopnet.runtime.progress import track
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.recipes.gmm import GMMRecipe
 from stopnet.training.solvers.gmm import Setting

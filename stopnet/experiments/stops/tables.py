@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.experiments.outcome import Table
 from stopnet.features.compose import Joined
 from stopnet.features.surfaces import SurfaceFeatures

@@ -7,13 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.cache import cached
-from stopnet.corpus.audio import Audio
-from stopnet.corpus.notation import SONORANTS
+from stopnet.audio.audio import Audio
+from stopnet.audio.units import MS
 from stopnet.corpus.reading import by_recording
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.stops import Stop
-from stopnet.corpus.utterance import MS
 from stopnet.landmarks.constraints import Constraints, must_be_released
 from stopnet.landmarks.decoder import decode
 from stopnet.landmarks.detector import detect
@@ -21,6 +18,9 @@ from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable, as_times, edges
 from stopnet.landmarks.timeline import Timeline
 from stopnet.model.model import Model
+from stopnet.phonetics.notation import SONORANTS
+from stopnet.phonetics.stops import Stop
+from stopnet.runtime.cache import cached
 from stopnet.training.detector.onsets import with_first_onsets
 
 _RECORDINGS_AT_ONCE = 100

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import torch
 
-from stopnet.corpus.audio import Signal
-from stopnet.corpus.utterance import MS
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import MS
 from stopnet.landmarks.bursts import click_energy, sharpen_bursts
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.landmarks import detector
 from stopnet.training.detector.voice_bars import UNKNOWN
 from stopnet.training.labelled_audio import LabelledAudio

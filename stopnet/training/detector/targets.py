@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop
-from stopnet.corpus.utterance import MS, Utterance
+from stopnet.audio.units import MS
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import CHANNELS, SPREAD, VOICING_CHANNELS
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop
+from stopnet.phonetics.utterance import Utterance
 from stopnet.training.detector.voice_bars import UNKNOWN, label_voicing, low_band_levels, quiet_level
 
 EVENTS = slice(0, detector.RELEASE)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.notation import SONORANTS
-from stopnet.corpus.phones import PhoneSet
-from stopnet.corpus.stops import Stop
-from stopnet.corpus.utterance import MS, SAMPLE_RATE
+from stopnet.audio.units import MS, SAMPLE_RATE
+from stopnet.phonetics.notation import SONORANTS
+from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stops import Stop
 
 UNKNOWN = -1.0
 LONGEST_BAR = 300  # ms

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from stopnet.corpus.utterance import MS
+from stopnet.audio.units import MS
 from stopnet.features.level import normalise
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import BURSTS, SPREAD

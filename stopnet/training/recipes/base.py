@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from torch import nn
 
-from stopnet.progress import track
+from stopnet.runtime.progress import track
 from stopnet.training.examples import Examples
 from stopnet.training.runtime import Runtime
 

@@ -7,10 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
-from stopnet.errors import require
-from stopnet.grouping import grouped
 from stopnet.landmarks import detector
 from stopnet.landmarks.detector import CHANNELS, VOICING_CHANNELS
 from stopnet.landmarks.settings import DecoderSettings
@@ -18,6 +16,9 @@ from stopnet.model.model import Model
 from stopnet.model.registry import describe
 from stopnet.model.storage import load_bundled, load_model
 from stopnet.networks.convolutional import FrameNetwork
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import require
+from stopnet.runtime.grouping import grouped
 from stopnet.training.augment import Augmentation
 from stopnet.training.detector.marking import MarkedCorpus
 from stopnet.training.detector.syllables import in_trains, isolated_syllables

@@ -10,13 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stopnet.corpus.alphabets import count_labels
-from stopnet.corpus.articulation import UNSCORED, default_feature_table
-from stopnet.corpus.ipa import CLASS_TASK, CLASSES, SILENCE, broad_classes
+from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.corpus.source import Corpus
-from stopnet.corpus.utterance import MS, SAMPLE_RATE, Utterance
-from stopnet.errors import require
 from stopnet.model.model import Model
+from stopnet.phonetics.alphabets import count_labels
+from stopnet.phonetics.articulation import UNSCORED, default_feature_table
+from stopnet.phonetics.ipa import CLASS_TASK, CLASSES, SILENCE, broad_classes
+from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import require
 from stopnet.training.augment import Augmentation
 from stopnet.training.labelled_audio import LabelledAudio, concatenate_utterances
 from stopnet.training.recipes.networks import new_model, train_network

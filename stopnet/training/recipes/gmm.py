@@ -9,13 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature, fit_temperatures
 from stopnet.features.segments import extract
-from stopnet.grouping import grouped
 from stopnet.heads import Product, Sum
 from stopnet.model.storage import load_model
-from stopnet.progress import track
+from stopnet.runtime.errors import require
+from stopnet.runtime.grouping import grouped
+from stopnet.runtime.progress import track
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit, JointRecipe, Split

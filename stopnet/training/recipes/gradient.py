@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.heads import MLP, SVM, Parallel, Standardised
 from stopnet.heads.standardise import Standardise
+from stopnet.runtime.errors import require
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit, JointRecipe, Split
 from stopnet.training.runtime import Runtime, Schedule

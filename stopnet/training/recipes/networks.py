@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
-from stopnet.devices import cpu_has
 from stopnet.heads.combine import Parallel
 from stopnet.heads.mlp import MLP
 from stopnet.model.model import Model
 from stopnet.model.registry import Spec, build, describe
+from stopnet.runtime.cache import cached
+from stopnet.runtime.devices import cpu_has
 from stopnet.training.runtime import Runtime, Schedule
 from stopnet.training.tasks import Task
 

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stopnet.cache import cached
 from stopnet.corpus.source import Corpus
 from stopnet.evaluation.splits import deal, number
 from stopnet.features.segments import Segments
@@ -15,7 +14,8 @@ from stopnet.heads.mlp import MLP
 from stopnet.model.model import Model
 from stopnet.model.registry import Spec, describe
 from stopnet.networks.convolutional import PooledFrames
-from stopnet.progress import track
+from stopnet.runtime.cache import cached
+from stopnet.runtime.progress import track
 from stopnet.tokens.selection import Selection
 from stopnet.training.altered_clips import Alterations
 from stopnet.training.augment import Augmentation

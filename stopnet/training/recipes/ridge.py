@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from stopnet.errors import require
 from stopnet.heads import MLP, SVM
 from stopnet.heads.standardise import Standardise
+from stopnet.runtime.errors import require
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime

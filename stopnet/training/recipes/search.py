@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stopnet.errors import require
 from stopnet.evaluation.metrics import fit_temperature
 from stopnet.heads import Select
 from stopnet.heads.standardise import Standardise
-from stopnet.progress import track
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import track
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit, Recipe, Split, fit_each
 from stopnet.training.recipes.ridge import indicators, solve_ridge

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stopnet.devices import cpu_has, multiplies_bfloat16
-from stopnet.errors import require
 from stopnet.heads.svm import SVM
-from stopnet.progress import say
+from stopnet.runtime.devices import cpu_has, multiplies_bfloat16
+from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Fit
 from stopnet.training.runtime import Runtime

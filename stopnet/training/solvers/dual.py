@@ -16,8 +16,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.devices import usable_memory
-from stopnet.progress import track
+from stopnet.runtime.devices import usable_memory
+from stopnet.runtime.progress import track
 from stopnet.training.solvers.tiles import Kernel
 
 BLOCK = 256  # rows that are solved together

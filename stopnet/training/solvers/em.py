@@ -13,8 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stopnet.devices import batch_samples, by_length
 from stopnet.networks.products import batched_product
+from stopnet.runtime.devices import batch_samples, by_length
 
 FLOOR = 1e-3  # added to each variance; the data's pooled covariance is the identity
 _HELD = 1 << 25  # statistics that a CPU keeps between iterations; past this they are expanded afresh

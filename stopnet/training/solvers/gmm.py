@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from stopnet.devices import batch_samples, by_length
-from stopnet.grouping import grouped
 from stopnet.heads.gmm import ABSENT, GMM
-from stopnet.progress import track
-from stopnet.threads import for_each_batch
+from stopnet.runtime.devices import batch_samples, by_length
+from stopnet.runtime.grouping import grouped
+from stopnet.runtime.progress import track
+from stopnet.runtime.threads import for_each_batch
 from stopnet.training.examples import Examples
 from stopnet.training.solvers import em
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from stopnet.landmarks.hmm import CLASSES, STATES, BroadHMM, state_chain
-from stopnet.progress import track
+from stopnet.runtime.progress import track
 
 COMPONENTS = (1, 1, 1, 1, 2, 2, 4, 4, 8, 8)  # in each round of training
 ALL_STATES = len(CLASSES) * STATES

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor, nn
 
-from stopnet.grouping import grouped
+from stopnet.runtime.grouping import grouped
 from stopnet.training.graphs import plain_attributes
 
 

@@ -8,8 +8,8 @@ import torch
 from lightning import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from stopnet.devices import batch_samples, in_groups
-from stopnet.grouping import grouped
+from stopnet.runtime.devices import batch_samples, in_groups
+from stopnet.runtime.grouping import grouped
 from stopnet.training.batches import padded_size
 from stopnet.training.callbacks import BestWeights, EarlyStopping, Progress
 from stopnet.training.data import RowData

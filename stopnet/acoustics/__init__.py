@@ -1,0 +1,1 @@
+"""Acoustic measures that are taken from the waveform around given times."""

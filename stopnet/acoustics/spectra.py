@@ -1,0 +1,45 @@
+"""Measures of a burst's spectrum. Each function takes the times of the bursts `(stops,)` in samples, on any device."""
+
+import torch
+from torch import Tensor
+
+from stopnet.audio.audio import Signal
+from stopnet.audio.units import SAMPLE_RATE
+from stopnet.audio.windows import centred_windows
+
+MOMENT_BAND = (250, 7200)  # Hz
+HIGH_BAND = (4300, 6000)  # Hz, which a telephone lacks
+MIDDLE_BAND = (1700, 3400)
+
+
+def _power(spectrum: Tensor) -> Tensor:
+    return spectrum.real.square() + spectrum.imag.square()
+
+
+def _within(hertz: Tensor, band: tuple[int, int]) -> Tensor:
+    return (hertz >= band[0]) & (hertz <= band[1])
+
+
+def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
+    """`(stops, 4)`: centre of gravity and deviation in Hz, skewness and excess kurtosis.
+
+    They are of the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
+    """
+    clips = centred_windows(audio, bursts, 3, 12)
+    taper = torch.hamming_window(clips.shape[1], periodic=False, device=clips.device)
+    power = _power(torch.fft.rfft(clips * taper, 512))
+    hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE, device=clips.device)
+    weights = power * _within(hertz, MOMENT_BAND)
+    weights /= weights.sum(1, keepdim=True)
+    centre = (weights * hertz).sum(1)
+    second, third, fourth = ((weights * (hertz - centre[:, None]) ** order).sum(1) for order in (2, 3, 4))
+    return torch.stack([centre, second.sqrt(), third / second**1.5, fourth / second**2 - 3], dim=1)
+
+
+def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:
+    """In dB, the power of `HIGH_BAND` against that of `MIDDLE_BAND`, over the 64 ms around each burst."""
+    clips = centred_windows(audio, bursts, 24, 40)
+    taper = torch.hann_window(clips.shape[1], device=clips.device, dtype=clips.dtype)
+    power = _power(torch.fft.rfft(clips * taper))
+    hertz = torch.fft.rfftfreq(clips.shape[1], 1 / SAMPLE_RATE, device=clips.device)
+    return 10 * ((power * _within(hertz, HIGH_BAND)).sum(1) / (power * _within(hertz, MIDDLE_BAND)).sum(1)).log10()

@@ -1,0 +1,80 @@
+"""A study's materials: the list that was read, and how words are pronounced."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from stopnet.alignment.lexicon import Lexicon, Word
+from stopnet.alignment.scores import PhoneClasses
+from stopnet.alignment.spotting import Phrases
+from stopnet.labels.transcripts import split_words
+from stopnet.labels.word_lists import Item, VocabularyNames, read_word_list
+from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.errors import require
+
+
+def count_phones(words: Iterable[Word]) -> Counter[str]:
+    """In each word's first pronunciation."""
+    return Counter(phone for word in words if word.pronunciations for phone in word.pronunciations[0])
+
+
+class Vocabulary:
+    """`checksum` changes with the `names`, and with the contents of their files."""
+
+    def __init__(self, names: VocabularyNames, checksum: str) -> None:
+        self.word_list = read_word_list(Path(names.words).expanduser()) if names.words else None
+        dictionary = Path(names.dictionary).expanduser() if names.dictionary else None
+        self.lexicon = Lexicon(self.word_list, dictionary, names.language)
+        self.classes = PhoneClasses(self.lexicon.phones)
+        self.names = names
+        self.checksum = checksum
+        self.items = self.word_list.items if self.word_list else []
+        self.before, self.after = self._carrier(names.carrier) if names.carrier else ((), ())
+        self._words = [self.lexicon.words_of(item) for item in self.items]
+        self.listed_words = [*self.before, *self.after, *(word for words in self._words for word in words)]
+        self.listed_phones = count_phones(self.listed_words)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process reads them for itself."""
+        return load_vocabulary, (self.names,)
+
+    def _carrier(self, phrase: str) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
+        """The words before the item, and those after it."""
+        require(self.word_list, "A carrier phrase needs a word list.")
+        sides = re.split("_+", phrase)
+        require(len(sides) == 2, f"The carrier phrase {phrase!r} needs one _ where the item goes, as in 'say _ again'.")
+        before, after = (tuple(self.lexicon[word] for word in split_words(side)) for side in sides)
+        unknown = [word.label for word in (*before, *after) if not word.pronunciations]
+        require(not unknown, f"The carrier phrase has no pronunciation for {', '.join(unknown)}.")
+        return before, after
+
+    def words_of(self, item: Item) -> tuple[Word, ...]:
+        return self._words[item.number - 1]
+
+    def phrases_of(self, items: list[Item]) -> Phrases:
+        return self._all_phrases if items is self.items else self._phrases(items)
+
+    def _phrases(self, items: list[Item]) -> Phrases:
+        """Each in the carrier phrase. One that cannot be pronounced has no words, and so is never found."""
+        phrases = []
+        for words in map(self.words_of, items):
+            is_known = any(word.pronunciations for word in words)
+            phrases.append([*self.before, *words, *self.after] if is_known else [])
+        return Phrases(phrases, self.classes)
+
+    @functools.cached_property
+    def _all_phrases(self) -> Phrases:
+        return self._phrases(self.items)
+
+
+_read = functools.lru_cache(4)(Vocabulary)
+
+
+def load_vocabulary(names: VocabularyNames | None = None) -> Vocabulary:
+    """Files that have not changed are read only once."""
+    names = names or VocabularyNames()
+    paths = [Path(name or "").expanduser() for name in (names.words, names.dictionary)]
+    contents = [path if path.is_file() else None for path in paths]
+    return _read(names, fingerprint(*contents, names.language, names.carrier))

@@ -1,0 +1,1 @@
+"""Reading what people write about recordings: TextGrids, marks, transcripts and word lists."""

@@ -1,0 +1,32 @@
+"""`--target`: the stops that a study is about."""
+
+from collections.abc import Sequence
+
+from stopnet.measuring.columns import Row
+from stopnet.phonetics.phones import PhoneSet, load_phones
+from stopnet.runtime.errors import require
+
+POSITIONS = ("initial", "medial", "final")
+_TERMS = (*POSITIONS, "prevocalic", "listed")
+_LONGEST_PHONE = 3  # characters, outside the IPA
+
+
+def check_target(terms: Sequence[str]) -> None:
+    for term in terms:
+        may_be_a_stop = len(term) <= _LONGEST_PHONE or load_phones("ipa")[term].kind == "stop"
+        require(
+            term in _TERMS or may_be_a_stop, f"--target: {term!r} is neither a stop nor one of {', '.join(_TERMS)}."
+        )
+
+
+def is_target(row: Row, terms: Sequence[str], phones: PhoneSet) -> bool:
+    """A row must have one of the positions and one of the stops among the `terms`, and be in any word list."""
+    positions = [term for term in terms if term in POSITIONS]
+    stops = [phones.normal(term) for term in terms if term not in _TERMS]
+    conditions = [
+        not positions or row["word_position"] in positions,
+        not stops or phones.normal(row["phone"]) in stops or phones.bare(row["phone"]) in stops,
+        "prevocalic" not in terms or phones[row["following_phone"]].kind == "vowel",
+        row.get("item", True),
+    ]
+    return not terms or all(conditions)

@@ -1,0 +1,86 @@
+"""What a row gets from its word: the word's fit, and its item of the list with that item's columns."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stopnet.alignment.alignments import Alignment
+from stopnet.alignment.words import GOOD_FIT
+from stopnet.audio.units import SAMPLE_RATE
+from stopnet.labels.transcripts import split_words
+from stopnet.labels.word_lists import Item, WordList
+from stopnet.measuring.columns import Row, is_column
+from stopnet.phonetics.utterance import Interval, Utterance
+
+DESCRIPTIONS = {
+    "word_fit": f"How well the word's phones fit its audio, from 0 to 1. Under {GOOD_FIT}, the row is doubtful.",
+    "item": "The number of the word's item in the list, counted from 1.",
+    "repetition": "Which reading of that item this is in its recording, or among the speaker's clips of one item.",
+    "trial": "The train of syllables that holds the stop, counted from 1 in its recording, as in trials.csv.",
+}
+
+
+class TimedWord(NamedTuple):
+    """A word from the sample `start` to `end`. `cells` are those of each row in it."""
+
+    start: int
+    end: int
+    is_doubtful: bool
+    cells: dict[str, Any]
+
+
+def _list_column(name: str) -> str:
+    return f"list_{name}" if is_column(name.lower()) or name.lower() in DESCRIPTIONS else name
+
+
+def word_columns(is_aligned: bool, word_list: WordList | None) -> list[str]:
+    of_the_list = ["item", "repetition", *map(_list_column, word_list.columns)] if word_list else []
+    return ["word_fit", *of_the_list] if is_aligned else of_the_list
+
+
+def item_cells(item: Item | None, repetition: int) -> Row:
+    if item is None:
+        return {}
+    cells = {_list_column(name): text for name, text in item.cells.items()}
+    return {"item": item.number, "repetition": repetition, **cells}
+
+
+def aligned_words(alignment: Alignment) -> list[TimedWord]:
+    words = []
+    for word in alignment.words:
+        cells = {"word_fit": round(word.fit, 3)} | item_cells(word.item, word.repetition)
+        words.append(TimedWord(word.interval.start, word.interval.end, bool(word.doubt), cells))
+    return words
+
+
+def listed_words(utterance: Utterance, word_list: WordList) -> list[TimedWord]:
+    """The intervals of a user's own word tier that hold an item."""
+    words = [Interval(start, end, word) for start, end, label in utterance.words for word in split_words(label)]
+    found = word_list.find([word.label for word in words])
+    return [TimedWord(words[at].start, words[at].end, False, item_cells(*found[at])) for at in found]
+
+
+def word_cells(row: Row, words: Sequence[TimedWord]) -> Row:
+    """Those of the word that holds a row's end, or else its start."""
+    for time in (round(row["end"] * SAMPLE_RATE) - 1, round(row["start"] * SAMPLE_RATE)):
+        index = bisect_right(words, time, key=lambda word: word.start) - 1
+        if index >= 0 and time < words[index].end:
+            return words[index].cells
+    return {}
+
+
+class ClipRepetitions:
+    """A clip has one reading, so its repetition is counted through the speaker's clips, as they are given to this."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, int]]()
+
+    def __call__(self, rows: list[Row]) -> list[Row]:
+        """One recording's rows."""
+        readings = {(row["speaker"], row["item"], row.get("repetition")) for row in rows if row.get("item")}
+        if len(readings) != 1:
+            return rows
+        speaker, item, _ = readings.pop()
+        self._counts[speaker, item] += 1
+        return [row | {"repetition": self._counts[speaker, item]} if row["item"] else row for row in rows]

@@ -1,0 +1,1 @@
+"""Phones, their alphabets and their features, and the utterances and stops that are labelled with them."""

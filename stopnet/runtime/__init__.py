@@ -1,0 +1,1 @@
+"""What any program needs: devices, limits, threads, processes, the cache, progress, errors and atomic files."""

@@ -1,0 +1,150 @@
+"""How a TextGrid's VOT tier shows each stop, and what a user means by changing that."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from stopnet.audio.units import in_samples
+from stopnet.labels.mark_labels import DOUBT_SIGN, EXCLUDE, LONGEST_VOT, USERS_DOUBT, note_of, sign_of
+from stopnet.measuring.columns import Row
+from stopnet.phonetics.stops import MARK_REACH
+from stopnet.phonetics.utterance import Interval
+from stopnet.study.corrections.entries import Correction
+from stopnet.study.store.records import CorrectedRow
+
+_NEIGHBOURS = 4  # on each side of a time, among which its stop is sought
+_SIGN_WORDS = {1: "pos", -1: "neg", None: ""}
+
+
+class TierStop(NamedTuple):
+    """One stop in a VOT tier as stopnet wrote it.
+
+    Args:
+        stop: The time by which the ledger knows it, in samples.
+        automatic: Its interval before any correction, if it has one.
+        in_tier: Its interval in the tier, if it has one.
+        added: Whether the user found it, and not stopnet.
+    """
+
+    stop: int
+    automatic: Interval | None
+    in_tier: Interval | None
+    added: bool = False
+
+
+def overlap(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """The samples shared by two things that begin with a start and an end. A gap between them is negative."""
+    return min(first[1], second[1]) - max(first[0], second[0])
+
+
+def nearby(times: list[int], time: int) -> range:
+    """The indices of the few among sorted `times` that lie nearest to `time`."""
+    index = bisect_left(times, time)
+    return range(max(index - _NEIGHBOURS, 0), min(index + _NEIGHBOURS, len(times)))
+
+
+def vot_interval(row: Row | None, span: Sequence[int] | None = None) -> Interval | None:
+    """A row's VOT, labelled with its sign, its note, and a question mark each for stopnet's doubt and the user's."""
+    has_vot = row is not None and row["burst"] is not None and row["voicing_onset"] is not None
+    if row is None or not (has_vot or span):
+        return None
+    start, end = span or sorted([in_samples(row["burst"]), in_samples(row["voicing_onset"])])
+    if row["status"] == "excluded":
+        return Interval(start, end, f"exclude {row['note']}".strip())
+    doubts = {reason == USERS_DOUBT for reason in filter(None, (row.get("doubt") or "").split("; "))}
+    label = f"{'neg' if row['voicing_onset'] < row['burst'] else 'pos'} {row['note'].replace(DOUBT_SIGN, '')}"
+    return Interval(start, end, label.strip() + DOUBT_SIGN * len(doubts))
+
+
+def _in_one_tier(intervals: list[Interval | None], length: int) -> list[Interval | None]:
+    """Intervals cannot overlap, so each yields to the one before it. None goes past `length` samples."""
+    fitted: list[Interval | None] = [None] * len(intervals)
+    taken_until = 0
+    for interval, index in sorted((each, index) for index, each in enumerate(intervals) if each):
+        start = max(interval.start, taken_until)
+        end = min(interval.end, length)
+        if start < end:
+            fitted[index] = Interval(start, end, interval.label)
+            taken_until = end
+    return fitted
+
+
+def tier_stops(rows: Sequence[CorrectedRow], length: int) -> list[TierStop]:
+    """For one speaker's `rows`, in a recording of `length` samples."""
+    automatic = [vot_interval(each.automatic) for each in rows]
+    in_tier = [
+        vot_interval(each.row, each.change.span) if each.change else own
+        for each, own in zip(rows, automatic, strict=True)
+    ]
+    stops = []
+    for each, own, interval in zip(rows, _in_one_tier(automatic, length), _in_one_tier(in_tier, length), strict=True):
+        if each.change:
+            stops.append(TierStop(each.change.stop, own, interval, each.change.added))
+        elif own or interval:
+            stops.append(TierStop(in_samples(each.row["burst"]), own, interval))
+    return stops
+
+
+def _closeness(stop: TierStop, mark: Interval) -> int:
+    """How much a new mark overlaps what the stop showed, or would without its correction. A gap is negative."""
+    return max((overlap(each, mark) for each in (stop.in_tier, stop.automatic) if each), default=-LONGEST_VOT)
+
+
+def pair_marks(stops: Sequence[TierStop], marks: Iterable[Interval]) -> list[tuple[TierStop, Interval | None]]:
+    """Each of `stops` with the one of a tier's `marks` that is now its own. Marks that are no stop's get a new one."""
+    present = set(marks)
+    vacant = sorted((stop for stop in stops if stop.in_tier not in present), key=lambda stop: stop.stop)
+    times = [stop.stop for stop in vacant]
+    new = present - {stop.in_tier for stop in stops}
+    offers = [(_closeness(vacant[index], mark), index, mark) for mark in new for index in nearby(times, mark.start)]
+    filled: dict[int, Interval] = {}
+    for closeness, index, mark in sorted(offers, reverse=True):
+        if closeness >= -2 * MARK_REACH and index not in filled and mark in new:
+            filled[index] = mark
+            new.remove(mark)
+    return [
+        *((stop, stop.in_tier) for stop in stops if stop.in_tier in present),
+        *((stop, filled.get(index)) for index, stop in enumerate(vacant)),
+        *((TierStop(mark.start, None, None, added=True), mark) for mark in sorted(new)),
+    ]
+
+
+def plain_label(label: str) -> str:
+    return label.replace(DOUBT_SIGN, " ").strip()
+
+
+def _burst_of(interval: Interval) -> int:
+    return interval.end if sign_of(interval.label) == -1 else interval.start
+
+
+def decide(stop: TierStop, mark: Interval | None) -> Correction:
+    """What the user means by leaving this `mark` for the stop."""
+    correction = Correction(stop=stop.stop, added=stop.added)
+    automatic = stop.automatic
+    if mark is None:
+        return replace(correction, decision="deleted" if automatic or not stop.added else "undone")
+    text = plain_label(mark.label)
+    is_unmoved = automatic is not None and automatic[:2] == mark[:2]
+    if word := re.match(EXCLUDE, text):
+        correction = replace(correction, decision="excluded", note=text[word.end() :])
+        return correction if is_unmoved else replace(correction, burst=mark.start, voicing_onset=mark.end)
+
+    # One question mark is stopnet's own, on a stop that it doubts and that nobody has marked yet.
+    is_automatic = automatic and (is_unmoved or (stop.in_tier and stop.in_tier[:2] == automatic[:2]))
+    own_doubt = bool(automatic and is_automatic and automatic.label.endswith(DOUBT_SIGN))
+    is_doubted = mark.label.count(DOUBT_SIGN) > own_doubt
+    sign = sign_of(text)
+    correction = replace(correction, decision="doubted" if is_doubted else "marked", note=note_of(text))
+    before = automatic if is_unmoved else None if stop.added else stop.in_tier
+    if before and before[:2] == mark[:2] and sign and sign_of(before.label) == -sign:
+        return replace(correction, burst=_burst_of(before), sign=_SIGN_WORDS[sign])
+    if automatic and is_unmoved:
+        if not own_doubt or DOUBT_SIGN in mark.label:
+            is_noted = correction.note != note_of(plain_label(automatic.label))
+            return replace(correction, decision="doubted" if is_doubted else "noted" if is_noted else "undone")
+        correction = replace(correction, decision="accepted")
+        sign = sign_of(automatic.label)
+    burst, onset = (mark.end, mark.start) if sign == -1 else (mark.start, mark.end)
+    return replace(correction, burst=burst, voicing_onset=onset, sign=_SIGN_WORDS[sign])

@@ -1,0 +1,1 @@
+"""A study's report: its groups, its figures and its methods paragraph."""

@@ -1,0 +1,185 @@
+"""The study's `report.html`. Its lists and grids have a limit, so its size does not grow with the study."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stopnet.measuring.columns import STATUSES, UNSURE, Row
+from stopnet.phonetics.notation import main_place
+from stopnet.report.charts import dot_plot
+from stopnet.report.page import Section, write_page
+from stopnet.report.panels import histogram
+from stopnet.runtime.grouping import grouped
+from stopnet.study.report.gallery import Source, draw, most_doubtful, outliers, sound_of
+from stopnet.study.report.groups import COUNTS, Comparison, Estimate
+from stopnet.study.tables.summary import MEASURES, median_and_spread, trusted_values
+from stopnet.study.tables.trials import MeasuredTrial
+
+COLUMNS = (
+    *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
+    *("place", "place_status", "labelled_place", "confidence", *MEASURES),
+)
+_MOST_PANELS = 60
+_MOST_TRIALS = 500
+_MOST_LINES = 50
+_LONGEST_TEXT = 400  # characters
+_MAIN_PLACE_OF_REGION = {"coronal": "alveolar", "dorsal": "velar"}
+_LINES = "Red is the burst, and blue the voicing onset."
+
+
+@dataclass
+class Inputs:
+    """What became of a study's inputs: its numbers of recordings, its problems by their headings, and its methods."""
+
+    labelled: int = 0
+    unlabelled: int = 0
+    problems: dict[str, list[str]] = field(default_factory=dict)
+    methods: str = ""
+
+
+class Contents(NamedTuple):
+    """`rows` have at least the `COLUMNS`, and `sources` says where the audio of each `file` is."""
+
+    rows: list[Row]
+    sources: dict[str, Source]
+    inputs: Inputs
+    comparison: Comparison | None
+    trials: list[MeasuredTrial]
+
+
+def _limited(count: int, most: int, which: str) -> str:
+    return f" These are the {most} {which}, of {count:,}." if count > most else ""
+
+
+def _status_table(rows: list[Row]) -> Section:
+    statuses = Counter(row["status"] for row in rows)
+    reasons = Counter(reason for row in rows if row["status"] == "doubtful" for reason in row["doubt"].split("; "))
+    counts = [(status, statuses[status]) for status in STATUSES if statuses[status]]
+    counts += [(f"doubt: {reason}", count) for reason, count in reasons.most_common()]
+    unsure = sum(row["place_status"] == UNSURE for row in rows)
+    counts += [("unsure place", unsure)] if unsure else []
+    lines = [[name, count, 100 * count / len(rows)] for name, count in counts]
+    return Section("Status", "A row can have several reasons for doubt.", ["", "stops", "percent"], lines)
+
+
+def _distributions(title: str, trusted: list[Row], name_of: Callable[[Row], str]) -> Section:
+    extremes = np.percentile([row["vot_ms"] for row in trusted], [0.5, 99.5])
+    low = max(50 * math.floor(min(extremes[0], 0) / 50), -500)
+    high = min(50 * math.ceil(max(extremes[1], 50) / 50), 500)
+    groups = grouped(trusted, name_of)
+    largest = sorted(groups, key=lambda name: -len(groups[name]))[:_MOST_PANELS]
+    panels = []
+    for name in sorted(largest):
+        values = trusted_values(groups[name], "vot_ms")
+        median, _ = median_and_spread(values)
+        panels.append(histogram(f"{name}: median {median:.0f} ms, n = {len(values):,}", values, low, high))
+    text = "In ms, over the rows that are ok." + _limited(len(groups), _MOST_PANELS, "largest groups")
+    return Section(title, text, histograms=panels)
+
+
+def _with_interval(estimate: Estimate) -> str:
+    mean = "" if estimate.mean is None else f"{estimate.mean:.1f}"
+    return mean if estimate.low is None else f"{mean} ({estimate.low:.1f} to {estimate.high:.1f})"
+
+
+def _groups(comparison: Comparison) -> list[Section]:
+    by = " and ".join(comparison.columns)
+    shown = comparison.groups[:_MOST_PANELS]
+    means = [list(group.speaker_means("vot_ms").values()) for group in shown]
+    estimates = list(map(Estimate.of, means))
+    lines = []
+    for group, own, estimate in zip(shown, means, estimates, strict=True):
+        reference = comparison.reference(group)
+        difference = _with_interval(comparison.vot_difference(group))
+        lines.append([group.name, len(own), _with_interval(estimate), difference, reference and reference.name])
+    text = (
+        "In ms, over the rows that are ok. Each dot is a speaker's mean, and intervals are 95% over speakers. "
+        "groups.csv has every measure." + _limited(len(comparison.groups), _MOST_PANELS, "first groups")
+    )
+    plot = dot_plot([group.name for group in shown], means, estimates)
+    counts = [[group.name, *group.counts()] for group in shown]
+    uneven = comparison.uneven_losses()[:_MOST_LINES]
+    warning = " ".join(["The loss is uneven, which may bias the comparison. Review these groups first.", *uneven])
+    return [
+        Section(f"VOT by {by}", text, ["", "speakers", "mean", "difference", "from"], lines, dot_plot=plot),
+        Section(f"Stops by {by}", header=["", *COUNTS], rows=counts, warning=warning if uneven else ""),
+    ]
+
+
+def _trials(trials: list[MeasuredTrial]) -> Section:
+    text = (
+        "Each syllable runs from its burst through its vowel, which has the colour of its stop's place. Its height is "
+        "the time to the next syllable. These are measures, and no diagnosis. trials.csv has them all."
+    )
+    panels = [trial.panel() for trial in trials[:_MOST_TRIALS]]
+    return Section("Trials", text + _limited(len(trials), _MOST_TRIALS, "first"), trials=panels)
+
+
+def _agrees(row: Row) -> bool:
+    return row["place"] == row["labelled_place"] or (
+        _MAIN_PLACE_OF_REGION.get(row["place"]) == main_place(row["labelled_place"])
+    )
+
+
+def _disagreements(rows: list[Row]) -> list[Section]:
+    kept = [row for row in rows if row["status"] != "excluded"]
+    placed = [row for row in kept if row["confidence"] and row["labelled_place"] and main_place(row["labelled_place"])]
+    if not placed:
+        return []
+    differing = [row for row in placed if not _agrees(row)]
+    totals = Counter(row["phone"] for row in placed)
+    pairs = Counter((row["phone"], row["labelled_place"], row["place"]) for row in differing)
+    counts = [[*names, count, 100 * count / totals[names[0]]] for names, count in pairs.most_common(_MOST_LINES)]
+    text = f"The place in the audio differs from the label's for {len(differing):,} of {len(placed):,} stops."
+    sections = [Section("Place against the labels", text, ["phone", "label", "audio", "stops", "% of phone"], counts)]
+    surest = sorted(differing, key=lambda row: -row["confidence"])[:_MOST_LINES]
+    lines = [
+        [row["file"], f"{row['burst'] or 0:.3f}", row["word"], row["phone"], row["place"], f"{row['confidence']:.2f}"]
+        for row in surest
+    ]
+    text = "The label, the speaker or the model is wrong in each." + _limited(len(differing), _MOST_LINES, "surest")
+    if lines:
+        header = ["file", "seconds", "word", "phone", "audio", "confidence"]
+        sections.append(Section("The surest disagreements", text, header, lines))
+    return sections
+
+
+def _gallery(title: str, text: str, rows: list[Row], sources: dict[str, Source]) -> list[Section]:
+    if not rows:
+        return []
+    panels = draw(rows, sources)
+    return [Section(title, f"{text} {len(panels)} of {len(rows):,} are shown. {_LINES}", tokens=panels)]
+
+
+def _account(inputs: Inputs) -> list[Section]:
+    text = f"{inputs.labelled:,} recording(s) were measured with labels, and {inputs.unlabelled:,} from audio alone."
+    sections = [Section("Inputs", text)]
+    for heading, items in inputs.problems.items():
+        if items:
+            lines = [[item[:_LONGEST_TEXT]] for item in items[:_MOST_LINES]]
+            sections.append(Section(heading, _limited(len(items), _MOST_LINES, "first").strip(), [], lines))
+    return sections
+
+
+def write_report(path: Path, title: str, contents: Contents) -> None:
+    rows, sources, inputs, comparison, trials = contents
+    trusted = [row for row in rows if row["status"] == "ok"]
+    sections = _groups(comparison) if comparison and comparison.groups else []
+    sections += [_trials(trials)] if trials else []
+    sections += [Section("For a methods section", inputs.methods), _status_table(rows)] if rows else []
+    if trusted:
+        sections.append(_distributions("VOT by phone", trusted, sound_of))
+        sections.append(_distributions("VOT by speaker", trusted, lambda row: row["speaker"]))
+    sections += _disagreements(rows)
+    sections += _gallery("The most doubtful stops", "Check these first.", most_doubtful(rows), sources)
+    far = "These are ok, but their VOT is far from the same speaker's for the same phone."
+    sections += _gallery("Outliers", far, outliers(rows), sources)
+    sections += _account(inputs)
+    speakers = len({row["speaker"] for row in rows})
+    lead = f"{len(rows):,} stops by {speakers:,} speaker(s), of which {len(trusted):,} are ok."
+    write_page(path, title, lead, sections)

@@ -1,0 +1,60 @@
+"""Replacing a folder's tables so that neither a kill nor a user's edit loses anything."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from stopnet.runtime.files import beside_open, checksum, replace_unless_open, write_csv
+from stopnet.runtime.progress import say
+from stopnet.study.store.folder import Study, keep_aside
+from stopnet.study.store.records import Index
+
+
+class Drafts:
+    """Files are drafted in the hidden folder. The index learns their checksums before they replace the visible ones."""
+
+    def __init__(self, study: Study, index: Index) -> None:
+        self.study = study
+        self.index = index
+        self.names: list[str] = []
+
+    def is_ours(self, path: Path, name: str) -> bool:
+        return path.exists() and checksum(path) in self.index.tables.get(name, [])
+
+    def draft(self, name: str) -> Path:
+        self.names.append(name)
+        return self.study.hidden / name
+
+    def draft_list(self, name: str, header: Sequence[str], rows: Sequence[Iterable[Any]]) -> None:
+        """A table that is there only while it has any rows."""
+        if rows:
+            write_csv(self.draft(name), header, rows)
+        elif self.is_ours(self.study.directory / name, name):
+            with contextlib.suppress(PermissionError):
+                (self.study.directory / name).unlink()
+
+    def publish(self) -> None:
+        """A file that stopnet did not write first gets another name."""
+        changed = {}
+        for name in self.names:
+            path = self.study.directory / name
+            new = checksum(self.study.hidden / name)
+            old = checksum(path) if path.exists() else None
+            is_ours = old in self.index.tables.get(name, [])
+            if self.is_ours(beside_open(path), name):
+                with contextlib.suppress(PermissionError):
+                    beside_open(path).unlink()
+            if old != new:
+                changed[name] = old is not None and not is_ours
+            if old != new or not is_ours:
+                self.index.tables[name] = [old, new] if old and is_ours else [new]
+        self.study.write_index(self.index)
+        for name, is_users in changed.items():
+            path = self.study.directory / name
+            with contextlib.suppress(PermissionError):
+                if is_users:
+                    say(f"{path} was edited, or this stopnet did not write it. It is kept as {keep_aside(path)}.")
+            replace_unless_open(self.study.hidden / name, path, keep=is_users and path.exists())
+        for name in self.names:
+            (self.study.hidden / name).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Merging every recording's result into a study's tables."""

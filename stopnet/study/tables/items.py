@@ -1,0 +1,135 @@
+"""The tables about a study's words: how each was pronounced, and which items each speaker lacks."""
+
+import contextlib
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from stopnet.alignment.lexicon import Word
+from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
+from stopnet.labels.transcripts import word_key
+from stopnet.labels.word_lists import Item, VocabularyNames
+from stopnet.measuring.columns import Row
+from stopnet.measuring.options import Options
+from stopnet.measuring.targets import is_target
+from stopnet.measuring.words import item_cells
+from stopnet.runtime.errors import StopnetError
+from stopnet.study.report.groups import NOT_SAID
+from stopnet.study.store.records import KnownRecording, Result
+
+PRONUNCIATION_COLUMNS = ["word", "phones", "source"]
+LACKING_COLUMNS = ["speaker", "item", "word", "reason"]
+
+
+def pronunciation_lines(words: Iterable[Word]) -> list[tuple[str, str, str]]:
+    """Under `PRONUNCIATION_COLUMNS`. An unknown word has a line without phones, which a user can fill."""
+    lines = {
+        (word_key(word.label), phones): (word.label, " ".join(phones), word.source)
+        for word in words
+        for phones in word.pronunciations or [()]
+    }
+    return list(lines.values())
+
+
+def _stops_of(item: Item, vocabulary: Vocabulary) -> Iterator[Row]:
+    """The cells that each stop of an item would have from its labels alone."""
+    for word in vocabulary.words_of(item):
+        labels = ["", *next(iter(word.pronunciations), ()), ""]
+        for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False):
+            phone = vocabulary.lexicon.phones[label]
+            if phone.kind == "stop":
+                yield item_cells(item, 0) | {
+                    "status": NOT_SAID,
+                    "word": word.label,
+                    "phone": label,
+                    "previous_phone": previous,
+                    "following_phone": following,
+                    "labelled_place": phone.place,
+                    "labelled_voicing": "voiced" if phone.voiced else "voiceless",
+                    "word_position": "initial" if not previous else "medial" if following else "final",
+                }
+
+
+@dataclass
+class _Readings:
+    """How often a speaker said each item, by its number. `known` is a recording of theirs, and `target` its option."""
+
+    known: KnownRecording
+    target: list[str]
+    sure: Counter[int] = field(default_factory=Counter)
+    doubtful: Counter[int] = field(default_factory=Counter)
+
+
+class WordTables:
+    """Gathers the words of every result."""
+
+    def __init__(self) -> None:
+        self._lines: dict[tuple[str, str], tuple[str, str, str]] = {}
+        self._vocabularies: dict[VocabularyNames, Vocabulary | None] = {}
+        self._readings: dict[tuple[Vocabulary, str], _Readings] = {}
+
+    def _note(self, lines: Iterable[Any]) -> None:
+        for word, phones, source in lines:
+            self._lines.setdefault((word_key(word), phones), (word, phones, source))
+
+    def _vocabulary_of(self, names: VocabularyNames) -> Vocabulary | None:
+        """None if they can no longer be read, which planning has said."""
+        if names not in self._vocabularies:
+            self._vocabularies[names] = None
+            with contextlib.suppress(StopnetError):
+                vocabulary = self._vocabularies[names] = load_vocabulary(names)
+                self._note([] if vocabulary.lexicon.is_empty else pronunciation_lines(vocabulary.listed_words))
+        return self._vocabularies[names]
+
+    def add(self, known: KnownRecording, result: Result) -> None:
+        options = Options(**result.options)
+        vocabulary = self._vocabulary_of(VocabularyNames.of(options))
+        self._note(result.pronunciations)
+        if vocabulary is None or vocabulary.word_list is None or vocabulary.checksum != result.vocabulary:
+            return
+        for speaker in result.speakers:
+            words = [word for word in result.words.get(speaker.owner, []) if "item" in word.cells]
+            readings = {(word.cells["item"], word.cells["repetition"]) for word in words}
+            doubtful = {(word.cells["item"], word.cells["repetition"]) for word in words if word.is_doubtful}
+            own = self._readings.setdefault((vocabulary, speaker.speaker), _Readings(known, options.target))
+            own.sure.update(vocabulary.items[number - 1].kind for number, _ in readings - doubtful)
+            own.doubtful.update(vocabulary.items[number - 1].kind for number, _ in doubtful)
+
+    @property
+    def pronunciations(self) -> list[tuple[str, str, str]]:
+        return list(self._lines.values())
+
+    @property
+    def sources(self) -> list[str]:
+        """Of the pronunciations."""
+        return list(dict.fromkeys(source for _, phones, source in self._lines.values() if phones))
+
+    def unsaid_stops(self) -> Iterator[tuple[Row, KnownRecording]]:
+        """A row for each target stop of a reading that was not found, with a recording of its speaker's.
+
+        An item is expected as often as the speaker usually read a line of the list.
+        """
+        for (vocabulary, speaker), readings in self._readings.items():
+            listed = Counter(item.kind for item in vocabulary.items)
+            said = readings.sure + readings.doubtful
+            usual = max(statistics.median_low([said[kind] // listed[kind] for kind in said] or [1]), 1)
+            for kind, count in listed.items():
+                rows = _stops_of(vocabulary.items[kind - 1], vocabulary)
+                targets = [row for row in rows if is_target(row, readings.target, vocabulary.lexicon.phones)]
+                for row in targets * (usual * count - said[kind]):
+                    yield row | {"speaker": speaker, "file": readings.known.file}, readings.known
+
+    def lacking(self) -> Iterator[list[Any]]:
+        """Under `LACKING_COLUMNS`. An item that the list has three times needs three readings."""
+        for (vocabulary, speaker), readings in self._readings.items():
+            needed = Counter[int]()
+            for item in vocabulary.items:
+                needed[item.kind] += 1
+                shortfall = needed[item.kind] - readings.sure[item.kind]
+                if shortfall > readings.doubtful[item.kind]:
+                    is_known = any(word.pronunciations for word in vocabulary.words_of(item))
+                    yield [speaker, item.number, item.text, "not found" if is_known else "no pronunciation"]
+                elif shortfall > 0:
+                    yield [speaker, item.number, item.text, "doubtful"]

@@ -1,0 +1,94 @@
+"""The user's own table about their speakers or files, whose columns join those of `stops.csv`."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from stopnet.corpus.discovery import is_audio
+from stopnet.measuring.columns import Row, is_column
+from stopnet.runtime.errors import require
+from stopnet.runtime.files import read_table
+
+KEYS = ("file", "speaker")  # a table with both is joined on the first
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """The table in the file `path`. `cells` has the text in its `columns`, for each value of its column `key`."""
+
+    path: str
+    key: str
+    columns: list[str]
+    cells: dict[str, list[str]]
+
+
+def read_metadata(path: Path) -> Metadata:
+    """A column that has the name of one of stopnet's gets the prefix `metadata_`."""
+    require(path.is_file(), f"{path}: no such file of metadata.")
+    lines = read_table(path, KEYS).lines
+    require(lines, f"{path}: needs a column called speaker or file. From a spreadsheet, save it as CSV.")
+    header = lines[0]
+    lowered = [name.lower() for name in header]
+    key = next(key for key in KEYS if key in lowered)
+    repeated = [name for name in header if name and lowered.count(name.lower()) > 1]
+    require(not repeated, f"{path}: has more than one column called {next(iter(repeated), '')!r}.")
+    positions = [index for index, name in enumerate(lowered) if name and name != key]
+    cells: dict[str, list[str]] = {}
+    for line in lines[1:]:
+        named = dict(enumerate(line))
+        name = named.get(lowered.index(key), "")
+        values = [named.get(index, "") for index in positions]
+        require(not any(line[len(header) :]), f"{path}: the row of {name!r} has more cells than the header.")
+        if name and line != header:
+            require(cells.setdefault(name, values) == values, f"{path}: has two different rows for {name!r}.")
+    columns = [f"metadata_{header[index]}" if is_column(lowered[index]) else header[index] for index in positions]
+    return Metadata(str(path.resolve()), key, columns, cells)
+
+
+def _loosely(name: str) -> str:
+    """Without the letter case, and without the leading zeros that a spreadsheet drops from a number."""
+    name = unicodedata.normalize("NFC", name).casefold()
+    return (name.lstrip("0") or "0") if name.isdecimal() else name
+
+
+def _file_names(file: str) -> list[str]:
+    """The endings of a path, longest first, each with and without the audio's suffix."""
+    parts = PurePosixPath(file.replace("\\", "/")).parts
+    endings = [PurePosixPath(*parts[first:]) for first in range(len(parts))]
+    return [str(name) for ending in endings for name in (ending, ending.with_suffix(""))]
+
+
+class Join:
+    """Looks rows up in `metadata`, and gathers the speakers or files that it is `lacking`.
+
+    Its `columns` get a prefix where their names are `taken`, as by a word list's.
+    """
+
+    def __init__(self, metadata: Metadata, taken: Collection[str] = ()) -> None:
+        self.metadata = metadata
+        self.columns = [f"metadata_{name}" if name in taken else name for name in metadata.columns]
+        self.lacking: list[str] = []
+        self._found: dict[str, Row] = {}
+        self._by_loose_name = defaultdict(list)
+        for name in metadata.cells:
+            plain = str(PurePosixPath(name.replace("\\", "/"))) if is_audio(Path(name)) or "\\" in name else name
+            self._by_loose_name[_loosely(plain)].append(name)
+
+    def _match(self, names: Iterable[str]) -> list[str] | None:
+        for name in names:
+            alike = [name] if name in self.metadata.cells else self._by_loose_name.get(_loosely(name), [])
+            if len(alike) == 1:
+                return self.metadata.cells[alike[0]]
+        return None
+
+    def cells(self, row: Row, audio: str = "") -> Row:
+        """The metadata's cells for a row of `stops.csv`. `audio` is the whole path of its file, if that is known."""
+        name = row[self.metadata.key]
+        if name not in self._found:
+            values = self._match([name] if self.metadata.key == "speaker" else [name, *_file_names(audio or name)])
+            if values is None:
+                self.lacking.append(name)
+            self._found[name] = dict(zip(self.columns, values or [""] * len(self.columns), strict=True))
+        return self._found[name]

@@ -1,0 +1,46 @@
+"""The study at a glance: each speaker's counts and typical values for each phone."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from stopnet.measuring.columns import STATUSES, Row, column_digits
+from stopnet.runtime.grouping import grouped
+
+MEASURES = (
+    *("vot_ms", "release_ms", "closure_ms", "closure_voicing", "vowel_ms", "f0_hz", "speech_rate"),
+    *("burst_cog_hz", "burst_sd_hz", "burst_skewness", "burst_kurtosis"),
+)
+HEADER = [
+    *("speaker", "phone", "place", "count"),
+    *(status.replace(" ", "_") for status in STATUSES),
+    *(f"{measure}_{statistic}" for measure in MEASURES for statistic in ("median", "iqr")),
+]
+
+
+def trusted_values(rows: Iterable[Row], measure: str) -> list[float]:
+    return [row[measure] for row in rows if row["status"] == "ok" and row[measure] is not None]
+
+
+def median_and_spread(values: list[float]) -> tuple[float | None, float | None]:
+    """The spread is the interquartile range, which one value does not have."""
+    if len(values) < 2:
+        return next(iter(values), None), None
+    lower, median, upper = statistics.quantiles(values, method="inclusive")
+    return median, upper - lower
+
+
+def summarise(rows: Iterable[Row]) -> list[list[Any]]:
+    """A line under `HEADER` for each speaker and phone. Stops without a label are grouped by their place."""
+    groups = grouped(rows, lambda row: (row["speaker"], row["phone"], "" if row["phone"] else row["place"] or ""))
+    lines = []
+    for names in sorted(groups):
+        members = groups[names]
+        counts = Counter(row["status"] for row in members)
+        line = [*names, len(members), *(counts[status] for status in STATUSES)]
+        for measure in MEASURES:
+            digits = (column_digits(measure) or 0) + 1
+            line += [value and round(value, digits) for value in median_and_spread(trusted_values(members, measure))]
+        lines.append(line)
+    return lines
