@@ -29,27 +29,29 @@ _MOST_COMPARED = 4000  # frames, spread over a recording, by which its channels 
 
 
 class Signal(Protocol):
-    """Anything from which spans of mono audio at 16 kHz can be read."""
+    """A source from which spans of mono audio at 16 kHz can be read."""
 
     def centred(self, start: int, end: int) -> Tensor:
-        """Samples `[start, end)` less their recording's DC offset, and zeros where there is no recording."""
+        """Return samples `[start, end)` less the recording's DC offset, with zeros where there is no recording."""
 
 
 class Audio:
     """A recording decoded once, for exact random access to one channel or to the mix of its microphones.
 
     Attributes:
-        length: In samples at 16 kHz.
-        rate: The recording's own, in Hz.
+        length: The number of samples at 16 kHz.
+        rate: The recording's original sample rate, in Hz.
         lost: The start and the end of each stretch whose audio is missing, or is not to be trusted.
-        dropouts: Those of each stretch in which a recorder wrote zeros.
-        microphones: The channels that are no glottograph's, counted from 1.
-        clock: What its labels are held against.
+        dropouts: The start and the end of each stretch in which a recorder wrote zeros.
+        microphones: The channels that do not come from a glottograph, counted from 1.
+        clock: The timeline against which its labels are checked.
         fits_praat: Whether Praat opens its file with the same times.
         keeps_time: Whether its file's timestamps agree with its samples.
-        weights: Of each channel in what is read.
+        weights: The weight of each channel in the mono signal that is read.
 
     Example:
+        >>> import numpy as np
+        >>> from stopnet.audio.audio import Audio
         >>> audio = Audio.from_array("tone", np.sin(np.arange(44100) / 9), 44100)
         >>> audio.channel(1).centred(0, 16000).shape
         torch.Size([16000])
@@ -86,7 +88,7 @@ class Audio:
         return [number for number in everything if number - 1 not in others] or list(everything)
 
     def _mix_weights(self) -> np.ndarray:
-        """Equal for every microphone. One that would cancel the loudest is turned over."""
+        """Return an equal weight for every microphone, negated for one that would cancel the loudest."""
         used = np.array([number in self.microphones for number in range(1, self.channels + 1)])
         covariance = self._samples.covariance
         opposed = covariance[(covariance.diagonal() * used).argmax()] < 0
@@ -107,7 +109,7 @@ class Audio:
 
     @classmethod
     def from_array(cls, name: str, samples: np.ndarray | Tensor, rate: int) -> "Audio":
-        """`samples` is `(samples,)`, or has channels on its shorter axis. Integers span their type's range."""
+        """Read an array `(samples,)`, or one with channels on its shorter axis. Integers span their type's range."""
         require(rate in RATES, f"{name}: sample_rate={rate} is not a whole number from 4 to 768 kHz.")
         if isinstance(samples, Tensor):
             samples = samples.detach().cpu()
@@ -123,7 +125,7 @@ class Audio:
         return cls(name, Samples(name, resample_array(columns, int(rate))), int(rate))
 
     def channel(self, number: int | None) -> "Audio":
-        """The same recording as heard on one channel, counted from 1. None changes nothing."""
+        """Return the recording as heard on one channel, counted from 1. With None, return it unchanged."""
         if number is None:
             return self
         require(1 <= number <= self.channels, f"{self.name}: has {self.channels} channel(s), so no channel {number}.")
@@ -134,12 +136,12 @@ class Audio:
 
     @property
     def untrusted(self) -> list[tuple[int, int]]:
-        """The stretches that are `lost` or `dropouts`, and the second after the end of a file that is cut short."""
+        """Return the `lost` stretches, the `dropouts`, and the second after the end of a file that is cut short."""
         return [*self.lost, *self.dropouts, *([(self.length, self.length + SAMPLE_RATE)] if self.damage.is_cut else [])]
 
     @property
     def notices(self) -> list[str]:
-        """What the user should know about this audio, apart from its rate."""
+        """Return what the user should know about this audio, apart from its rate."""
         missing = self.lost or self.dropouts
         notices = [f"{self.name}: {self.damage.describe(missing)}"] if missing else []
         duration = f"{self.length / SAMPLE_RATE:.2f} s"
@@ -156,7 +158,7 @@ class Audio:
         return notices
 
     def read(self, start: int, end: int, offset: float = 0.0) -> Tensor:
-        """Samples `[start, end)` less `offset`, and zeros beyond either end of the recording."""
+        """Return samples `[start, end)` less `offset`, with zeros beyond either end of the recording."""
         samples = np.zeros(end - start, np.float32)
         first = max(start, 0)
         last = min(end, self.length)
@@ -167,11 +169,11 @@ class Audio:
         return torch.from_numpy(samples)
 
     def centred(self, start: int, end: int) -> Tensor:
-        """As `read`, less the recording's DC offset."""
+        """Return the same samples as `read`, less the recording's DC offset."""
         return self.read(start, end, float(self._samples.means @ self.weights))
 
     def frame_powers(self, frame: int) -> np.ndarray:
-        """The mean square of each `frame` samples. The last frame is completed with zeros."""
+        """Return the mean square of each run of `frame` samples. The last frame is padded with zeros."""
         end = -(-self.length // frame) * frame
         step = 1000 * frame
         blocks = (self.centred(start, min(start + step, end)).numpy() for start in range(0, end, step))
@@ -185,7 +187,7 @@ def band_notice(name: Path | str, rate: int) -> str | None:
 
 
 def probe(path: Path) -> tuple[Clock, int]:
-    """A recording's clock and its own rate. It is decoded only if its header cannot tell them."""
+    """Return a recording's clock and original rate. The file is decoded only if its header cannot give them."""
     with open_track(path) as source:
         source.check_length()
         seconds = source.stated_seconds
@@ -196,6 +198,6 @@ def probe(path: Path) -> tuple[Clock, int]:
 
 
 def read_audio(path: Path, channel: int | None = None) -> Tensor:
-    """A whole recording, `(samples,)` float32 at 16 kHz."""
+    """Return a whole recording as `(samples,)` float32 at 16 kHz."""
     audio = Audio.open(path, channel)
     return audio.read(0, audio.length)

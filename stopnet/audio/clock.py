@@ -1,4 +1,4 @@
-"""The times of a recording, against which its labels are held."""
+"""The timeline of a recording, against which its labels are checked."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ from stopnet.audio.units import SAMPLE_RATE
 
 @dataclass(frozen=True)
 class Clock:
-    """What labels are held against.
+    """The timeline of a recording: its length, and the times that Praat would give it.
 
     Args:
-        length: The recording's samples at 16 kHz.
-        is_cut: Whether the file ends before the recording did, so that labels may go on.
-        praat: Praat's times, where they differ.
+        length: The number of samples at 16 kHz.
+        is_cut: Whether the file ends before the recording did, so that labels may run past its end.
+        praat: Praat's times, where they differ from stopnet's.
     """
 
     length: int

@@ -1,6 +1,6 @@
-"""What only an audio file's own bytes can tell: whether it was cut short, or its header was never finished.
+"""Checks of an audio file's raw bytes, for whether it was cut short or its header was never finished.
 
-FFmpeg decodes what it finds in either, and reports no error.
+In both cases FFmpeg decodes what it finds, and reports no error.
 """
 
 import os
@@ -26,12 +26,12 @@ def bytes_at(file: BinaryIO, start: int, count: int) -> bytes:
 
 
 def ogg_page_number(file: BinaryIO, position: int) -> int:
-    """The sequence number of the page that starts at the byte `position`."""
+    """Return the sequence number of the Ogg page that starts at the byte `position`."""
     return int.from_bytes(bytes_at(file, position + 18, 4), "little")
 
 
 def _ogg_page_is_cut(file: BinaryIO) -> bool:
-    """Voice notes lack the end-of-stream flag, so only an unfinished page shows a cut."""
+    """Say whether the last page is unfinished. Nothing else shows a cut, as voice notes lack the end-of-stream flag."""
     tail = bytes_at(file, file_size(file) - _LONGEST_OGG_PAGE, _LONGEST_OGG_PAGE)
     _, found, page = tail.rpartition(b"OggS\0")
     if not found or len(page) < 22:
@@ -41,7 +41,7 @@ def _ogg_page_is_cut(file: BinaryIO) -> bool:
 
 
 def is_cut(file: BinaryIO, format_name: str, first_byte: int, ends_mid_packet: bool) -> bool:
-    """Whether a file is cut short, in the formats where FFmpeg's duration hides it. Audio starts at `first_byte`."""
+    """Say whether a file is cut short, in formats where FFmpeg's duration hides it. Audio starts at `first_byte`."""
     if format_name == "wav" and bytes_at(file, 0, 4) == b"RIFF":
         declared = int.from_bytes(bytes_at(file, first_byte - 4, 4), "little")
         return file_size(file) - first_byte + 1 < declared < _UNKNOWN_SIZE
@@ -54,13 +54,13 @@ def is_cut(file: BinaryIO, format_name: str, first_byte: int, ends_mid_packet: b
 
 
 class Xing(NamedTuple):
-    """An MP3's header, which stands in a frame of its own, with the number of `frames` if it states one."""
+    """An MP3's Xing header, which fills a separate frame. `frames` is the number of frames, if it states one."""
 
     frames: int | None
 
 
 def xing_header(file: BinaryIO, first_byte: int) -> Xing | None:
-    """The header before an MP3's first frame of audio, if there is one. FFmpeg passes on only the duration."""
+    """Return the header before an MP3's first frame of audio, if there is one. FFmpeg passes on only the duration."""
     before = bytes_at(file, first_byte - _LONGEST_MP3_FRAME, min(first_byte, _LONGEST_MP3_FRAME))
     frame = re.search(rb"\xff[\xe0-\xff].{11,36}?(?=Xing|Info|VBRI)", before, re.DOTALL)
     if frame is None:
@@ -71,13 +71,13 @@ def xing_header(file: BinaryIO, first_byte: int) -> Xing | None:
 
 
 def empty_header_end(file: BinaryIO) -> int:
-    """Where the audio would start, in a WAV or an AIFF whose header says that it has none."""
+    """Return the byte at which audio would start, in a WAV or an AIFF whose header says that it has none."""
     chunk = re.search(rb"data.{4}|SSND.{12}", bytes_at(file, 0, _LONGEST_HEADER), re.DOTALL)
     return chunk.end() if chunk else file_size(file)
 
 
 def holds_audio_from(file: BinaryIO, format_name: str, position: int) -> bool:
-    """Whether audio goes on at the byte where the header says that it ends. Tags, chunks and padding are not audio."""
+    """Say whether audio goes on at `position`, where the header ends it. Tags, chunks and padding are not audio."""
     following = bytes_at(file, position, 1 << 20).lstrip(b"\0")
     if not following or following.startswith((b"ID3", b"TAG", b"APETAGEX")):
         return False
@@ -87,7 +87,7 @@ def holds_audio_from(file: BinaryIO, format_name: str, position: int) -> bool:
 
 
 def check_index(path: Path, file: BinaryIO) -> None:
-    """Give the cause for an MP4 that does not open: its index is written last, so a cut file has none."""
+    """Refuse an MP4 that has no index, which is why it does not open. The index is written last, so a cut loses it."""
     if bytes_at(file, 4, 4) != b"ftyp":
         return
     size = file_size(file)

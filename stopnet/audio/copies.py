@@ -14,7 +14,7 @@ _HEADER_BYTES = 256
 
 
 def is_copy(path: Path) -> bool:
-    """Whether `write_copy` wrote this file. Any other is the user's."""
+    """Say whether `write_copy` wrote this file. Any other file belongs to the user."""
     try:
         with path.open("rb") as file:
             return _COMMENT.encode() in file.read(_HEADER_BYTES)
@@ -23,7 +23,7 @@ def is_copy(path: Path) -> bool:
 
 
 def write_copy(path: Path, audio: Audio) -> None:
-    """The audio as stopnet hears it: mono at 16 kHz, in 16 bits."""
+    """Write the audio to a WAV as stopnet hears it: mono at 16 kHz, in 16 bits."""
     with atomic(path) as scratch, scratch.open("wb") as file, av.open(file, "w", "wav") as container:
         container.metadata["comment"] = _COMMENT
         stream = container.add_stream("pcm_s16le", SAMPLE_RATE, layout="mono")

@@ -33,7 +33,7 @@ _AMR_PAUSE_BYTES = 7  # a packet this small stands for 20 ms without speech
 
 
 class Decoder:
-    """Reads a track once. After its `blocks`, it can tell the track's `damage` and its `praat_clock`."""
+    """A single-use reader of a track. Once its `blocks` are read, it can give the `damage` and the `praat_clock`."""
 
     def __init__(self, track: Track) -> None:
         self.track = track
@@ -46,12 +46,12 @@ class Decoder:
         self._frame_sizes = array("l")
 
     def _remaining_delay(self, packet: av.Packet, frame: av.AudioFrame) -> float:
-        """Seconds by which the first decoded `frame`, from `packet`, would make the audio late. Negative is early.
+        """Return the seconds by which the first `frame`, from `packet`, would make the audio late. Negative is early.
 
         Most files state their encoder's delay, and FFmpeg removes it. These are the known cases in which it does not.
         """
         name = self.codec.name
-        if name == "opus" and self.track.skipped is not None:  # the container's figure replaces the codec's own
+        if name == "opus" and self.track.skipped is not None:  # the container's figure replaces the codec's
             return (self.track.pre_skip - self.track.skipped) / frame.sample_rate
         if name.startswith("mp3") and self.track.skipped == _LAME_DELAY:  # FFmpeg 9 may leave the decoder's share out
             return _MP3_DECODER_DELAY / frame.sample_rate
@@ -71,11 +71,11 @@ class Decoder:
 
     def _counted(self, frame: av.AudioFrame) -> av.AudioFrame:
         self._decoded += frame.samples / frame.sample_rate
-        frame.pts = None  # or the resampler would follow the stamps
+        frame.pts = None  # otherwise the resampler would follow the stamps
         return frame
 
     def _frames(self) -> Iterator[av.AudioFrame]:
-        """Every frame that can be decoded, in order."""
+        """Yield every frame that can be decoded, in order."""
         is_stamped = self.track.format not in _UNSTAMPED
         time_base = float(self.track.stream.time_base or 0)
         next_byte = None
@@ -104,7 +104,7 @@ class Decoder:
         require(self._decoded, f"{self.track.path}: holds no audio.")
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """All that can be decoded, as float32 blocks `(samples, channels)` at 16 kHz."""
+        """Yield all the audio that can be decoded, as float32 blocks `(samples, channels)` at 16 kHz."""
         blocks = resample(self._frames())
         for first in itertools.islice(blocks, 1):
             delay = round(self._delay * SAMPLE_RATE)
@@ -112,7 +112,7 @@ class Decoder:
         yield from blocks
 
     def keeps_time(self) -> bool:
-        """Whether the stamps lead the audio by as much at the end as at the start. In a live recording they drift."""
+        """Say whether the stamps lead the audio as much at the end as at the start. A live recording's stamps drift."""
         leads = np.subtract(self._stamps.time, self._stamps.decoded)
         if not len(leads):
             return True
@@ -121,7 +121,7 @@ class Decoder:
         return abs(at_start - at_end) < _DRIFT
 
     def _stamped_from_here(self, seconds: float) -> tuple[list[av.AudioFrame], float | None]:
-        """The next `seconds` of frames, and the time at which they start, as most of their stamps have it."""
+        """Return the next `seconds` of frames, and the time at which they start by the median of their stamps."""
         time_base = float(self.track.stream.time_base or 0)
         frames: list[av.AudioFrame] = []
         starts = []
@@ -138,14 +138,14 @@ class Decoder:
 
     @functools.cached_property
     def _first_stamp(self) -> float:
-        """The stamp of the audio's first sample."""
+        """Return the timestamp of the audio's first sample, in seconds."""
         _, start = self._stamped_from_here(_PRE_ROLL)
         return (start or 0.0) + self._delay
 
     def span(self, start: int, end: int) -> np.ndarray | None:
-        """The seconds from `start` to `end` at the codec's own rate, `(samples, channels)`, or None if a seek fails.
+        """Return the audio from `start` to `end` seconds, `(samples, channels)` at the codec's rate.
 
-        This takes the place of `blocks`, in a file that `keeps_time`.
+        Call this instead of `blocks`, on a file that `keeps_time`. It returns None if the seek fails.
         """
         stream = self.track.stream
         target = self._first_stamp + max(start - _PRE_ROLL, 0)
@@ -160,7 +160,7 @@ class Decoder:
         return np.concatenate(parts)[first : first + (end - start) * rate]
 
     def _shortfall(self, gaps: list[Gap]) -> float:
-        """The seconds by which the audio and its `gaps` fall short of the stated duration. Without one, 0."""
+        """Return the seconds by which the audio and its `gaps` fall short of the stated duration, or 0 without one."""
         track = self.track
         counts_from_zero = track.format == "matroska" and self._stamps.time
         start = max(self._stamps.time[0], 0) if counts_from_zero else 0
@@ -175,7 +175,7 @@ class Decoder:
         return gaps_in_junk(self._junk, np.asarray(self._frame_sizes), frame, missing if is_usable else None)
 
     def _gaps_in_ogg(self) -> list[Gap]:
-        """A loss before the last page shows only in the file's duration, which counts an Opus's delay."""
+        """Find an Ogg's gaps. A loss before the last page shows only in the duration, which counts Opus's delay."""
         gaps = gaps_in_stamps(self._stamps)
         shortfall = self._shortfall(gaps) - self.track.pre_skip / self.codec.sample_rate
         if shortfall > _SLACK and self._stamps.time and not self.track.is_cut:
@@ -198,7 +198,7 @@ class Decoder:
         )
 
     def praat_clock(self, gaps: tuple[Gap, ...]) -> praat.PraatClock | None:
-        """Praat's times, if the file is an MP3."""
+        """Return Praat's times if the file is an MP3, and otherwise None."""
         if self.track.format != "mp3":
             return None
         removed = (self.track.skipped or 0) + round(self._delay * self.codec.sample_rate)

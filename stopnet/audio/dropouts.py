@@ -6,13 +6,13 @@ from stopnet.audio.samples import Samples
 from stopnet.audio.units import MS, SAMPLE_RATE
 
 _LENGTHS = range(5 * MS, 140 * MS)
-_EDGE = 4 * MS  # on each side, over which the sound's level is taken
-_LOUD = 0.05  # of the recording's RMS, which the sound reaches on one side at least
-_MOST_OFTEN = SAMPLE_RATE  # the least mean spacing of stretches of zeros. Where there are more, they are the pauses
+_EDGE = 4 * MS  # the span on each side of the zeros over which the sound's level is taken
+_LOUD = 0.05  # the share of the recording's RMS that the sound must exceed on at least one side
+_MOST_OFTEN = SAMPLE_RATE  # the least mean spacing of dropouts. Zeros that come more often are pauses
 
 
 def find_dropouts(samples: Samples) -> list[tuple[int, int]]:
-    """The short stretches of digital silence that break into sound, unless a noise gate makes them all the time."""
+    """Return the short stretches of digital silence that interrupt sound, unless a noise gate makes them throughout."""
     inside = [(start, end) for start, end in samples.zeros if start >= _EDGE and end <= samples.length - _EDGE]
     silences = [(start, end) for start, end in inside if end - start >= _LENGTHS.start]
     if len(silences) > max(samples.length // _MOST_OFTEN, 1):

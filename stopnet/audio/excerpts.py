@@ -20,10 +20,10 @@ _LONG = 120 * SAMPLE_RATE
 
 @dataclass(frozen=True)
 class AudioFacts:
-    """What one whole reading of a file has shown.
+    """The facts that are known about a file once all of it has been decoded.
 
     Args:
-        length: In samples.
+        length: The number of samples at 16 kHz.
         mix: The weight of each channel in the mix.
         keeps_time: Whether its timestamps agree with its samples, so that a seek finds the right sound.
     """
@@ -38,9 +38,9 @@ class AudioFacts:
 
 
 class Excerpts(contextlib.ExitStack):
-    """Reads excerpts of one file while it is open, as a context. `whole` is its audio, if that is decoded already.
+    """A context manager that reads excerpts of one file. `whole` is the file's audio, if that is already decoded.
 
-    A long file is always read by seeking, so that an excerpt is the same with `whole` and without.
+    A long file is always read by seeking, so that an excerpt is the same whether or not `whole` is given.
     """
 
     def __init__(self, path: Path, facts: AudioFacts, whole: Audio | None = None) -> None:
@@ -58,7 +58,7 @@ class Excerpts(contextlib.ExitStack):
         return self.whole
 
     def _sought(self, start: int, end: int) -> np.ndarray | None:
-        """`(samples, channels)` at the file's own rate, between two seconds, if a seek finds them."""
+        """Return `(samples, channels)` at the file's rate from `start` to `end` seconds, or None if seeking fails."""
         with contextlib.suppress(av.FFmpegError):
             return self._decoder.span(start, end) if self.facts.keeps_time else None
         return None
@@ -71,14 +71,14 @@ class Excerpts(contextlib.ExitStack):
         return self.everything().channel(channel).read(start * SAMPLE_RATE, until).numpy()
 
     def at_own_rate(self, start: int, end: int, channel: int | None) -> tuple[np.ndarray, int]:
-        """Mono samples between two seconds, and their rate. That is 16 kHz in a file where a seek cannot find them."""
+        """Return mono samples from `start` to `end` seconds, and their rate: the file's, or 16 kHz if seeking fails."""
         channels = self._sought(start, end)
         if channels is None:
             return self._from_whole(start, end, channel), SAMPLE_RATE
         return self._mono(channels, channel), self._decoder.codec.sample_rate
 
     def around(self, first: int, last: int, channel: int | None) -> tuple[Audio, int]:
-        """Mono audio that holds the samples from `first` to `last`, and the sample at which it starts."""
+        """Return mono audio that holds the samples from `first` to `last`, and the sample at which it starts."""
         final_second = (self.facts.length - 1) // SAMPLE_RATE
         start = min(max(first // SAMPLE_RATE - REACH, 0), final_second)
         end = max(min(last // SAMPLE_RATE + REACH, final_second), start) + 1

@@ -1,7 +1,7 @@
 """Finding where a file has lost audio, and how much, so that what follows keeps its times.
 
 Most formats stamp each packet with its time, and a loss is a jump in those stamps. MP3 and raw AAC have no stamps.
-There a loss shows as bytes that are no frame, and its length has to be worked out from their number.
+There a loss shows as bytes that belong to no frame, and its length has to be worked out from their number.
 """
 
 from array import array
@@ -16,13 +16,13 @@ from stopnet.audio.units import SAMPLE_RATE
 
 _LISTED = 3  # places in a notice
 _NEIGHBOURS = 8  # frames on each side for which a jump must last. The stamps of a live recording waver.
-_SMALLEST_JUMP = 0.75  # of a frame
+_SMALLEST_JUMP = 0.75  # as a share of a frame
 _SIZE_SLACK = 1.5  # bytes by which a run of frames of a constant bit rate may differ from its mean size
 
 
 @dataclass(frozen=True)
 class Gap:
-    """`seconds` of audio that are missing after `at` seconds of decoded audio.
+    """A loss of `seconds` of audio, which comes after `at` seconds of decoded audio.
 
     Args:
         leeway: How many seconds before `at` the loss may really lie.
@@ -37,7 +37,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Damage:
-    """What is wrong with a file: lost audio, an end that came too soon, or audio past the end that it states."""
+    """The faults of a file: lost audio, an end that came too soon, or audio past the end that it states."""
 
     gaps: tuple[Gap, ...] = ()
     is_cut: bool = False
@@ -47,7 +47,7 @@ class Damage:
         return bool(self.gaps) or self.is_cut or self.has_stale_header
 
     def _filled(self) -> Iterator[tuple[Gap, int, int]]:
-        """Each gap, with its start and its end in samples once all have been filled."""
+        """Yield each gap, with its start and its end in samples once all the gaps have been filled."""
         missing = 0.0
         for gap in self.gaps:
             start = round(gap.at * SAMPLE_RATE) + round(missing * SAMPLE_RATE)
@@ -55,14 +55,14 @@ class Damage:
             yield gap, start, round(gap.at * SAMPLE_RATE) + round(missing * SAMPLE_RATE)
 
     def silences(self) -> list[tuple[int, int]]:
-        """The spans of samples that stand in for lost audio."""
+        """Return the spans of samples that stand in for lost audio."""
         return [(start, end) for _, start, end in self._filled() if start < end]
 
     def doubtful_spans(self) -> list[tuple[int, int]]:
         return [(start - round(gap.leeway * SAMPLE_RATE), end) for gap, start, end in self._filled()]
 
     def describe(self, lost: Sequence[tuple[int, int]]) -> str:
-        """For the user, given the spans of samples that are `lost`."""
+        """Describe the damage for the user, given the spans of samples that are `lost`."""
         places = [_describe_span(start, end) for start, end in lost[:_LISTED]]
         more = f" and {len(lost) - _LISTED:,} more places" if len(lost) > _LISTED else ""
         later = "Later sounds keep their times."
@@ -78,7 +78,7 @@ def _describe_span(start: int, end: int) -> str:
 
 @dataclass
 class Stamps:
-    """For each decoded frame: the seconds `decoded` before it, the `time` of its stamp, and its packet's `position`."""
+    """A log of each frame: the seconds `decoded` before it, its stamp's `time`, and its packet's `position`."""
 
     decoded: array = field(default_factory=lambda: array("d"))
     time: array = field(default_factory=lambda: array("d"))
@@ -91,14 +91,14 @@ class Stamps:
 
 
 class Junk(NamedTuple):
-    """Bytes between two frames that gave no audio.
+    """A run of bytes between two frames that gave no audio.
 
     Args:
-        at: The seconds of audio before them.
-        frames_before: The frames before them.
-        start: Their first byte.
+        at: The seconds of audio before the run.
+        frames_before: The number of frames before the run.
+        start: The first byte of the run.
         end: The first byte of the next frame.
-        has_frame: Whether some of them begin as a frame does.
+        has_frame: Whether part of the run begins as a frame does.
     """
 
     at: float
@@ -109,7 +109,7 @@ class Junk(NamedTuple):
 
 
 def gaps_in_stamps(stamps: Stamps) -> list[Gap]:
-    """A gap wherever the stamps move ahead of the decoded audio, and stay ahead."""
+    """Return a gap wherever the stamps move ahead of the decoded audio, and stay ahead."""
     decoded = np.asarray(stamps.decoded)
     lead = np.asarray(stamps.time) - decoded
     if len(lead) < 2:
@@ -127,9 +127,10 @@ def gaps_in_stamps(stamps: Stamps) -> list[Gap]:
 
 
 def on_its_ogg_page(gap: Gap, stamps: Stamps, page_number: Callable[[int], int]) -> Gap:
-    """Ogg stamps only whole pages, so a jump shows late. `page_number` takes a page's first byte.
+    """Return the gap at its true place. Ogg stamps only whole pages, so a jump in the stamps shows late.
 
     If pages are missing before the one that shows the jump, they are the gap. Otherwise it lies somewhere in that page.
+    `page_number` takes a page's first byte.
     """
     starts = np.append(stamps.decoded, gap.at)
     positions = np.asarray(stamps.position)
@@ -141,11 +142,11 @@ def on_its_ogg_page(gap: Gap, stamps: Stamps, page_number: Callable[[int], int])
 
 
 def gaps_in_junk(junk: Sequence[Junk], frame_sizes: np.ndarray, frame: float, missing: int | None) -> list[Gap]:
-    """A gap for each run of `junk`. Bytes that only stray between two frames give one of no length.
+    """Return a gap for each run of `junk`. Stray bytes between two frames give a gap of no length.
 
     Args:
-        frame_sizes: In bytes, of every frame that was decoded.
-        frame: The seconds in each.
+        frame_sizes: The size in bytes of every frame that was decoded.
+        frame: The duration of one frame, in seconds.
         missing: How many frames the file lacks of the number that it states, if it states one.
     """
     sizes = np.array([each.end - each.start for each in junk])

@@ -21,7 +21,7 @@ _FEWEST_FRAMES = 4
 
 
 def _band_levels(frames: np.ndarray) -> np.ndarray:
-    """`(channels, frames, samples)` to `(channels, frames, bands)` in dB."""
+    """Return the level in dB of each band, `(channels, frames, bands)`, given `(channels, frames, samples)`."""
     centred = frames - frames.mean(2, keepdims=True)
     power = np.abs(np.fft.rfft(centred * np.hanning(FRAME))) ** 2
     first_bins = np.searchsorted(np.fft.rfftfreq(FRAME, 1 / SAMPLE_RATE), _BAND_EDGES)
@@ -29,13 +29,13 @@ def _band_levels(frames: np.ndarray) -> np.ndarray:
 
 
 def _change_of_shape(levels: np.ndarray) -> float:
-    """How far, in dB, the bands `(frames, bands)` stray from their usual share of a frame."""
+    """Return how far, in dB, the band `levels` `(frames, bands)` stray from their usual share of a frame."""
     shapes = (levels - levels.max(1, keepdims=True)).clip(min=-_SHAPE_RANGE)
     return float(np.abs(shapes - np.median(shapes, axis=0)).mean())
 
 
 def find_glottographs(frames: np.ndarray) -> list[int]:
-    """The indices of the channels that are no microphone's, given some `(channels, frames, FRAME)` of a recording."""
+    """Return the indices of the glottograph channels, given `frames` `(channels, frames, FRAME)` of a recording."""
     levels = _band_levels(frames)
     voicing = levels[:, :, 0] - np.percentile(levels[:, :, 0], 98, axis=1, keepdims=True)
     floored = voicing.clip(min=-_VOICE_RANGE)

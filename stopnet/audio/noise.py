@@ -31,13 +31,13 @@ class NoisyAudio:
 
 @dataclass(frozen=True)
 class Noise:
-    """`snr` is in dB, against the mean power of the whole recording."""
+    """White noise at a signal-to-noise ratio of `snr` dB, against the mean power of the whole recording."""
 
     snr: float
     seed: int = 0
 
     def over(self, audio: Audio) -> NoisyAudio:
-        """Reading a span twice gives the same noise."""
+        """Return the audio with noise added. Reading a span twice gives the same noise."""
         spans = [(start, min(start + _PERIOD, audio.length)) for start in range(0, audio.length, _PERIOD)]
         power = sum(float(audio.centred(*span).square().sum()) for span in spans) / audio.length
         generator = torch.Generator().manual_seed(self.seed + audio.length)

@@ -8,7 +8,7 @@ from stopnet.audio.containers import bytes_at, xing_header
 from stopnet.audio.gaps import Gap, Junk
 from stopnet.audio.track import Track
 
-# By a file's first four bytes, the codecs that Praat 6.3 opens with the same times as stopnet.
+# These are the codecs that Praat 6.3 opens with the same times as stopnet, keyed by a file's first four bytes.
 _OPENED = {
     b"RIFF": "pcm_u8 pcm_s16le pcm_s24le pcm_s32le pcm_f32le pcm_f64le pcm_mulaw pcm_alaw",
     b"FORM": "pcm_s8 pcm_s16be pcm_s24be pcm_s32be",
@@ -18,12 +18,12 @@ _OPENED = {
     b"OggS": "vorbis opus",
 }
 _SAME_DURATION = 0.02  # seconds
-_SKIPPED = 625  # samples at the start of every MP3, whatever its header says
-_FIRST_FRAMES = 16  # among which a cut MP3 has one that needs nothing from before the cut
+_SKIPPED = 625  # samples that Praat skips at the start of every MP3, whatever its header says
+_FIRST_FRAMES = 16  # within this many frames, a cut MP3 has one that needs nothing from before the cut
 
 
 def opens_alike(track: Track, duration: float) -> bool:
-    """Whether Praat opens this file, and gives its sounds the times that stopnet does. It trusts a stated length."""
+    """Say whether Praat opens this file with the same times as stopnet. Praat trusts the length that a file states."""
     kind = bytes_at(track.file, 0, 4)
     stated = (track.stated_seconds or 0) - track.pre_skip / track.codec.sample_rate
     is_unsized = kind == b"RIFF" and bytes_at(track.file, track.first_byte - 4, 4) in (bytes(4), b"\xff" * 4)
@@ -36,10 +36,10 @@ class PraatClock:
     """Praat's times for an MP3, in seconds.
 
     Args:
-        lateness: By how much it puts a sound later than stopnet does, before any gap.
-        durations: Those that it may give the file. It drops the last frame unless other bytes follow.
-        gaps: Audio that is lost or that Praat drops, which it closes up.
-        leeway: By how much it may be later still. After a cut, it takes a Xing header for a frame's missing data, and
+        lateness: How much later Praat puts a sound than stopnet does, before any gap.
+        durations: The durations that Praat may give the file. It drops the last frame unless other bytes follow.
+        gaps: The audio that is lost or that Praat drops. Praat closes these gaps up.
+        leeway: How much later still Praat may be. After a cut, it takes a Xing header for a frame's missing data, and
             keeps that frame if it happens to decode.
     """
 
@@ -50,16 +50,16 @@ class PraatClock:
 
 
 def _frames_that_need_earlier_ones(file: BinaryIO, position: int, sizes: Sequence[int]) -> int:
-    """An MP3 frame may keep some of its data in those before it. Praat drops those after a cut or a break.
+    """Count the frames that Praat drops after a cut or a break, because they keep data in earlier MP3 frames.
 
-    The frames have these `sizes` from the byte `position`.
+    The frames start at the byte `position`, and have these `sizes` in bytes.
     """
     held = 0  # bytes of data in the frames so far
     for count, size in enumerate(sizes[:_FIRST_FRAMES]):
         header = bytes_at(file, position, 8).ljust(8, b"\0")
         is_mpeg1 = bool(header[1] & 0x08)
         is_mono = header[3] >> 6 == 3
-        header_size = 4 if header[1] & 1 else 6  # with a checksum
+        header_size = 4 if header[1] & 1 else 6  # a checksum adds two bytes
         reaches_back = int.from_bytes(header[header_size : header_size + 2]) >> (7 if is_mpeg1 else 8)
         if reaches_back <= held:
             return count
@@ -70,7 +70,7 @@ def _frames_that_need_earlier_ones(file: BinaryIO, position: int, sizes: Sequenc
 
 
 def mp3_clock(track: Track, sizes: Sequence[int], removed: int, breaks: Sequence[tuple[Junk, Gap]]) -> PraatClock:
-    """Praat plays a Xing header as a frame of audio, and ignores the delay that it states.
+    """Return Praat's times for an MP3. Praat plays a Xing header as a frame of audio, and ignores its stated delay.
 
     `sizes` has the bytes in each frame that was decoded from the `track`, and `removed` the samples of its delay.
     `breaks` has each run of junk, with the audio that it cost.

@@ -18,7 +18,7 @@ def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     """Join frames of one kind into long ones, since each call of the resampler costs more than a short frame's work."""
     queue = av.AudioFifo()
     for frame in frames:
-        frame.pts = None  # the samples count, and not their stamps
+        frame.pts = None  # time is counted in samples, and the stamps are ignored
         queue.write(frame)
         if queue.samples >= BLOCK and (joined := queue.read()):
             yield joined
@@ -27,11 +27,11 @@ def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def resample(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
-    """Float32 blocks `(samples, channels)`. If files of two kinds were joined, all get the first's channels."""
+    """Yield float32 `(samples, channels)` blocks at 16 kHz. Files that were joined all get the first one's channels."""
     layout = None
-    for (_, own_layout), run in itertools.groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name)):
-        layout = layout or own_layout
-        target = None if layout == own_layout else layout
+    for (_, run_layout), run in itertools.groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name)):
+        layout = layout or run_layout
+        target = None if layout == run_layout else layout
         resampler = av.AudioResampler("flt", target, SAMPLE_RATE, BLOCK, options=_FILTER_OPTIONS, threads=1)
         for frame in itertools.chain(_joined(run), [None]):
             for block in resampler.resample(frame):
@@ -41,7 +41,7 @@ def resample(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
 
 
 def resample_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
-    """As `resample`, for float32 `samples` `(samples, channels)` at `rate` Hz."""
+    """Yield the same blocks as `resample`, given float32 `samples` `(samples, channels)` at `rate` Hz."""
 
     def frames() -> Iterator[av.AudioFrame]:
         for start in range(0, len(samples), BLOCK):

@@ -16,10 +16,10 @@ _BYTES_IN_MEMORY = 4 * 600 * SAMPLE_RATE
 
 
 class Samples:
-    """Every channel of a recording, with its statistics. Past ten minutes of mono, it waits in a temporary file.
+    """Every channel of a recording, with its statistics. Past ten minutes of mono, it is kept in a temporary file.
 
     Samples that are not numbers become silence, and `unreadable` has the start and the end of each such stretch.
-    `zeros` has those of each stretch of digital silence.
+    `zeros` has the start and the end of each stretch of digital silence.
     """
 
     def __init__(self, name: str, blocks: Iterable[np.ndarray]) -> None:
@@ -50,7 +50,7 @@ class Samples:
         self.reading = threading.Lock()
 
     def __getstate__(self) -> tuple[dict[str, object], np.ndarray]:
-        """A file cannot be sent to another process, so its samples go in its place."""
+        """Return the state with the samples in place of their file, which cannot be sent to another process."""
         statistics = {name: value for name, value in vars(self).items() if name not in ("spool", "reading")}
         return statistics, self.read(0, self.length)
 
@@ -77,7 +77,7 @@ class Samples:
             self.zeros.append((self.zeros.pop()[0] if goes_on else start, end))
 
     def read(self, start: int, end: int) -> np.ndarray:
-        """`(end - start, channels)`, for a span inside the recording."""
+        """Return the samples `(end - start, channels)` of a span that lies inside the recording."""
         block = np.empty((end - start, self.channels), np.float32)
         with self.reading:
             self.spool.seek(4 * self.channels * start)
@@ -85,7 +85,7 @@ class Samples:
         return block
 
     def with_silences(self, silences: Sequence[tuple[int, int]]) -> Iterator[np.ndarray]:
-        """The samples in blocks, moved apart by `silences`. Each is a start and an end in the result, in order."""
+        """Yield the samples in blocks, with `silences` inserted. Each is a start and an end in the result, in order."""
         written = 0
         taken = 0
         total = self.length + sum(end - start for start, end in silences)

@@ -6,7 +6,7 @@ from torch import Tensor
 from stopnet.audio.audio import Signal
 from stopnet.audio.units import MS
 
-BLOCK = 1 << 21  # samples within which all the windows that start there come from one read
+BLOCK = 1 << 21  # samples. All the windows that start in one block come from one read
 
 
 def read_windows(audio: Signal, starts: Tensor, length: int) -> Tensor:
