@@ -13,26 +13,26 @@ LOWEST = 60  # Hz
 HIGHEST = 500
 _WINDOW = 50  # ms: three of the longest periods
 _HOP = 10  # ms
-_FRAMES = 10  # centred from 10 ms after the onset
-_MEASURED = 3  # of them, which lie inside the first 40 ms
+_FRAMES = 10  # the first frame is centred 10 ms after the onset
+_MEASURED = 3  # frames that are centred inside the first 40 ms
 _CANDIDATES = 6
 _VOICED = 0.45  # the correlation that a frame needs, to count as voiced
 _OCTAVE_COST = 0.01  # for each octave lower, since a multiple of a period fits as well as the period
 _JUMP_COST = 0.35  # for each octave between two frames
 _SWITCH_COST = 0.14  # between a voiced frame and an unvoiced one
 _WIDEST_CHANGE = 0.4  # octaves between the measured frames and the vowel after them
-_FFT = 1152  # a window and its longest lag
+_FFT = 1152  # samples, enough for a window and its longest lag
 
 
 def _autocorrelation(frames: Tensor) -> Tensor:
-    """Normalised, at each lag up to one past the longest period."""
+    """Return the normalised autocorrelation at each lag up to one past the longest period."""
     spectrum = torch.fft.rfft(frames, _FFT)
     products = torch.fft.irfft(spectrum.real.square() + spectrum.imag.square())[..., : SAMPLE_RATE // LOWEST + 2]
     return products / products[..., :1].clamp(min=1e-30)
 
 
 def _candidates(frames: Tensor) -> tuple[Tensor, Tensor]:
-    """`(..., samples)` to the best few pitches `(..., candidates)`, in octaves above 1 Hz, and their strengths."""
+    """Return the best pitches `(..., candidates)` of `(..., samples)`, in octaves above 1 Hz, and their strengths."""
     taper = torch.hann_window(frames.shape[-1], dtype=frames.dtype, device=frames.device)
     correlation = _autocorrelation((frames - frames.mean(-1, keepdim=True)) * taper) / _autocorrelation(taper)
     shortest = SAMPLE_RATE // HIGHEST
@@ -40,7 +40,7 @@ def _candidates(frames: Tensor) -> tuple[Tensor, Tensor]:
     is_peak = (here > before) & (here >= after)
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).where(is_peak, 0)
     heights = here - 0.25 * (before - after) * vertex
-    heights = heights.minimum(1 / heights.abs())  # one above 1 comes from a change of level
+    heights = heights.minimum(1 / heights.abs())  # a height above 1 comes from a change of level
     periods = torch.arange(shortest, shortest + here.shape[-1], device=frames.device) + vertex
     octaves = (SAMPLE_RATE / periods).log2()
     strengths = (heights - _OCTAVE_COST * (math.log2(HIGHEST) - octaves)).where(is_peak, -1)
@@ -49,7 +49,7 @@ def _candidates(frames: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _best_path(octaves: Tensor, strengths: Tensor) -> Tensor:
-    """The smoothest strong track `(stops, frames)` through the candidates. NaN is unvoiced."""
+    """Return the smoothest strong track `(stops, frames)` through the candidates. NaN marks an unvoiced frame."""
     octaves = torch.nn.functional.pad(octaves, (0, 1), value=torch.nan)
     strengths = torch.nn.functional.pad(strengths, (0, 1), value=_VOICED)
     earlier = octaves[:, :-1, :, None]
@@ -68,12 +68,12 @@ def _best_path(octaves: Tensor, strengths: Tensor) -> Tensor:
 
 
 def _median(values: Tensor) -> Tensor:
-    """Of each row, without its NaNs."""
+    """Return the median of each row, ignoring NaNs."""
     return values.nanquantile(0.5, dim=1)
 
 
 def f0(audio: Signal, onsets: Tensor) -> Tensor:
-    """In Hz, over the 40 ms after each of `onsets` `(stops,)`, in samples.
+    """Return the pitch in Hz over the 40 ms after each of `onsets` `(stops,)`, which are in samples.
 
     Pitch is tracked on into the vowel, which settles its octave. It is NaN where those 40 ms are not periodic, or lie
     far from what follows them, as in creak.

@@ -8,7 +8,7 @@ from stopnet.audio.units import SAMPLE_RATE
 from stopnet.audio.windows import centred_windows
 
 MOMENT_BAND = (250, 7200)  # Hz
-HIGH_BAND = (4300, 6000)  # Hz, which a telephone lacks
+HIGH_BAND = (4300, 6000)  # Hz. Telephone speech lacks this band
 MIDDLE_BAND = (1700, 3400)
 
 
@@ -21,9 +21,9 @@ def _within(hertz: Tensor, band: tuple[int, int]) -> Tensor:
 
 
 def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
-    """`(stops, 4)`: centre of gravity and deviation in Hz, skewness and excess kurtosis.
+    """Return `(stops, 4)`: the centre of gravity and standard deviation in Hz, the skewness and the excess kurtosis.
 
-    They are of the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
+    They describe the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
     """
     clips = centred_windows(audio, bursts, 3, 12)
     taper = torch.hamming_window(clips.shape[1], periodic=False, device=clips.device)
@@ -37,7 +37,7 @@ def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
 
 
 def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:
-    """In dB, the power of `HIGH_BAND` against that of `MIDDLE_BAND`, over the 64 ms around each burst."""
+    """Return the power of `HIGH_BAND` against that of `MIDDLE_BAND` in dB, over the 64 ms around each burst."""
     clips = centred_windows(audio, bursts, 24, 40)
     taper = torch.hann_window(clips.shape[1], device=clips.device, dtype=clips.dtype)
     power = _power(torch.fft.rfft(clips * taper))
