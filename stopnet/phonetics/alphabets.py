@@ -14,12 +14,12 @@ LabelCounts = Mapping[str, int]
 _DISSENT = 0.1  # the share of a folder's files that must prefer another alphabet before any is read in it
 _POOR = 0.05  # the share of unknown labels from which a guess is poor
 _ODD = 0.01  # the share of labels that may be foreign to MFA's English
-_MANY = 20  # labels
+_MANY = 20  # labels from which a lead of one counts as a tie
 _SHOWN = 40  # labels that a message names
-# The letters of MFA's English dictionaries, and labels that tell them from a language whose palatal stops contrast.
+# MFA's English dictionaries use these letters. The signs tell English from a language whose palatal stops contrast.
 _MFA_LETTERS = set("abcdefghijklmnopstuvwzæðŋɐɑɒɔɖəɚɛɜɝɟɡɪɫɱɲɹɾʃʈʉʊʋʎʒʔθʰʲʷː\u0303\u0327\u0329\u032a")
 _MFA_SIGNS = {"aj", "aw", "ej", "ow", "ɔj", "əw", "ɚ", "ɝ", "ʉː", "ɹ"}
-# Letters that romanisations use otherwise: pinyin's q and c are affricates, and Arabic's T and D are stops.
+# Romanisations use these letters otherwise: pinyin's q and c are affricates, and Arabic's T and D are stops.
 _ROMANISED = {"q": "stop", "c": "stop", "T": "fricative", "D": "fricative", "K": "fricative", "G": "fricative"}
 
 
@@ -48,7 +48,7 @@ def unknown_labels(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
 
 
 def _ranked(counts: LabelCounts, alphabets: Iterable[PhoneSet]) -> list[PhoneSet]:
-    """By how many labels each knows. Ties keep their order, so TIMIT beats ARPAbet only by its closure labels.
+    """Sort the alphabets by how many labels each knows. Ties keep their order, so TIMIT beats ARPAbet only by closures.
 
     Among many labels, a lead of one is a tie.
     """
@@ -66,13 +66,13 @@ def _is_mfa_english(counts: LabelCounts) -> bool:
 
 
 def guess_alphabet(counts: LabelCounts) -> PhoneSet:
-    """The one alphabet that knows the most labels."""
+    """Return the alphabet that knows the most labels."""
     best = _ranked(counts, _alphabets().values())[0]
     return load_phones("mfa_english") if best.name == "ipa" and _is_mfa_english(counts) else best
 
 
 def guess_alphabets(files: Mapping[Path, LabelCounts]) -> dict[Path, PhoneSet]:
-    """An alphabet for each file, which is the same for all where they agree.
+    """Return an alphabet for each file, which is the same for all the files where their labels agree.
 
     One word's labels may fit several alphabets, so a file follows its folder, and a folder follows all the files,
     unless its own labels say otherwise.
@@ -98,7 +98,7 @@ def _listed(counts: Counter[str]) -> str:
 
 
 def describe_reading(phones: PhoneSet, counts: LabelCounts, guessed: bool, option: str) -> str:
-    """Which labels counted as stops, which were unknown, and whether to doubt a guess. `option` sets the phone set."""
+    """Report the labels that were stops or unknown, and any doubt about a guess. `option` sets the phone set."""
     stops = Counter({label: count for label, count in counts.items() if phones[label].kind == "stop"})
     unknown = unknown_labels(phones, counts)
     sentences = [f"Labels were read as {phones.name}{' (guessed)' * guessed}. Counted as stops: {_listed(stops)}."]

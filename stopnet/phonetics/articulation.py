@@ -24,14 +24,14 @@ CONTINUA = {"height": ("high-low", "low", "high"), "backness": ("fr-back", "fron
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """Each phone's value of each feature. An empty value is neither trained on nor scored."""
+    """A table of each phone's value of each feature. An empty value is neither trained on nor scored."""
 
     features: tuple[str, ...]
     rows: dict[str, tuple[str, ...]]
 
     @property
     def labels(self) -> dict[str, list[str]]:
-        """Each feature's values. A continuum's are its low end, then its high end."""
+        """Return each feature's values. A continuum has two: its low end, and then its high end."""
         columns = zip(self.features, zip(*self.rows.values(), strict=True), strict=True)
         return {
             name: list(CONTINUA[name][1:] if self.is_continuum(name) else dict.fromkeys(filter(None, values)))
@@ -40,7 +40,7 @@ class FeatureTable:
 
     @property
     def saved(self) -> list[Any]:
-        """As JSON, in order, for `restore`."""
+        """Return the table as JSON lists, which keep its order, for `restore`."""
         return [list(self.features), [[phone, *row] for phone, row in self.rows.items()]]
 
     @classmethod
@@ -73,7 +73,7 @@ class FeatureTable:
         return table
 
     def targets(self) -> Tensor:
-        """`(phones + 1, features)` indices into `labels`. The last row, all `UNSCORED`, is for unlabelled time."""
+        """Return indices into `labels`, `(phones + 1, features)`. The last row, for unlabelled time, is `UNSCORED`."""
         labels = self.labels.values()
         rows = [*self.rows.values(), ("",) * len(self.features)]
         return torch.tensor(
@@ -81,7 +81,7 @@ class FeatureTable:
         )
 
     def phones_at(self, utterance: Utterance, times: Tensor, phones: PhoneSet) -> Tensor:
-        """The table row of the phone at each of `times` `(frames,)`, in samples; -1 where there is none."""
+        """Return the table row of the phone at each of `times` `(frames,)`, in samples, or -1 where there is none."""
         index = {phones.normal(phone): row for row, phone in enumerate(self.rows)}
         rows = []
         for _, _, label in utterance.phones:
@@ -97,7 +97,7 @@ class FeatureTable:
 
 
 def _usual_spelling(name: str) -> str:
-    """`Fr Back` is the paper's `fr-back`. The user's own features keep their names."""
+    """Return the paper's spelling of a feature, such as `fr-back` for `Fr Back`. Other features keep their names."""
     plain = re.sub(r"[\s_]+", "-", name.lower())
     return plain if plain in ("phone", *PAPER_FEATURES) else name
 
@@ -107,7 +107,7 @@ def _feature_order(name: str) -> tuple[int, str]:
 
 
 def read_feature_table(path: Path = TABLE) -> FeatureTable:
-    """A table with a `phone` column and a column for each feature, in any order.
+    """Read a table that has a `phone` column and a column for each feature, in any order.
 
     The features are put in the paper's order, and any others after them by name.
     """
@@ -137,7 +137,7 @@ def read_feature_table(path: Path = TABLE) -> FeatureTable:
 
 
 def default_feature_table() -> FeatureTable:
-    """The paper's table, and a row such as `/ʃ/` for each letter of the IPA. A phone takes its first letter's."""
+    """Return the paper's table, plus a row such as `/ʃ/` for each IPA letter. A phone takes its first letter's row."""
     paper = read_feature_table()
     rows = {f"/{letter}/": tuple(row[feature] for feature in paper.features) for letter, row in LETTERS.items()}
     return FeatureTable(paper.features, paper.rows | rows)

@@ -28,13 +28,13 @@ _ASPIRATION = re.compile("[ʰʱ]")
 
 
 def from_arpabet(label: str) -> str:
-    """In IPA, with any stress. A label that is not ARPAbet stays as it is."""
+    """Convert an ARPAbet label to IPA, with any stress. Any other label stays as it is."""
     phone = _FROM_ARPABET.get(load_phones("arpabet").bare(label))
     return _STRESS_MARKS.get(label[-1:], "") + phone if phone else label
 
 
 def ipa_letters(label: str, phones: PhoneSet) -> list[str]:
-    """The rows of `ipa.csv` that spell a label. There are none unless `phones` is IPA, and the label is speech."""
+    """Return the letters of `ipa.csv` that spell a label, or none unless `phones` is IPA and the label is speech."""
     is_noise = phones[label].kind in ("silence", "other") and label.isascii()
     if phones.alphabet != "ipa" or is_noise:
         return []
@@ -43,9 +43,11 @@ def ipa_letters(label: str, phones: PhoneSet) -> list[str]:
 
 
 def broad_classes(label: str, phones: PhoneSet) -> list[str]:
-    """The classes that a label in IPA or ARPAbet passes through. An unknown label has none.
+    """Return the broad classes that a label in IPA or ARPAbet passes through. An unknown label has none.
 
     Example:
+        >>> from stopnet.phonetics.ipa import broad_classes
+        >>> from stopnet.phonetics.phones import load_phones
         >>> broad_classes("t̪ʰ", load_phones("ipa")), broad_classes("AY1", load_phones("arpabet"))
         (['t', 'h'], ['a', 'i'])
     """

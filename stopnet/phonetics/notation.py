@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 class Phone(NamedTuple):
-    """`kind` is `stop`, `closure`, `release`, `vowel`, another broad class, or `unknown`. Stops have the rest."""
+    """The meaning of a label. Only stops and closures use the fields after `kind`.
+
+    `kind` is `stop`, `closure`, `release`, `vowel`, another broad class, or `unknown`.
+    """
 
     kind: str
     place: str = ""
@@ -14,13 +17,13 @@ class Phone(NamedTuple):
 
 
 UNKNOWN = Phone("unknown")
-TWO_PLACES = "two places"  # the place of k͡p and its like, which are measured but are no class
+TWO_PLACES = "two places"  # the place of k͡p and its like, which are measured but belong to no class
 SONORANTS = ("vowel", "semivowel", "nasal")
 MAIN_PLACES = ("labial", "alveolar", "velar")
 _NEAREST_MAIN_PLACE = {"dental": "alveolar", "retroflex": "alveolar", "uvular": "velar"}
 _GLOTTALS = ("h", "ɦ", "ʔ", "h\\", "?")
 
-# Each of Praat's backslash trigraphs for IPA: its two letters, and then its character.
+# Each entry is one of Praat's backslash trigraphs for IPA: its two letters, and then its character.
 _TRIGRAPH_TABLE = """
     abɒ aeæ asɑ atɐ ctɔ efɛ erɜ e-ɘ hsʊ icɪ i-ɨ kbɞ mtɯ oeœ Oeɶ o-ɵ o/ø rhɤ srɚ swə u-ʉ vtʌ ycʏ idɿ irʅ
     t.ʈ d.ɖ j-ɟ gsɡ gcɢ b^ɓ d^ɗ j^ʄ g^ɠ G^ʛ ?gʔ ?-ʡ tsʦ tSʧ mjɱ n.ɳ njɲ ngŋ ncɴ O.ʘ |1ǀ |2ǁ |-ǂ
@@ -35,23 +38,23 @@ _TRIGRAPHS = {"\\" + entry[:2]: entry[2] for entry in _TRIGRAPH_TABLE.split()}
 
 
 def main_place(place: str) -> str:
-    """The one of `MAIN_PLACES` that a place counts as. It is empty for a palatal, which lies between two."""
+    """Return the one of `MAIN_PLACES` that a place counts as. It is empty for a palatal, which lies between two."""
     return place if place in MAIN_PLACES else _NEAREST_MAIN_PLACE.get(place, "")
 
 
 def from_trigraphs(label: str) -> str:
-    r"""The label as Praat displays it: `t\^h` is `tʰ`."""
+    r"""Return the label as Praat displays it: `t\^h` becomes `tʰ`."""
     return re.sub(r"\\..", lambda match: _TRIGRAPHS.get(match[0], match[0]), label)
 
 
 def target_and_heard(label: str) -> tuple[str, str] | None:
-    """The two phones of a label for a learner's error, as L2-ARCTIC writes it: `P,B,s` is /p/ said as [b]."""
+    """Return the target and the heard phone of a learner's error, or None. L2-ARCTIC's `P,B,s` is /p/ said as [b]."""
     match = re.fullmatch(r"([^,]+),([^,]+)(?:,\s*[sdaSDA])?", label)
     return (match[1], match[2]) if match else None
 
 
 def combine(symbols: list[str], phones: list[Phone]) -> Phone:
-    """The one phone that these `symbols` make together, where `phones` has the meaning of each alone."""
+    """Return the one phone that `symbols` make together. `phones` has the meaning of each symbol alone."""
     kinds = [phone.kind for phone in phones]
     if "vowel" in kinds:
         return Phone("vowel") if set(kinds) <= {"vowel", "semivowel"} else UNKNOWN

@@ -1,4 +1,4 @@
-"""Phone sets: what a label means, in TIMIT, ARPAbet, IPA, X-SAMPA or the user's own terms."""
+"""Phone sets: what a label means, in TIMIT, ARPAbet, IPA, X-SAMPA or the user's notation."""
 
 import functools
 import re
@@ -37,13 +37,14 @@ _BY_PLACE = {
 
 @dataclass(frozen=True)
 class PhoneSet:
-    """The meaning of each label, by `phone_set[label]`.
+    """A mapping from each label to its meaning, which is read as `phone_set[label]`.
 
     A label is looked up as written, then without the marks that `ignore` matches, and then, with `sequences`, as
     several symbols together. A set that replaces its base's stops keeps them in `base_stops`, where they only help to
-    read affricates. Its own stops then count only exactly as written. `alphabet` names the set that it is based on.
+    read affricates. The new stops then count only exactly as written. `alphabet` names the set that it is based on.
 
     Example:
+        >>> from stopnet.phonetics.phones import load_phones
         >>> load_phones("ipa")["ⁿd̪ʱ"]
         Phone(kind='stop', place='dental', voiced=True, training_only=False)
     """
@@ -86,7 +87,7 @@ class PhoneSet:
         return UNKNOWN if phone.kind == "stop" and self.base_stops else phone
 
     def _read_sequence(self, bare: str) -> Phone:
-        """Without `sequences`, only vowels combine, into a diphthong."""
+        """Read a label as several symbols. Without `sequences`, only vowels combine, into a diphthong."""
         table = self.base_stops | self.phones
         known = [symbol for symbol, phone in table.items() if phone.kind not in ("silence", "release", "other")]
         longest_first = sorted(known, key=len, reverse=True)
@@ -106,7 +107,7 @@ class PhoneSet:
 
     @functools.cached_property
     def has_closures(self) -> bool:
-        """Whether a closure and its release have separate labels, so that the labels give the landmarks."""
+        """Say whether a closure and its release have separate labels, so that the labels give the landmarks."""
         return any(phone.kind == "closure" for phone in self.phones.values())
 
 
@@ -168,13 +169,13 @@ def bundled_phone_sets() -> tuple[str, ...]:
 
 
 def bundled_name(name: str) -> str | None:
-    """The bundled set that `name` spells, as `X-SAMPA` does `xsampa`."""
+    """Return the name of the bundled set that `name` spells, such as `xsampa` for `X-SAMPA`, or None."""
     letters = re.sub("[-_]", "", name.lower())
     return next((bundled for bundled in bundled_phone_sets() if bundled.replace("_", "") == letters), None)
 
 
 def load_phones(name: str) -> PhoneSet:
-    """A bundled set by name, or a YAML file."""
+    """Load a bundled phone set by its name, or another from the path of a YAML file."""
     if bundled := bundled_name(name):
         return _bundled(bundled)
     choices = ", ".join(bundled_phone_sets())

@@ -19,7 +19,7 @@ def is_coronal(place: str) -> bool:
 
 
 def count_coronals(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
-    """How many stops are labelled dental, alveolar and retroflex."""
+    """Count the stops that are labelled dental, alveolar and retroflex."""
     coronals = Counter[str]()
     for label, count in counts.items():
         if phones[label].kind == "stop" and is_coronal(phones[label].place):
@@ -28,7 +28,7 @@ def count_coronals(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
 
 
 def contrasts_retroflexes(coronals: Counter[str]) -> bool:
-    """Whether labels with these counts of coronal stops tell retroflex ones from the rest."""
+    """Say whether labels with these counts of coronal stops tell retroflex stops from the rest."""
     share = coronals["retroflex"] / max(coronals.total(), 1)
     return _CONTRAST <= share <= 1 - _CONTRAST
 
@@ -39,10 +39,10 @@ def _four_places(coronals: Counter[str]) -> tuple[str, ...]:
 
 
 def guess_places(files: Mapping[Path, Counter[str]]) -> dict[Path, tuple[str, ...]]:
-    """Four places for each file whose labels tell retroflexes from other coronals, and otherwise none.
+    """Return four places for each file whose labels tell retroflexes from other coronals, and otherwise none.
 
-    `files` has each one's counts of coronals. A word or two cannot show a contrast, so all the files decide together.
-    Where they have none, one folder still may, as in a study of many languages.
+    `files` has each file's counts of coronals. A word or two cannot show a contrast, so all the files decide together.
+    Where they have no contrast overall, one folder may still have one, as in a study of many languages.
     """
     overall = _four_places(total_counts(files.values()))
     guesses: dict[Path, tuple[str, ...]] = {}

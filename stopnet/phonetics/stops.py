@@ -1,4 +1,4 @@
-"""The stops that an utterance's labels describe, and which of the user's marks is whose."""
+"""Finding the stops that an utterance's labels describe, and matching the user's marks to them."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -16,9 +16,9 @@ _ADJACENT = 5 * MS
 
 
 class Landmarks(NamedTuple):
-    """Samples at 16 kHz, or None where unknown. A prevoiced stop's voicing onset precedes its burst.
+    """A stop's landmarks, in samples at 16 kHz, or None where unknown. A prevoiced stop is voiced before its burst.
 
-    The steady state that starts is the following vowel's, and the one that ends is the previous vowel's.
+    `steady_start` starts the following vowel's steady state, and `steady_end` ends the previous vowel's.
     """
 
     burst: int | None = None
@@ -57,7 +57,7 @@ def is_vowel(interval: Interval | None, phones: PhoneSet) -> bool:
 
 
 def interval_at(intervals: Sequence[Interval], time: int) -> Interval | None:
-    """The labelled one that holds `time`."""
+    """Return the labelled interval that holds `time`, or None."""
     index = bisect_right(intervals, time, key=lambda interval: interval.start) - 1
     if index < 0 or time >= intervals[index].end or not intervals[index].label:
         return None
@@ -65,13 +65,13 @@ def interval_at(intervals: Sequence[Interval], time: int) -> Interval | None:
 
 
 def intervals_near(intervals: Sequence[Sequence[Any]], start: int, end: int) -> tuple[Interval, ...]:
-    """Those that start between two samples, and the one before them."""
+    """Return the intervals that start between the samples `start` and `end`, and the interval before them."""
     first, last = (bisect_left(intervals, time, key=lambda each: each[0]) for time in (start, end))
     return tuple(Interval(*each) for each in intervals[max(first - 1, 0) : last])
 
 
 def any_between(times: Sequence[int], start: int, end: int) -> bool:
-    """Whether any of the sorted `times` lies in `[start, end)`."""
+    """Say whether any of the sorted `times` lies in `[start, end)`."""
     return bisect_left(times, start) < bisect_left(times, end)
 
 
@@ -81,7 +81,7 @@ def label_at(intervals: Sequence[Interval], time: int) -> str:
 
 
 def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:
-    """In X-SAMPA, `H` is the glide of French *puis*. In EMU's labels it is a release, so it follows only stops."""
+    """Say whether `H` is EMU's release, which follows only obstruents, and not X-SAMPA's glide of French *puis*."""
     positions = [index for index, interval in enumerate(labels) if interval.label == "H"]
     if phones["H"].kind != "semivowel" or not positions:
         return False
@@ -92,7 +92,7 @@ def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:
 
 
 def _join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interval]:
-    """The labels, with each release that has an interval of its own taken into the stop before it."""
+    """Return the labels, with each release that has a separate interval joined to the stop before it."""
     h_is_release = _h_is_release(labels, phones)
     joined: list[Interval] = []
     for interval in labels:
@@ -106,7 +106,7 @@ def _join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interva
 
 
 def _neighbour(labels: list[Interval], index: int, edge: int) -> Interval | None:
-    """The label at `index`, if it touches `edge`."""
+    """Return the label at `index` if it touches `edge`, and otherwise None."""
     if not 0 <= index < len(labels):
         return None
     gap = min(abs(labels[index].start - edge), abs(labels[index].end - edge))
@@ -118,7 +118,7 @@ def _is_released(closure: Phone, following: Phone) -> bool:
 
 
 def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
-    """Every stop, released or not. The closure of an affricate is not one."""
+    """Return every stop, released or not. The closure of an affricate is not a stop."""
     labels = _join_releases(utterance.phones, phones)
     meanings = [phones[interval.label] for interval in labels]
     stops = []
@@ -152,7 +152,7 @@ def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
 
 
 def _nearby(stops: Sequence[Stop], time: int) -> list[tuple[int, int]]:
-    """The distance in samples and the index of the stops on each side of `time`."""
+    """Return the distance in samples and the index of the stop on each side of `time`."""
     after = bisect_right(stops, time, key=lambda stop: stop.start)
     sides = [index for index in (after - 1, after) if 0 <= index < len(stops)]
     return [(max(stops[index].start - time, time - stops[index].end, 0), index) for index in sides]
@@ -165,7 +165,7 @@ def distances_to_stops(stops: Sequence[Stop], times: Sequence[int]) -> list[floa
 def assign_marks(
     stops: Sequence[Stop], marks: Sequence[Mark], reach: float = MARK_REACH
 ) -> tuple[list[Mark | None], list[Mark]]:
-    """Each stop's mark, and the marks that are left over. The nearest pairs of a burst and a stop are made first."""
+    """Return each stop's mark, and the marks that are left over. The nearest bursts and stops are paired first."""
     pairs = [
         (distance, stop_index, mark_index)
         for mark_index, mark in enumerate(marks)

@@ -13,16 +13,16 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Mark:
-    """A user's own VOT.
+    """A VOT that the user has marked.
 
     Args:
         note: The rest of its label.
-        signed: Until it is, its earlier edge only stands in as the burst.
+        signed: Whether the VOT's sign is known. Until it is, the earlier edge only stands in as the burst.
         phone: The stop that its label names, if it names one.
         has_burst: False if the user marked only the voicing. The end of the stop's label then stands in as the burst.
         wanted_sign: -1 or 1 if the user gave only the burst and the sign, so that the voicing is still to be found.
         doubt: Why its times cannot be trusted, if they cannot.
-        closure_start: Where the user put that, if they did.
+        closure_start: The start of the closure, if the user marked it.
     """
 
     burst: int
@@ -46,7 +46,7 @@ class Utterance:
     """One speaker's labels for one recording.
 
     `channel` counts from 1, and None mixes them all. `split` is `train`, `development`, `core` or `test` where the
-    corpus has a standard split. `marks` are the user's own VOTs, or None if they gave no tier of them. `doubts`
+    corpus has a standard split. `marks` are the user's VOT marks, or None if they gave no tier of them. `doubts`
     are the aligned words that cannot be trusted, each labelled with its reason.
     """
 
