@@ -28,7 +28,7 @@ def check_overrun(path: Path, intervals: Iterable[Interval], clock: Clock) -> No
 
 
 def check_span(path: Path, start: float, end: float, clock: Clock) -> str | None:
-    """Refuse a label file from `start` to `end` seconds that is not of this audio. A small misfit gives a notice."""
+    """Refuse a label file from `start` to `end` seconds that does not fit the audio. A small misfit gives a notice."""
     duration = clock.duration
     facts = f"{path}: runs from {start:.2f} to {end:.2f} s, but the audio lasts {duration:.2f} s"
     require(

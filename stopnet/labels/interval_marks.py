@@ -12,7 +12,7 @@ from stopnet.phonetics.phones import PhoneSet, load_phones
 from stopnet.phonetics.utterance import Interval, Mark
 from stopnet.runtime.errors import StopnetError
 
-# The part of a syllable that a word of a label names. The first that fits is taken.
+# These words of a label name a part of a syllable. A label's first such word decides.
 _PARTS = {
     "closure": "closure clos clo cl cd hold occlusion silence sil pcl tcl kcl bcl dcl gcl",
     "release": "release rel aspiration asp",
@@ -21,13 +21,13 @@ _PARTS = {
 }
 _PART_OF_WORD = {word: part for part, words in _PARTS.items() for word in words.split()}
 _DENIAL = re.compile(r"\b(?:no|without) \w+", re.IGNORECASE)  # as in "VOT (no closure)"
-_FILLER = re.compile(r"[-−]|(?:pre|post|non)\W?vot", re.IGNORECASE)  # which is no VOT where it touches one
-_UNLABELLED_RELEASE = LONGEST_VOT // 2  # the longest gap after a closure that is taken for one
+_FILLER = re.compile(r"[-−]|(?:pre|post|non)\W?vot", re.IGNORECASE)  # such a label is not a VOT if it touches one
+_UNLABELLED_RELEASE = LONGEST_VOT // 2  # the longest gap after a closure that is taken for a release
 _SHOWN = 12  # labels that a message names
 
 
 def _part(interval: Interval) -> str | None:
-    """`vot`, one of `_PARTS`, or None if the label does not say."""
+    """Return what an interval's label names: `vot`, a key of `_PARTS`, or None if the label does not say."""
     words = words_of(_DENIAL.sub("", interval.label))
     if sign_of(interval.label) is not None or is_excluded(interval.label):
         return "vot"
@@ -36,12 +36,12 @@ def _part(interval: Interval) -> str | None:
 
 
 def is_mark(interval: Interval) -> bool:
-    """Whether an interval that touches no other would be a VOT."""
+    """Say whether an interval would be a VOT if it touched no other."""
     return bool(interval.label) and _part(interval) not in ("closure", "vowel")
 
 
 def _touching_runs(intervals: Sequence[Interval]) -> Iterator[list[Interval]]:
-    """A closure reaches over a short gap, which may be a release that has no label."""
+    """Yield each run of touching intervals. A closure reaches over a short gap, which may be an unlabelled release."""
     run: list[Interval] = []
     for interval in intervals:
         may_follow_a_release = run and _part(run[-1]) == "closure" and _could_be_vowel(interval)
@@ -55,13 +55,13 @@ def _touching_runs(intervals: Sequence[Interval]) -> Iterator[list[Interval]]:
 
 
 def _could_be_vowel(interval: Interval) -> bool:
-    """Alone, `v` is a common name for a VOT. Beside other intervals it may as well be the vowel."""
+    """Say whether a label may name a vowel. `v` often names a VOT, but beside other intervals it may be the vowel."""
     in_alphabets = (load_phones(name)[interval.label].kind for name in ("ipa", "arpabet"))
     return _part(interval) == "vowel" or words_of(interval.label) == ["v"] or "vowel" in in_alphabets
 
 
 def _vots_in(run: list[Interval]) -> list[Interval] | None:
-    """The VOTs among intervals that touch, or None if their labels do not tell. A burst joins the release after it."""
+    """Return the VOTs in a touching run, or None if its labels do not tell. A burst joins the release after it."""
     parts = [_part(interval) for interval in run]
     if "vot" in parts:
         vots = [interval for interval, part in zip(run, parts, strict=True) if part == "vot"]
@@ -87,7 +87,7 @@ def _listed(intervals: Sequence[Interval]) -> str:
 
 
 def _recognised(path: Path, tier: Tier, labelled: list[Interval]) -> list[Interval]:
-    """A label that is no VOT where it touches others is none where it stands alone."""
+    """Return the intervals labelled as VOTs. A label that is not a VOT beside others is not one alone either."""
     runs = list(_touching_runs(labelled))
     vots = []
     passed_over = set()
@@ -107,7 +107,7 @@ def _recognised(path: Path, tier: Tier, labelled: list[Interval]) -> list[Interv
 def marks_from_intervals(
     path: Path, tier: Tier, labels: Sequence[str], phones: PhoneSet | None
 ) -> tuple[list[Mark], list[str]]:
-    """The intervals with one of the user's `labels`, or else those that are labelled as VOTs. Then any notice."""
+    """Return marks for the intervals with one of `labels`, or by default those labelled as VOTs, and any notice."""
     labelled = [interval for interval in read_intervals(path, tier) if interval.label]
     if labels:
         vots = [interval for interval in labelled if _has_label(interval, labels)]

@@ -25,32 +25,32 @@ def is_excluded(label: str) -> bool:
 
 
 def words_of(label: str) -> list[str]:
-    """In lower case, without numbers or punctuation."""
+    """Return the words of a label in lower case, without numbers or punctuation."""
     return re.findall(f"{_LETTER}+", label.casefold())
 
 
 def sign_of(label: str) -> int | None:
-    """-1 or 1 if the first word of a mark's label says that its VOT is negative or positive."""
+    """Return -1 or 1 if the first word of a mark's label says that its VOT is negative or positive, or else None."""
     if word := _SIGN_WORD.match(label):
         return -1 if word["minus"] else 1
     return -1 if _PREVOICING.match(label) else None
 
 
 def note_of(label: str) -> str:
-    """What a mark's label says besides its sign: `creaky` in `pos, creaky`."""
+    """Return what a mark's label says besides its sign, such as `creaky` in `pos, creaky`."""
     word = _SIGN_WORD.match(label)
     text = label[word.end() if word else 0 :].strip(_SEPARATORS)
     return " ".join(_NAME_OF_MARK.sub("", text).strip(_SEPARATORS).split())
 
 
 def alphabet_of(phone: str, phones: PhoneSet | None) -> PhoneSet | None:
-    """The user's `phones`, or else the first alphabet, if `phone` is a stop there."""
+    """Return the phone set in which `phone` is a stop, or None. Only the user's `phones` is tried, if it is given."""
     candidates = [phones] if phones else map(load_phones, ("ipa", "arpabet", "xsampa"))
     return next((each for each in candidates if each[phone].kind == "stop"), None)
 
 
 def phone_of(note: str, phones: PhoneSet | None) -> str:
-    """The first word of a note, if it is a stop: `kʰ` in `kʰ 71`, `t_h` in `t_h`, and `p` in `p_rel`."""
+    """Return the first word of a note if it is a stop: `kʰ` in `kʰ 71`, `t_h` in `t_h`, and `p` in `p_rel`."""
     word = re.split(r"[\s,;?]", note)[0]
     names = (word, re.split(r"[-_./]", word)[0])
     return next((name for name in names if name and alphabet_of(name, phones)), "")

@@ -15,7 +15,7 @@ from stopnet.phonetics.stops import Stop
 from stopnet.phonetics.utterance import Mark
 from stopnet.runtime.errors import require
 
-_ROLES = {  # the first that fits is taken
+_ROLES = {  # a name takes the first role that it matches
     "burst": re.compile(r"b|bst|r|rel|(?!.*(?:off|end)).*(?:burst|release).*", re.IGNORECASE),
     "other": re.compile(r"c|cl|clo|.*(?:closure|off|end).*|(?:stop|word|consonant|syllable)\W*onset", re.IGNORECASE),
     "voicing": re.compile(r"v|vo|von|vot|.*(?:voic|onset).*", re.IGNORECASE),
@@ -25,7 +25,7 @@ _LEAD_WEIGHT = 4  # voicing may start long after a label that ends at its releas
 
 
 class _Point(NamedTuple):
-    """`role` is one of `_ROLES`, or None if nothing says."""
+    """A point of a tier of marks. `role` is a key of `_ROLES`, or None if neither its label nor its tier gives one."""
 
     time: int
     role: str | None
@@ -38,14 +38,18 @@ def _role(name: str) -> str | None:
 
 
 def _tier_role(tier: Tier) -> str | None:
-    """A tier that is named for the whole measure, as `VOT` is, may hold both of its ends."""
+    """Return the role that a tier's name gives, or None. A tier named for the measure, as `VOT`, may hold both ends."""
     name = tier.name.rpartition(" - ")[2].strip()
     roles = [role for role in ("burst", "voicing") if _ROLES[role].fullmatch(name) and _role(name) != "other"]
     return roles[0] if len(roles) == 1 and not re.search("vot|time", name, re.IGNORECASE) else None
 
 
 def _points(path: Path, tiers: Sequence[Tier], phones: PhoneSet | None) -> list[_Point]:
-    """Of two tiers, the first has the bursts, unless their names say otherwise. One letter there may be a phone."""
+    """Return the points of the tiers in order of time, with their roles.
+
+    Of two tiers, the first has the bursts, unless their names say otherwise. In a tier that has a role, a label of
+    one letter may be a phone.
+    """
     roles = [_tier_role(tier) for tier in tiers]
     if len(tiers) == 2:
         is_reversed = roles[0] != roles[1] and (roles[0] == "voicing" or roles[1] == "burst")
@@ -53,15 +57,15 @@ def _points(path: Path, tiers: Sequence[Tier], phones: PhoneSet | None) -> list[
     points = []
     for tier, tier_role in zip(tiers, roles, strict=True):
         for time, _, label in read_intervals(path, tier):
-            own_role = None if tier_role and len(label) == 1 else _role(label)
-            points.append(_Point(time, own_role or tier_role, "" if own_role else phone_of(label, phones), label))
-    if {"burst", "voicing"} <= {point.role for point in points}:  # then any other name is of something else
+            label_role = None if tier_role and len(label) == 1 else _role(label)
+            points.append(_Point(time, label_role or tier_role, "" if label_role else phone_of(label, phones), label))
+    if {"burst", "voicing"} <= {point.role for point in points}:  # then other labels mark something else
         points = [point for point in points if point.role or point.phone or not point.label]
     return sorted((point for point in points if point.role != "other"), key=lambda point: point.time)
 
 
 def _pair(first: _Point, second: _Point) -> Mark | None:
-    """The mark of two neighbouring points, unless they have the same role."""
+    """Return the mark that two neighbouring points make, or None if they have the same role."""
     phone = first.phone or second.phone
     if first.role is None and second.role is None:
         return Mark(burst=first.time, voicing_onset=second.time, signed=False, phone=phone)
@@ -73,7 +77,7 @@ def _pair(first: _Point, second: _Point) -> Mark | None:
 
 
 def _last_stop_by(stops: Sequence[Stop], time: int) -> int:
-    """The index of the last stop that has started by `time`, or -1."""
+    """Return the index of the last stop that has started by `time`, or -1."""
     return bisect_right(stops, time, key=lambda stop: stop.start) - 1
 
 
@@ -83,7 +87,7 @@ def _in_two_stops(stops: Sequence[Stop], first: int, second: int) -> bool:
 
 
 def _paired(points: list[_Point], stops: Sequence[Stop]) -> tuple[list[Mark], list[_Point]]:
-    """Each point with its nearer neighbour, unless they lie in two labelled stops. Then the points that are left."""
+    """Pair each point with its nearer neighbour, unless they lie in two stops. Return the marks and the lone points."""
     gaps = sorted((points[index + 1].time - points[index].time, index) for index in range(len(points) - 1))
     marks = []
     unpaired = set(range(len(points)))
@@ -98,7 +102,7 @@ def _paired(points: list[_Point], stops: Sequence[Stop]) -> tuple[list[Mark], li
 
 
 def _with_their_stops(onsets: list[_Point], stops: Sequence[Stop]) -> tuple[list[Mark], list[_Point]]:
-    """Each lone voicing onset with the nearest labelled stop that is free. Then the onsets that are left."""
+    """Pair each lone voicing onset with the nearest free labelled stop. Return the marks and the unpaired onsets."""
     offers = []
     for onset in onsets:
         last = _last_stop_by(stops, onset.time)
@@ -135,7 +139,7 @@ def _notice(path: Path, points: list[_Point], outcome: str) -> list[str]:
 def marks_from_points(
     path: Path, tiers: Sequence[Tier], stops: Sequence[Stop], phones: PhoneSet | None
 ) -> tuple[list[Mark], list[str]]:
-    """The marks in one point tier or in two, and notices of the points that have no partner."""
+    """Return the marks in one point tier or in two, and notices of the points that have no partner."""
     marks, alone = _paired(_points(path, tiers, phones), stops)
     _check_pairs(path, marks, alone)
     bursts = [point for point in alone if point.role != "voicing"]

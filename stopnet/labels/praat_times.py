@@ -1,4 +1,4 @@
-"""Telling whose times a TextGrid has, and bringing Praat's to stopnet's."""
+"""Telling whether a TextGrid has Praat's times or stopnet's, and converting Praat's times to stopnet's."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ _SAME_DURATION = 0.0051  # seconds, since some aligners round to a hundredth
 
 
 def _converted(praat: PraatClock, grid: TextGrid, duration: float) -> TextGrid:
-    """A grid that was made in Praat, on stopnet's times for audio of this `duration`."""
+    """Convert a grid that was made in Praat to stopnet's times, for audio of `duration` seconds."""
 
     def time(praat_time: float) -> float:
         if praat_time in (grid.start, grid.end):
@@ -29,7 +29,7 @@ def _converted(praat: PraatClock, grid: TextGrid, duration: float) -> TextGrid:
 
 
 def on_clock(clock: Clock, path: Path, grid: TextGrid) -> tuple[TextGrid, list[str]]:
-    """The grid from `path` on stopnet's times, and notices for the user. Its duration shows whose times it has."""
+    """Return the grid from `path` on stopnet's times, and any notices. The grid's duration shows whose times it has."""
     if clock.praat is None:
         return grid, []
     from_ours = abs(grid.end - clock.duration)

@@ -1,4 +1,4 @@
-"""Which edge of a mark is the burst, when its label does not say."""
+"""Deciding which edge of a mark is the burst, when its label does not say."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _BAR_SLOPE = 12.0  # dB by which a voice bar is stronger below 500 Hz than above
 
 
 def _band_levels(audio: Signal, start: int, end: int) -> tuple[float, float]:
-    """The power of a span in dB: in a voice bar's band below 500 Hz, and above 1,200 Hz."""
+    """Return the power of a span in dB in two bands: a voice bar's, below 500 Hz, and above 1,200 Hz."""
     clip = audio.centred(start, end).double()
     taper = torch.hann_window(len(clip), periodic=False, dtype=clip.dtype)
     size = max(len(clip), 512)
@@ -26,7 +26,7 @@ def _band_levels(audio: Signal, start: int, end: int) -> tuple[float, float]:
 
 
 def _ends_at_burst(audio: Signal, start: int, end: int) -> bool:
-    """Whether the span is a voice bar: low in frequency, and with no burst's noise until its end.
+    """Say whether the span is a voice bar: low in frequency, and with no burst's noise until its end.
 
     A span that starts at its burst is noisy from its start, and far noisier than the closure before it.
     """
@@ -41,7 +41,7 @@ def _ends_at_burst(audio: Signal, start: int, end: int) -> bool:
 
 
 def with_sign(mark: Mark, audio: Signal, evidence: float = 0.0) -> Mark:
-    """The mark, with its edges swapped if its label gave no sign and the audio shows that it ends at the burst.
+    """Return the mark, with its edges swapped if its label gave no sign and the audio shows that it ends at the burst.
 
     `evidence` is a detector's probability of a burst at the later edge, less that at the earlier one. Where there is
     too little of it, the spectrum decides.

@@ -1,4 +1,4 @@
-"""Several speakers in one recording: whose channel is whose, and whose each mark is."""
+"""Assigning the channels and the marks of one recording to its several speakers."""
 
 from dataclasses import replace
 
@@ -17,14 +17,14 @@ _AUDIBLE = 10.0  # dB by which that speech must exceed the channel's background
 
 
 def _levels(audio: Audio) -> Tensor:
-    """`(frames, microphones)` in dB."""
+    """Return the level in dB of each frame at each microphone, `(frames, microphones)`."""
     channels = [audio.channel(number) for number in audio.microphones]
     power = torch.stack([torch.from_numpy(channel.frame_powers(_FRAME)) for channel in channels], dim=1)
     return 10 * (power + 1e-7 * power.max() + 1e-20).log10()
 
 
 def _vowel_frames(utterance: Utterance, phones: PhoneSet, frames: int) -> Tensor:
-    """`(frames,)`: where this speaker should be loud. An unknown label may be a vowel, and a word holds one."""
+    """Return a mask `(frames,)` of where the speaker should be loud: in vowels and unknown labels, or else words."""
     mask = torch.zeros(frames, dtype=torch.bool)
     vowels = [phone for phone in utterance.phones if phones[phone.label].kind in ("vowel", "unknown")]
     for start, end, label in vowels if utterance.phones else utterance.words:
@@ -34,7 +34,7 @@ def _vowel_frames(utterance: Utterance, phones: PhoneSet, frames: int) -> Tensor
 
 
 def find_channels(audio: Audio, utterances: list[Utterance], phones: PhoneSet) -> list[int | None]:
-    """Each speaker's own channel, counted from 1, or None where no channel is theirs more than another's.
+    """Return each speaker's channel, counted from 1, or None where no channel is theirs more than another speaker's.
 
     A channel's lead over the others during a speaker's vowels is compared with its lead during the other speakers'.
     So neither the microphones' gains nor overlapping speech decides it.
@@ -59,7 +59,7 @@ def find_channels(audio: Audio, utterances: list[Utterance], phones: PhoneSet) -
 
 
 def _share_marks(utterances: list[Utterance], phones: PhoneSet) -> list[Utterance]:
-    """Where several speakers have one tier of marks, each mark goes to the speaker with the nearest stop."""
+    """Give each mark to the speaker with the nearest stop, where several speakers share one tier of marks."""
     marks = utterances[0].marks
     if len(utterances) < 2 or not marks or any(utterance.marks != marks for utterance in utterances):
         return utterances
@@ -75,7 +75,7 @@ def _share_marks(utterances: list[Utterance], phones: PhoneSet) -> list[Utteranc
 def resolve_speakers(
     audio: Audio, utterances: dict[str, Utterance], phones: PhoneSet
 ) -> tuple[dict[str, Utterance], list[str]]:
-    """One recording's `utterances` with their own channels and marks, and notices for the user.
+    """Return one recording's `utterances`, each with its speaker's channel and marks, and notices for the user.
 
     `audio` has every channel. If the user chose a channel, a speaker who has another one is left out.
     """

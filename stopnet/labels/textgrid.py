@@ -1,4 +1,4 @@
-"""Praat's TextGrid files. Times here are the file's own, in seconds."""
+"""Praat's TextGrid files. Times here are in seconds, as the file has them."""
 
 import io
 import math
@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Tier:
-    """Entries are `(start, end, text)`. In a point tier, start and end are equal.
+    """A tier of a TextGrid, whose entries are `(start, end, text)`. In a point tier, start and end are equal.
 
     A tier that was skipped in reading may have its entries as `unread` text instead, which is written back as it is.
     """
@@ -48,7 +48,7 @@ class TextGrid:
 
 
 class _Text:
-    """The values of a TextGrid in one of the text layouts, in order."""
+    """A reader that gives the values of a TextGrid in one of the text layouts, in order."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -57,7 +57,7 @@ class _Text:
             self.source = self.source.replace("\r\n", "\n").replace("\r", "\n")
         self.tokens = (match for match in _TOKEN.finditer(self.source) if match.lastindex)
         self.next = next(self.tokens, None)
-        self.last_taken = 0  # where that value starts
+        self.last_taken = 0  # where the last value that was taken starts
 
     def _take(self, group: int, kind: str) -> str:
         match = self.next
@@ -99,7 +99,7 @@ class _Text:
 
 
 class _Binary:
-    """The values of a binary TextGrid, in order. Numbers are big-endian, and text follows its length."""
+    """A reader that gives the values of a binary TextGrid in order. Numbers are big-endian; text follows its length."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -157,7 +157,7 @@ def _entry(values: _Text | _Binary, tier: Tier) -> Entry:
 
 
 def _filled(tier: Tier, entries: Iterable[Entry]) -> Tier:
-    """An interval tier without entries gets an empty one, as it does in Praat."""
+    """Return the tier with these entries. An interval tier without any gets one empty interval, as it does in Praat."""
     return replace(tier, entries=tuple(entries) or (() if tier.points else ((tier.start, tier.end, ""),)))
 
 
@@ -179,7 +179,7 @@ def _tier_by_tier(values: _Text | _Binary, only: Callable[[str], object] | None)
 
 
 def _in_order_of_time(values: _Text) -> TextGrid:
-    """The chronological layout lists its tiers, and then every entry after the number of its tier."""
+    """Read the chronological layout, which lists its tiers, and then every entry after the number of its tier."""
     start = values.number()
     end = values.number()
     tiers = [_empty_tier(values) for _ in range(values.count())]
@@ -209,7 +209,7 @@ def read_textgrid(path: Path, only: Callable[[str], object] | None = None) -> Te
 
 
 def interval_tier(name: str, start: float, end: float, entries: list[Entry]) -> Tier:
-    """A tier as Praat wants it: gaps become empty intervals, and an entry yields to the one before it."""
+    """Build a tier that Praat accepts: gaps become empty intervals, and where entries overlap the later is trimmed."""
     filled = []
     time = start
     for left, right, text in sorted(entries):
@@ -227,7 +227,7 @@ def interval_tier(name: str, start: float, end: float, entries: list[Entry]) -> 
 
 
 def format_textgrid(grid: TextGrid) -> str:
-    """The long layout, with every time at full precision."""
+    """Return the grid as text in the long layout, with every time at full precision."""
 
     def quoted(text: str) -> str:
         return '"' + text.replace('"', '""') + '"'

@@ -1,4 +1,4 @@
-"""Finding the phone, word and mark tiers of a TextGrid, and whose they are."""
+"""Finding the phone, word and mark tiers of a TextGrid, and the speaker of each."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ _MAUS_PREFIXES = ("ort", "kan", "kas", "mas", "trn", "tro", "trl", "tr2", "spk",
 
 
 class OwnedTier(NamedTuple):
-    """`owner` is `Ann` for a tier called `Ann - phones`, and empty for one called `phones`."""
+    """A tier and its speaker. `owner` is `Ann` for a tier called `Ann - phones`, and empty for one called `phones`."""
 
     owner: str
     tier: Tier
@@ -28,7 +28,7 @@ def list_tiers(grid: TextGrid) -> str:
 
 
 def _matching(grid: TextGrid, names: str) -> list[OwnedTier]:
-    """Tiers whose name, after any owner, matches the pattern `names`."""
+    """Return the tiers whose name, after any owner, matches the pattern `names`."""
     not_maus = "".join(rf"(?<!\b{prefix}-)" for prefix in _MAUS_PREFIXES)
     pattern = re.compile(rf"(?:(.+?)\s*-\s*{not_maus})??(?:{names})", re.IGNORECASE | re.DOTALL)
     matches = [(pattern.fullmatch(tier.name.strip()), tier) for tier in grid.tiers]
@@ -36,7 +36,7 @@ def _matching(grid: TextGrid, names: str) -> list[OwnedTier]:
 
 
 def chosen_tiers(grid: TextGrid, choice: str) -> list[OwnedTier]:
-    """The tiers that a user's `choice` names: one for each speaker, or the one at that position, counted from 1."""
+    """Return the tiers that `choice` names: one for each speaker, or the one at that position, counted from 1."""
     choice = choice.strip()
     named = _matching(grid, re.escape(choice))
     if named or not re.fullmatch("[0-9]{1,6}", choice) or not 1 <= int(choice) <= len(grid.tiers):
@@ -54,7 +54,7 @@ def is_word_tier(tier: Tier) -> bool:
 
 
 def phone_tiers(path: Path, grid: TextGrid, choice: str | None) -> list[OwnedTier]:
-    """Each speaker's phone tier, of intervals or else of points. Without a `choice`, there may be none."""
+    """Return each speaker's phone tier, of intervals or else of points. Without a `choice`, there may be none."""
     usual = _matching(grid, _PHONES)
     tiers = chosen_tiers(grid, choice) if choice else usual
     tiers = [found for found in tiers if not found.tier.points] or tiers
@@ -76,7 +76,7 @@ def word_tier(path: Path, grid: TextGrid, choice: str | None, owner: str) -> Tie
 
 
 def text_tiers(grid: TextGrid, choice: str | None) -> list[OwnedTier]:
-    """Each speaker's tier of words, or else of utterances, if it has any text."""
+    """Return each speaker's tier of words, or else of utterances, if it has any text."""
     tiers = chosen_tiers(grid, choice) if choice else [*_matching(grid, _WORDS), *_matching(grid, _UTTERANCES)]
     by_owner: dict[str, OwnedTier] = {}
     for found in tiers:
@@ -90,7 +90,7 @@ def mark_tier(path: Path, grid: TextGrid, choice: str, owner: str) -> Tier | Non
 
 
 def _speakers_tier(path: Path, grid: TextGrid, tiers: list[OwnedTier], owner: str) -> Tier | None:
-    """The one of `tiers` that is this owner's, or else that is no one's. Without an owner, any tier will do."""
+    """Return the owner's tier among `tiers`, or else one that has no owner. If `owner` is empty, any tier will do."""
     for wanted in (owner, "", None):
         found = [tier for whose, tier in tiers if whose == wanted or (wanted is None and not owner)]
         if found:
@@ -101,7 +101,7 @@ def _speakers_tier(path: Path, grid: TextGrid, tiers: list[OwnedTier], owner: st
 
 
 def read_intervals(path: Path, tier: Tier) -> tuple[Interval, ...]:
-    """A tier's entries in samples, in order."""
+    """Return a tier's entries in order, with their times in samples."""
     intervals = [
         Interval(round(start * SAMPLE_RATE), round(end * SAMPLE_RATE), text.strip())
         for start, end, text in tier.entries

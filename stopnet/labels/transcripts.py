@@ -1,4 +1,4 @@
-"""What was said, as text: its words, and the files that hold it."""
+"""Reading transcripts, and splitting their text into words."""
 
 import re
 import unicodedata
@@ -15,15 +15,16 @@ _TIMES = re.compile(r"^[ \t]*[0-9.]+[ \t]+[0-9.]+[ \t]", re.MULTILINE)
 
 
 def _parts_words(character: str) -> bool:
-    """Punctuation, symbols and control characters do, but not the IPA's tone letters."""
+    """Say whether a character separates words. Punctuation, symbols and controls do, but IPA tone letters do not."""
     category = unicodedata.category(character)
     return (category[0] in "PS" or category == "Cc") and category != "Sk" and character not in _INSIDE_WORDS
 
 
 def split_words(text: str) -> list[str]:
-    """The words as they are written, without the punctuation around them.
+    """Return the words as they are written, without the punctuation around them.
 
     Example:
+        >>> from stopnet.labels.transcripts import split_words
         >>> split_words("“It’s a well-known fact,” she said—twice.")
         ['It’s', 'a', 'well-known', 'fact', 'she', 'said', 'twice']
     """
@@ -34,7 +35,7 @@ def split_words(text: str) -> list[str]:
 
 
 def word_key(word: str) -> str:
-    """What all spellings of a word share, whatever their case, their normal form and their invisible characters."""
+    """Return a key that a word's spellings share, whatever their case, normal form and invisible characters."""
     folded = unicodedata.normalize("NFC", word.translate(_PLAIN_MARKS).strip(_INSIDE_WORDS).casefold())
     if folded.isascii():
         return folded
@@ -42,7 +43,7 @@ def word_key(word: str) -> str:
 
 
 def read_transcript(path: Path) -> str:
-    """Times at the start of every line, as TIMIT and Audacity write them, are left out."""
+    """Return a transcript's text, without the times that TIMIT and Audacity write at the start of every line."""
     too_long = f"{path}: a transcript may have {MOST_WORDS:,} words at most. Split it, and its recording too."
     require(path.stat().st_size <= _MOST_BYTES, too_long)
     lines = [line for line in read_text(path).splitlines() if line.strip()]
