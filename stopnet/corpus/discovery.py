@@ -15,20 +15,20 @@ def is_audio(path: Path) -> bool:
 
 
 def stem(path: Path) -> str:
-    """The name shared by a recording and its labels. `SA1.WAV.wav` has the stem of `SA1.PHN`."""
+    """Return the name that a recording shares with its labels. `SA1.WAV.wav` has the stem of `SA1.PHN`."""
     name = unicodedata.normalize("NFC", path.stem)
     return name[: -len(".wav")] if name.lower().endswith(".wav") else name
 
 
 def list_folder(folder: Path) -> list[Path]:
-    """A folder's files in order, less hidden ones such as the `._` twins that macOS leaves."""
+    """Return a folder's files in order, without hidden ones such as the `._` files that macOS leaves."""
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
     return [folder / name for name in sorted(names)]
 
 
 def walk(root: Path) -> Iterator[Path]:
-    """Every file under `root` that is not hidden, in a fixed order. A folder that links reach twice counts once."""
+    """Yield each file under `root` that is not hidden, in a fixed order. A folder linked twice is read once."""
     require(root.is_dir(), f"{root}: no such folder.")
 
     def report(error: OSError) -> None:
@@ -46,7 +46,7 @@ def walk(root: Path) -> Iterator[Path]:
 
 
 def without_twins(recordings: list[Path]) -> list[Path]:
-    """All but copies named like `SA1.WAV.wav`, where the original is there too."""
+    """Return the recordings without copies named like `SA1.WAV.wav` whose original is among them too."""
     present = set(recordings)
     return [
         path for path in recordings if not (path.name.lower().endswith(".wav.wav") and path.with_suffix("") in present)
@@ -54,7 +54,7 @@ def without_twins(recordings: list[Path]) -> list[Path]:
 
 
 def file_identity(path: Path) -> object:
-    """What all paths to one file have in common, through links and either letter case."""
+    """Return a value that is equal for all paths to one file, whatever their links or letter case."""
     try:
         status = path.stat()
     except OSError:

@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from stopnet.phonetics.utterance import Utterance
 from stopnet.runtime.cache import checksums
 
-_DIGITS = 10  # of each checksum
-_FEWEST_PHONES = 8  # whose times and labels identify a recording
+_DIGITS = 10  # kept from each checksum
+_FEWEST_PHONES = 8  # that a recording needs for their times and labels to identify it
 _TIMIT_NAME = re.compile(r"[fm][a-z]{3}\d")
 _NUMBERED_NAME = re.compile(r"[a-z]*[-_ ]?\d+[a-z]?|[a-z]")
 
 
 def speaker_key(speaker: str) -> str:
-    """What two names share if they may be one person: `dr1-fvmh0` and `FVMH0` are the same TIMIT speaker."""
+    """Return a key that is equal for names that may be one person's, such as TIMIT's `dr1-fvmh0` and `FVMH0`."""
     return re.sub(r"^dr\d[-_]", "", speaker.casefold())
 
 
@@ -29,7 +29,7 @@ class Speaker:
     """One speaker of one corpus.
 
     Args:
-        recordings: Short checksums of their audio files and of their labels, which survive a change of format.
+        recordings: Short checksums of the speaker's audio files, and of the labels, which survive a change of format.
         traces: What else ties a name to a corpus: a checksum of its folder, and the pattern of file names that hold the
             speaker's name, such as LibriSpeech's `32-#-#`.
     """
@@ -39,11 +39,14 @@ class Speaker:
     traces: frozenset[str] = frozenset()
 
     def __deepcopy__(self, memo: object) -> "Speaker":
-        """A model is copied often, and has thousands of these, which never change."""
+        """Return the same object. Speakers never change, and a model with thousands of them is copied often."""
         return self
 
     def is_same(self, other: "Speaker") -> bool:
-        """True for a shared recording, or for a shared name unless it is a mere number with nothing else in common."""
+        """Say whether two speakers share a recording, or share a name that is not just a number.
+
+        A shared number counts too if they share a trace, or if either has no recordings to be known by.
+        """
         if self.recordings & other.recordings:
             return True
         key = speaker_key(self.name)
@@ -55,7 +58,7 @@ class Speaker:
 
 
 def merge_speakers(speakers: Iterable[Speaker]) -> list[Speaker]:
-    """One record for each name, in order."""
+    """Merge the speakers who share a name, and return them sorted by name."""
     merged: dict[str, Speaker] = {}
     for speaker in speakers:
         known = merged.get(speaker.name, speaker)
@@ -70,7 +73,7 @@ def _short(text: str) -> str:
 
 
 def identify_speakers(utterances: Sequence[Utterance], folder: str) -> dict[str, Speaker]:
-    """Each speaker by name, in a corpus that was read from the folder `folder`."""
+    """Return a `Speaker` for each name in a corpus that was read from `folder`."""
     voices = Counter(utterance.path for utterance in utterances)
     recordings = defaultdict(set)
     traces = defaultdict(set)

@@ -31,13 +31,13 @@ Located = TypeVar("Located", Path, str)
 
 
 def with_earlier(labels: dict[str, Located], earlier: dict[str, Located]) -> dict[str, Located]:
-    """A recording's `labels`, and its `earlier` ones of any kind that it now lacks: timed labels, or a transcript."""
+    """Return a recording's `labels`, plus its `earlier` ones of any kind (timed or transcript) that it lacks."""
     kinds = {suffix in TRANSCRIPTS for suffix in labels}
     return {suffix: path for suffix, path in earlier.items() if (suffix in TRANSCRIPTS) not in kinds} | labels
 
 
 class Found(NamedTuple):
-    """`unused` are the label files that no recording got, and `repeated` the paths that reach a recording again."""
+    """The recordings found, the label files that none got (`unused`), and second paths to one (`repeated`)."""
 
     recordings: list[Recording]
     unused: list[Path]
@@ -45,7 +45,10 @@ class Found(NamedTuple):
 
 
 class _File(NamedTuple):
-    """A file that is not `asked_for` only lies beside one that is. It can be a label, or a rival for one."""
+    """An audio file or a label file.
+
+    A file that is not `asked_for` only lies beside one that is. It can be a label, or a rival for one.
+    """
 
     path: Path
     root: Path
@@ -82,14 +85,14 @@ def _group(
 
 
 def _is_a_neighbours(label: _File, sound: _File) -> bool:
-    """Whether a folder beside the sound's has the name of the label's folder, and a recording of this name too."""
+    """Say whether a sibling of the sound's folder is named like the label's and holds a recording of this name."""
     folder = Path(sound.real_folder)
     neighbour = folder.parent / Path(label.real_folder).name
     return neighbour != folder and (neighbour / sound.path.name).exists()
 
 
 def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str], _File]:
-    """A label file of one kind for each folder and stem of `sounds` that has one, by the first rule that gives one.
+    """Pair label files of one kind with the folders and stems of `sounds`, by the first rule that fits each.
 
     A rule that fits two label files, or two recordings, pairs none of them. A name alone must be unique among them all.
     """
@@ -117,7 +120,7 @@ def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str]
 
 
 def _list_files(paths: Iterable[Path]) -> list[_File]:
-    """The files that `paths` name or hold, in order, and then the neighbours of those that they name."""
+    """Return the files that `paths` name or hold, in order, and then the files beside those that they name."""
     real_folders: dict[Path, str] = {}
     files: dict[tuple[str, str], _File] = {}
 
@@ -144,9 +147,9 @@ def _list_files(paths: Iterable[Path]) -> list[_File]:
 
 
 def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], bool] | None = None) -> Found:
-    """The recordings that `paths` name or hold, each once and with its labels. Naming a label file names its audio.
+    """Find the recordings that `paths` name or hold, each once with its labels. A label file stands for its audio.
 
-    `is_output(path, root)` says which files are stopnet's own, and so are neither used nor counted as unused.
+    `is_output(path, root)` says which files stopnet wrote, and so are neither used nor counted as unused.
     """
     files = _list_files(paths)
     files = [file for file in files if not (is_output and is_output(file.path, file.root))]
@@ -175,6 +178,6 @@ def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], boo
             repeated.append(recording.audio)
     used = {path for recording in recordings.values() for path in recording.labels.values()}
     unused = [label.path for label in labels if label.asked_for and label.path not in used]
-    if not any(".txt" in recording.labels for recording in recordings.values()):  # so the others are only notes
+    if not any(".txt" in recording.labels for recording in recordings.values()):  # other .txt files are then notes
         unused = [path for path in unused if path.suffix.lower() != ".txt"]
     return Found(list(recordings.values()), unused, repeated)

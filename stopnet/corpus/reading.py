@@ -22,7 +22,7 @@ _opener: ContextVar[Callable[[Path, int | None], Audio]] = ContextVar("opener")
 
 
 class _Run(NamedTuple):
-    """Neighbouring utterances that share a recording, and where they lie among all."""
+    """Consecutive utterances that share a recording and a channel, as a slice of all the utterances."""
 
     path: Path
     channel: int | None
@@ -31,7 +31,7 @@ class _Run(NamedTuple):
 
 @contextlib.contextmanager
 def keeping_decoded() -> Iterator[None]:
-    """Within this, each recording is decoded only once, in this process, at 4 MB of memory for a minute."""
+    """Decode each recording only once, in this process, while the block runs. A minute takes 4 MB of memory."""
     token = _opener.set(functools.cache(Audio.open))
     try:
         yield
@@ -40,7 +40,7 @@ def keeping_decoded() -> Iterator[None]:
 
 
 def _open(run: _Run) -> Audio:
-    """Training has no way to doubt a token, so it refuses a recording that has lost any audio."""
+    """Decode a run's recording. Refuse one that has lost any audio, since training cannot doubt a token."""
     audio = _opener.get(Audio.open)(run.path, run.channel)
     if audio.damage.is_cut or any(start < end for start, end in audio.lost):
         raise StopnetError(f"{audio.notices[0]} To train or score, leave this recording out.")
@@ -48,7 +48,7 @@ def _open(run: _Run) -> Audio:
 
 
 def _say_notices(notices: list[str]) -> None:
-    """Training reads a recording many times, and gives each of its notices once."""
+    """Print each notice only once, since training reads a recording many times."""
     for notice in notices:
         say_once(notice)
 
@@ -66,7 +66,7 @@ def _for_each_run(work: Callable[[_Run], Value], utterances: Sequence[Utterance]
 def map_recordings(
     work: Callable[[Audio, slice], Value], utterances: Sequence[Utterance], description: str
 ) -> Iterator[Value]:
-    """Yield `work` of each pair that `by_recording` gives. It runs where the audio is decoded: see `map_on_cores`."""
+    """Yield `work(audio, run)` for each pair of `by_recording`. `map_on_cores` runs it where the audio is decoded."""
 
     def open_and_work(run: _Run) -> tuple[Value, list[str]]:
         audio = _open(run)
@@ -78,7 +78,7 @@ def map_recordings(
 
 
 def _open_if_short(run: _Run) -> tuple[Audio | None, _Run]:
-    """A long recording is left to the process that wants it, where it can wait in a temporary file."""
+    """Decode a short recording. A long one is left to the process that wants it, to keep in a temporary file."""
     if _opener.get(None):
         return None, run
     with open_track(run.path) as source:

@@ -1,4 +1,4 @@
-"""A training corpus of audio with TextGrids."""
+"""Reading a training corpus of audio with TextGrids."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -22,12 +22,12 @@ from stopnet.runtime.errors import require
 from stopnet.runtime.parallel import map_on_cores
 from stopnet.runtime.progress import say_some
 
-# From recordings to the utterances of those that have words but no phones, by their audio's path and then by owner.
+# An aligner returns the utterances of recordings that have words but no phones, by audio path and then by tier owner.
 Aligner = Callable[[list[Recording], Layout], dict[Path, dict[str, Utterance]]]
 
 
 def _one_for_each_name(recordings: list[Recording]) -> list[Recording]:
-    """Of `a.wav` and `a.mp3`, only the first format in `SUFFIXES`."""
+    """Keep one format of each recording, such as `a.wav` and `a.mp3`: the one that comes first in `SUFFIXES`."""
     chosen: dict[tuple[Path, str], Recording] = {}
     for recording in recordings:
         key = (recording.audio.parent, stem(recording.audio))
@@ -41,7 +41,7 @@ def _read(
 ) -> tuple[dict[str, Utterance], list[str]]:
     """Return a recording's utterances by the owners of their tiers, and what the user should know.
 
-    They are those that stopnet has `aligned`, if there are any.
+    The utterances that stopnet has `aligned`, if there are any, are used in place of the TextGrid's.
     """
     notices: list[str] = []
     clock, rate = probe(recording.audio)
@@ -74,7 +74,7 @@ def _read(
 def _completed(
     recording: Recording, utterances: dict[str, Utterance], phones: PhoneSet
 ) -> tuple[list[Utterance], list[str]]:
-    """Return the utterances with what only the audio can say, which is their channels and signs, and any notices."""
+    """Return the utterances with their channels and their marks' signs, which need the audio, and any notices."""
     all_signed = all(mark.signed for utterance in utterances.values() for mark in utterance.marks or ())
     if len(utterances) < 2 and all_signed:
         return list(utterances.values()), []
@@ -91,7 +91,7 @@ def _completed(
 def read_textgrid_corpus(
     folders: Sequence[Path], layout: Layout, phones: PhoneSet | None, align: Aligner | None = None
 ) -> tuple[list[Utterance], PhoneSet]:
-    """Every recording under `folders` that has phones, and the phone set, which is guessed if None."""
+    """Return the utterances of each recording under `folders` with phones, and the phone set (guessed if None)."""
     for folder in folders:
         require(folder.is_dir(), f"{folder}: no such folder.")
     found = find_recordings(folders)
@@ -109,8 +109,8 @@ def read_textgrid_corpus(
     pairs = list(zip(labelled, by_recording, strict=True))
     utterances: list[Utterance] = []
     notices = list(itertools.chain(*label_notices))
-    for own, left_out in map_on_cores(lambda pair: _completed(*pair, alphabet), pairs, "Reading speakers and marks"):
-        utterances += own
+    for ready, left_out in map_on_cores(lambda pair: _completed(*pair, alphabet), pairs, "Reading speakers and marks"):
+        utterances += ready
         notices += left_out
     unlabelled = [recording.audio for recording in recordings if not has_phones[recording.audio]]
     say_some(f"Recordings left out, since they lack {'words' if align else 'a TextGrid'}", unlabelled)

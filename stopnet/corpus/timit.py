@@ -1,4 +1,4 @@
-"""TIMIT as the LDC ships it, and the bundled sample."""
+"""Reading TIMIT as the LDC ships it, and the bundled sample."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,7 @@ CORE = _CORE.split()  # TIMIT's core test set
 
 
 def read_labels(path: Path, ordered: bool = True) -> tuple[Interval, ...]:
-    """A `.phn` or `.wrd` file: lines of `start end label`, in samples at 16 kHz. Words may overlap; phones may not."""
+    """Read a `.phn` or `.wrd` file's `start end label` lines, in 16 kHz samples. `ordered` forbids overlaps."""
     intervals: list[Interval] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip():
@@ -47,14 +47,14 @@ def read_labels(path: Path, ordered: bool = True) -> tuple[Interval, ...]:
 
 
 def read_transcribed(recording: Recording, speaker: str) -> Utterance:
-    """A recording with its `.phn`, and its `.wrd` if it has one."""
+    """Read a recording's `.phn` file, and its `.wrd` file if it has one. Words may overlap, but phones may not."""
     phones = read_labels(recording.labels[".phn"])
     words = read_labels(recording.labels[".wrd"], ordered=False) if ".wrd" in recording.labels else ()
     return Utterance(speaker, recording.audio, phones, words)
 
 
 def _split(audio: Path, speaker: str) -> str | None:
-    """The part of the corpus, from the speaker's folder's parent or grandparent: `TRAIN/DR1/FVMH0`."""
+    """Return a recording's split, from the two folders above its speaker's, as in `TRAIN/DR1/FVMH0`."""
     for folder in audio.absolute().parents[1:3]:
         if folder.name.lower() == "train":
             return "train"
@@ -71,7 +71,7 @@ def _read_sentence(recording: Recording) -> Utterance:
 
 
 def read_timit(root: Path, include_sa: bool = False) -> list[Utterance]:
-    """Every sentence under `root`, once, in the order of speaker and name."""
+    """Read every sentence under `root` once, and return them sorted by speaker and name."""
     require(root.is_dir(), f"{root}: no such folder.")
     found = find_recordings([root])
     left_out = () if include_sa else ("sa1", "sa2")
