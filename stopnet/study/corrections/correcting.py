@@ -23,7 +23,7 @@ from stopnet.study.corrections.entries import Correction
 from stopnet.study.corrections.placing import SAME_BURST, place_entries, span_of
 from stopnet.study.store.records import Change, Corrected, Result, SpeakerLabels
 
-_WITHOUT_TIMES = {"deleted": "no mark", "no burst": "no burst"}  # those decisions, and the status that each gives
+_WITHOUT_TIMES = {"deleted": "no mark", "no burst": "no burst"}  # the status that each such decision gives
 
 
 def corrections_key(result: Result, corrections: Sequence[Correction]) -> str:
@@ -35,7 +35,7 @@ def _labels_near(intervals: Sequence[Sequence[Any]], first: int, last: int) -> t
 
 
 def _as_label(correction: Correction, speaker: SpeakerLabels, phones: PhoneSet, excerpts: Excerpts) -> UtteranceAudio:
-    """The few seconds around a remark on a stop that these models did not find. It is sought there, as in a label."""
+    """Return a few seconds around a remark on a stop that these models missed, with a label to seek it in."""
     start = correction.stop - SAME_BURST
     end = correction.stop + SAME_BURST
     utterance = Utterance(speaker.speaker, excerpts.path, (Interval(start, end, ""),), channel=speaker.channel)
@@ -47,7 +47,7 @@ def _as_label(correction: Correction, speaker: SpeakerLabels, phones: PhoneSet, 
 def _as_source(
     correction: Correction, row: Row | None, speaker: SpeakerLabels, phones: PhoneSet, excerpts: Excerpts
 ) -> UtteranceAudio:
-    """The few seconds around a correction, with its mark as the only one."""
+    """Return the few seconds around a correction, as an utterance whose only mark is the correction's."""
     if correction.burst is None:
         return _as_label(correction, speaker, phones, excerpts)
     onset = correction.voicing_onset
@@ -65,20 +65,20 @@ def _as_source(
     utterance = Utterance(speaker.speaker, excerpts.path, labels, words, channel=speaker.channel, marks=(mark,))
     stops = find_stops(utterance, phones) if row and row["phone"] else []
     middle = in_samples((row["start"] + row["end"]) / 2) if row else 0
-    own = [stop for stop in stops if stop.start < stop.end and distances_to_stops([stop], [middle]) == [0]][:1]
+    at_row = [stop for stop in stops if stop.start < stop.end and distances_to_stops([stop], [middle]) == [0]][:1]
     audio, first = excerpts.around(*mark.span, speaker.channel)
-    return UtteranceAudio(utterance, phones, audio, first, stops=own)
+    return UtteranceAudio(utterance, phones, audio, first, stops=at_row)
 
 
 def _is_measured(correction: Correction, index: int | None) -> bool:
-    """Whether it needs the audio: it gives times that count, or it remarks on a stop that has no row."""
+    """Say whether a correction needs the audio: it gives times that count, or remarks on a stop with no row."""
     if correction.burst is None:
         return index is None and correction.decision in ("noted", "doubted")
     return correction.decision != "excluded" or index is None
 
 
 def _decided(correction: Correction, row: Row) -> Row:
-    """A row with its note, its place, and the status that the decision gives it."""
+    """Return the row with the correction's note and place, and the status that its decision gives."""
     if status := _WITHOUT_TIMES.get(correction.decision):
         row = row | {name: None for name in row if name not in OF_THE_LABELS}
         row |= {"status": status, "source": "marks", "doubt": "", "place_status": ""}
@@ -92,14 +92,14 @@ def _decided(correction: Correction, row: Row) -> Row:
 
 
 def _outcome(correction: Correction) -> str:
-    """What a report counts it as: `corrected`, `accepted`, or nothing."""
+    """Return what a report counts the correction as: `corrected`, `accepted`, or an empty string."""
     if correction.place or correction.decision in ("marked", *_WITHOUT_TIMES):
         return "corrected"
     return "accepted" if correction.decision == "accepted" else ""
 
 
 def _overruled(result: Result, targets: Iterable[tuple[Correction, int | None]], file: Path) -> list[str]:
-    """A notice for each correction that holds over a mark in the user's own tier."""
+    """Return a notice for each correction that overrides a mark in the user's tier."""
     rows = [(correction, result.row(index)) for correction, index in targets if index is not None]
     return [
         f"{file}: at {row['burst']:.3f} s, your correction is used, and not your own tier."
@@ -116,7 +116,7 @@ def correct(
     phones: PhoneSet,
     models: Models,
 ) -> Corrected:
-    """What a recording's `entries` do to its `result`. What the `earlier` answer has worked out is used again."""
+    """Work out what a recording's `entries` change in its `result`, reusing the `earlier` rows and shifts."""
     targets, shifts, placed = place_entries(result, entries, earlier.shifts, excerpts.everything)
     speakers = {speaker.owner: speaker for speaker in result.speakers}
 
@@ -134,8 +134,8 @@ def correct(
 
     changes = []
     for each, index in targets:
-        own_row = automatic[each.key]
-        if row := rows.get(keys[each.key]) or (own_row and _decided(each, own_row)):
+        automatic_row = automatic[each.key]
+        if row := rows.get(keys[each.key]) or (automatic_row and _decided(each, automatic_row)):
             span = list(span_of(each)) if each.decision == "excluded" and each.burst is not None else None
             changes.append(Change(index, each.owner, row, each.stop, each.added, span, keys[each.key], _outcome(each)))
     notices = _overruled(result, targets, excerpts.path)

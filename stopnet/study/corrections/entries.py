@@ -1,4 +1,4 @@
-"""One decision of a user's about a stop, and which of several holds."""
+"""A user's decision about a stop, and the rule for which of several decisions holds."""
 
 import functools
 from collections.abc import Iterable
@@ -9,31 +9,31 @@ from stopnet.audio.units import MS
 from stopnet.runtime.cache import fingerprint
 
 DECISIONS = ("marked", "accepted", "noted", "doubted", "no burst", "excluded", "deleted", "undone")
-SAME_STOP = 3 * MS  # between the times by which two entries know one stop
+SAME_STOP = 3 * MS  # two entries whose `stop` times are this close are about one stop
 TIMES = ("stop", "burst", "voicing_onset", "closure_start")
-THROUGH_TEXTGRID = "TextGrid"  # starts `through` for an edit of one
+THROUGH_TEXTGRID = "TextGrid"  # `through` starts with this when the user edited a TextGrid
 
 
 @dataclass(frozen=True)
 class Correction:
-    """One entry, which says all that holds for its stop from then on. Times are samples here, and seconds in the file.
+    """A ledger entry, which says all that holds for its stop from then on. Times are samples (seconds on disk).
 
     Args:
-        number: Its place in the order of entries. A line that a user has typed has none.
+        number: The entry's position in the ledger. It is 0 for a line that a user has typed.
         stop: The time by which the stop is known: where stopnet put its burst, or else where the user's mark began.
         decision: One of `DECISIONS`.
-        burst: Without one, the stop keeps stopnet's times.
-        sign: `pos` or `neg`. With a burst alone, the voicing is then sought. Without it, the audio tells the two
-            apart, and a burst alone has no voicing.
-        closure_start: Where the user put it. It counts only with a burst.
-        place: The one that the user chose.
-        through: The way in which the user gave it.
+        burst: The time of the burst. Without one, the stop keeps stopnet's times.
+        sign: `pos` or `neg`. With a sign and only a burst, the voicing onset is sought. Without a sign, the audio
+            decides between the two, and a burst alone has no voicing.
+        closure_start: Where the user put the start of the closure. It counts only with a burst.
+        place: The place of articulation that the user chose.
+        through: The way in which the user made the entry.
         added: Whether the user found the stop, and not stopnet.
-        owner: Of its tier, in a recording with tiers for each speaker.
-        channel: The one that the stop was measured on, or None for the mix.
+        owner: The owner of the stop's tier, in a recording with tiers for each speaker.
+        channel: The channel that the stop was measured on, or None for the mix.
         recording: The checksum of the audio.
-        labels: The checksum of its label files, which tells apart recordings with the same audio.
-        sound: The loudness around `stop`, by which it is found if the audio changes.
+        labels: The checksum of the recording's label files, which tells apart recordings with the same audio.
+        sound: The loudness around `stop`, by which the stop is found if the audio changes.
     """
 
     number: int = 0
@@ -59,7 +59,7 @@ class Correction:
 
     @property
     def verdict(self) -> tuple[Any, ...]:
-        """What it says of its stop, as far as a TextGrid can show."""
+        """Return what the entry says about its stop, as far as a TextGrid can show it."""
         return self.decision, self.burst, self.voicing_onset, self.sign, self.note
 
     @functools.cached_property
@@ -73,7 +73,7 @@ class Correction:
 
 
 def _after(earlier: Correction, later: Correction) -> Correction:
-    """A TextGrid shows neither the closure nor the user's place, so an edit there leaves those two as they were."""
+    """Return the entry that holds after both. A TextGrid shows no closure or place, so its edits keep those."""
     if not later.through.startswith(THROUGH_TEXTGRID):
         return later
     decision = "noted" if later.decision == "undone" and earlier.place else later.decision
@@ -81,7 +81,7 @@ def _after(earlier: Correction, later: Correction) -> Correction:
 
 
 def in_force(corrections: Iterable[Correction]) -> list[Correction]:
-    """Of one recording's entries, the latest for each stop, unless that is an undo. They are in the order of entry."""
+    """Return the latest of a recording's entries for each stop, unless it is an undo, in the order of entry."""
     stops: list[list[Correction]] = []
     for each in sorted(corrections, key=lambda each: (each.owner, each.channel or 0, each.added, each.stop)):
         last = stops[-1][-1] if stops else None

@@ -16,7 +16,7 @@ from stopnet.study.store.folder import Stamp, Study, stamp_of
 
 LEDGER = "corrections.csv"
 RATINGS = "ratings.csv"  # a ledger of blind ratings, which change no table
-_TYPED = "the ledger"  # through which an entry comes that a user has typed
+_TYPED = "the ledger"  # the `through` of an entry that a user has typed into the file
 
 
 def _user() -> str:
@@ -39,7 +39,7 @@ def _without(entries: list[Correction], others: list[Correction]) -> list[Correc
 
 
 def _newly_typed(lines: list[Correction], entries: list[Correction]) -> list[Correction]:
-    """A copy of each line without a number that has none among the `entries`. No sorting can change a copy's place."""
+    """Return a copy of each unnumbered line not yet copied into `entries`. Sorting the file cannot reorder copies."""
     copies = Counter(replace(each, number=0).key for each in entries if each.through == _TYPED)
     new = []
     for each in (line for line in lines if not line.number):
@@ -50,9 +50,9 @@ def _newly_typed(lines: list[Correction], entries: list[Correction]) -> list[Cor
 
 
 class Ledger:
-    """A study's `entries`, oldest first. It has a lock of its own, so no decision waits for the tables.
+    """A study's `entries`, oldest first. The ledger has a separate lock, so no decision waits for the tables.
 
-    A spreadsheet that has the file open refuses new lines, or saves its own older copy over them. So the cache has
+    A spreadsheet that has the file open refuses new lines, or saves its older copy over them. So the cache has
     every entry too, and those that the file lacks are added again.
     """
 
@@ -70,7 +70,7 @@ class Ledger:
 
     @property
     def has_changed(self) -> bool:
-        """Whether anything else has changed it since it was read."""
+        """Say whether anything else has changed the file or its spare copy since they were read."""
         return self._stamps != self._stamps_when_read
 
     @property
@@ -119,7 +119,7 @@ class Ledger:
             say(f"{self.path} is open in another program. Your corrections hold, and the next run adds them to it.")
 
     def add(self, corrections: Iterable[Correction], who: str | None = None) -> list[Correction]:
-        """Number the corrections, say who made them and when, and save them. By default that is the login name."""
+        """Number the corrections, record when and by whom they were made (the login name by default), and save them."""
         unnumbered = list(corrections)
         if not unnumbered:
             return []

@@ -1,4 +1,4 @@
-"""Which recording, which speaker and which row each entry of the ledger belongs to."""
+"""Matching each entry of the ledger to its recording, its speaker and its row."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ SAME_BURST = 25 * MS  # by which two models' bursts may differ
 
 
 def _likeliest(entry: Correction, rivals: list[KnownRecording]) -> KnownRecording | None:
-    """The one that last had the entry's labels, or else has the path most like its own. Equals give none."""
+    """Return the recording that last had the entry's labels, or else has the most similar path. A tie gives None."""
     file = Path(entry.file.replace("\\", "/")).with_suffix("")
 
     def likeness(rival: KnownRecording) -> tuple[float, int, bool]:
@@ -36,10 +36,10 @@ def _likeliest(entry: Correction, rivals: list[KnownRecording]) -> KnownRecordin
 
 
 def assign(entries: Iterable[Correction], recordings: Sequence[KnownRecording]) -> dict[int, list[Correction]]:
-    """Each recording's entries, by its number. An entry goes to one recording at most.
+    """Return each recording's entries, by the recording's number. An entry goes to one recording at most.
 
-    That is the one with its very audio, or else one that had it, or else one of the same name. In the last two, the
-    entry holds only if its sound is found there.
+    It goes to the recording with the same audio, or else to one that once had that audio, or else to one of the same
+    name. In the last two cases, the entry holds only if its sound is found there.
     """
     clues = defaultdict(list)
     for each in recordings:
@@ -53,22 +53,23 @@ def assign(entries: Iterable[Correction], recordings: Sequence[KnownRecording]) 
         rivals = next((found for found in candidates if not all(each.pruned for each in found)), [])
         if (recording := _likeliest(entry, rivals)) and not recording.pruned:
             assigned[recording.number] += alike
-    return {number: sorted(own, key=lambda entry: entry.number) for number, own in assigned.items()}
+    return {number: sorted(matched, key=lambda entry: entry.number) for number, matched in assigned.items()}
 
 
 def _owner_of(
     correction: Correction, speakers: Sequence[SpeakerLabels], bursts: Mapping[str, list[int]], checksum: str
 ) -> SpeakerLabels | None:
-    """Tiers get renamed, so a name yields to the one speaker who has that very stop, or who has its channel.
+    """Return the speaker that a correction belongs to, or None. `bursts` has each owner's bursts, in order.
 
-    `bursts` has each owner's, in order. Another channel always has another speaker.
+    Tiers get renamed, so the one speaker who has that very stop is preferred to one who only has the name, and the one
+    who has its channel is the last resort. A speaker on another channel is never chosen.
     """
     channel = correction.channel
     possible = [each for each in speakers if None in (channel, each.channel) or channel == each.channel]
 
     def has_the_stop(speaker: SpeakerLabels, reach: int) -> bool:
-        own_bursts = bursts.get(speaker.owner, [])
-        return not correction.added and any_between(own_bursts, correction.stop - reach, correction.stop + reach + 1)
+        times = bursts.get(speaker.owner, [])
+        return not correction.added and any_between(times, correction.stop - reach, correction.stop + reach + 1)
 
     is_nameless = len(speakers) == 1 and "" in (correction.owner, speakers[0].owner)
     named = [each for each in possible if each.owner == correction.owner or is_nameless]
@@ -85,7 +86,7 @@ def span_of(correction: Correction) -> tuple[int, int]:
 
 
 def _fit(correction: Correction, row: Row) -> tuple[int, int]:
-    """How surely a correction is of this row, as a rank from 0 to 3 and then a likeness."""
+    """Return how surely a correction belongs to this row, as a rank from 0 to 3 and then a likeness."""
     edges = (in_samples(row["start"]), in_samples(row["end"]))
     vot = vot_interval(row)
     distance = None if row["burst"] is None else abs(in_samples(row["burst"]) - correction.stop)
@@ -99,7 +100,7 @@ def _fit(correction: Correction, row: Row) -> tuple[int, int]:
 
 
 def _targets(corrections: list[Correction], result: Result, owner: str) -> list[tuple[Correction, int | None]]:
-    """One speaker's corrections, each with the index of its row or None. Of two for one stop, the later holds."""
+    """Pair one speaker's corrections with their rows' indices, or None. Of two for one stop, keep the later."""
     indices = [index for index, each in enumerate(result.owners) if each == owner]
     column = result.columns.index("start")
     starts = [in_samples(result.rows[index][column]) for index in indices]
@@ -130,9 +131,9 @@ def located(
     known_shifts: dict[str, int | None],
     audio: Callable[[], Audio],
 ) -> tuple[dict[str, list[Correction]], dict[str, int | None], list[str]]:
-    """The corrections that hold in the audio with this `checksum`, at its times and by owner.
+    """Return the corrections that hold in the audio with this `checksum`, shifted to its times and by owner.
 
-    Then the `shifts` and the keys of the entries that are `placed`, as in `Corrected`.
+    Also return the `shifts` and the keys of the entries that are `placed`, as in `Corrected`.
     """
     shifts = {each.key: 0 for each in entries if each.recording == checksum} | known_shifts
     if moved := [each for each in entries if each.key not in shifts]:
@@ -144,11 +145,11 @@ def located(
         if shift is not None and (speaker := _owner_of(entry.shifted(shift), speakers, bursts, checksum)):
             placed.append(entry.key)
             by_owner[speaker.owner].append(replace(entry.shifted(shift), owner=speaker.owner, channel=None))
-    return {owner: in_force(own) for owner, own in by_owner.items()}, shifts, placed
+    return {owner: in_force(corrections) for owner, corrections in by_owner.items()}, shifts, placed
 
 
 class Placing(NamedTuple):
-    """The entries that hold in a result, each with the index of its row or None. The rest is as in `Corrected`."""
+    """The entries that hold in a result, each with its row's index or None. The other fields are `Corrected`'s."""
 
     targets: list[tuple[Correction, int | None]]
     shifts: dict[str, int | None]
@@ -158,6 +159,7 @@ class Placing(NamedTuple):
 def place_entries(
     result: Result, entries: Sequence[Correction], known_shifts: dict[str, int | None], audio: Callable[[], Audio]
 ) -> Placing:
-    """`audio` is called only if an entry is of other audio, and its shift is not yet known."""
+    """Match entries to a result's rows. `audio` is called only for an entry of other audio with no known shift."""
     by_owner, shifts, placed = located(entries, result.checksum, result.speakers, result.bursts(), known_shifts, audio)
-    return Placing([pair for owner, own in by_owner.items() for pair in _targets(own, result, owner)], shifts, placed)
+    targets = [pair for owner, corrections in by_owner.items() for pair in _targets(corrections, result, owner)]
+    return Placing(targets, shifts, placed)

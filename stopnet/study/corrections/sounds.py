@@ -1,4 +1,4 @@
-"""Knowing a stop by the loudness around it, so that its correction is found again in audio that has changed."""
+"""Recognising a stop by the loudness around it, so that its correction is found again in audio that has changed."""
 
 import base64
 import functools
@@ -27,7 +27,7 @@ def _decibels(powers: np.ndarray) -> np.ndarray:
 
 
 def envelope(audio: Audio) -> str:
-    """The level of every 5 ms in whole dB, as text."""
+    """Return the level of every 5 ms in whole dB, as base64 text."""
     return base64.b64encode(_decibels(audio.frame_powers(_FRAME * MS)).round().astype(np.int8).tobytes()).decode()
 
 
@@ -41,14 +41,14 @@ def _first_frame(time: int) -> int:
 
 
 def _depths(levels: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """How far the `levels` at `indices` `(..., frames)` lie under their loudest. Beyond the ends there is silence."""
+    """Return how far the `levels` at `indices` `(..., frames)` lie under their loudest. Past the ends is silence."""
     inside = (indices >= 0) & (indices < len(levels))
     window = np.where(inside, levels[indices.clip(0, len(levels) - 1)].astype(float), _SILENCE)
     return (window.max(-1, keepdims=True) - window).clip(max=_RANGE)
 
 
 def sound_at(envelope: str, time: int) -> str:
-    """The loudness around the sample `time`. It starts with a letter, so that no spreadsheet reads a number."""
+    """Return the loudness around the sample `time` as text. A letter leads, so no spreadsheet reads a number."""
     if not envelope:
         return ""
     depths = _depths(_levels(envelope), _first_frame(time) + np.arange(2 * _REACH))
@@ -56,28 +56,28 @@ def sound_at(envelope: str, time: int) -> str:
 
 
 class _Search:
-    """Looks for sounds in one recording, to the millisecond."""
+    """A search for sounds in one recording, to the millisecond."""
 
     def __init__(self, audio: Audio) -> None:
         powers = np.pad(audio.frame_powers(MS).astype(np.float64), (0, _FRAME - 1))
-        self.levels = _decibels(np.convolve(powers, np.ones(_FRAME) / _FRAME, "valid"))  # of 5 ms from each ms
+        self.levels = _decibels(np.convolve(powers, np.ones(_FRAME) / _FRAME, "valid"))  # 5 ms frames, 1 ms apart
 
     def misfits(self, depths: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """How much the sound differs from the audio at each of `starts`, in ms. Up to 1, it is the same sound."""
+        """Return how much the sound differs from the audio at each of `starts` (ms). Up to 1 is a match."""
         differences = _depths(self.levels, starts[:, None] + _FRAME * np.arange(len(depths))) - depths
         sizes = np.abs(differences - np.median(differences, axis=1, keepdims=True))
         return np.maximum(sizes.mean(1) / _ALIKE, sizes[:, _CLOSE].mean(1) / _CLOSE_ALIKE)
 
     @functools.cached_property
     def _floored(self) -> np.ndarray:
-        """The levels, with the floor that a sound has, and with room for one that overhangs either end."""
+        """Return the levels, floored as a stored sound is, and padded for a sound that overhangs either end."""
         from scipy.ndimage import maximum_filter1d
 
         padded = np.pad(self.levels, 2 * _REACH * _FRAME, constant_values=_SILENCE)
         return np.maximum(padded, maximum_filter1d(padded, 2 * _REACH * _FRAME) - _RANGE)
 
     def only_place(self, depths: np.ndarray) -> int | None:
-        """The ms at which the sound starts, if it is there just once."""
+        """Return the ms at which the sound starts, or None unless it occurs exactly once."""
         from scipy.signal import find_peaks, oaconvolve
 
         pattern = np.zeros(len(depths) * _FRAME)
@@ -93,7 +93,7 @@ class _Search:
 
 
 def find_shifts(corrections: Sequence[Correction], audio: Audio) -> list[int | None]:
-    """By how many samples the sound of each correction has moved in `audio`, or None where it is not there."""
+    """Return how many samples each correction's sound has moved in `audio`, or None where it is not found."""
     search = _Search(audio)
     shifts: list[int | None] = []
     last_shift = 0  # ms

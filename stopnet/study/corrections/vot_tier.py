@@ -14,7 +14,7 @@ from stopnet.phonetics.utterance import Interval
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.store.records import CorrectedRow
 
-_NEIGHBOURS = 4  # on each side of a time, among which its stop is sought
+_NEIGHBOURS = 4  # stops on each side of a time, among which its stop is sought
 _SIGN_WORDS = {1: "pos", -1: "neg", None: ""}
 
 
@@ -22,10 +22,10 @@ class TierStop(NamedTuple):
     """One stop in a VOT tier as stopnet wrote it.
 
     Args:
-        stop: The time by which the ledger knows it, in samples.
-        automatic: Its interval before any correction, if it has one.
-        in_tier: Its interval in the tier, if it has one.
-        added: Whether the user found it, and not stopnet.
+        stop: The time by which the ledger knows the stop, in samples.
+        automatic: The stop's interval before any correction, if it has one.
+        in_tier: The stop's interval in the tier, if it has one.
+        added: Whether the user found the stop, and not stopnet.
     """
 
     stop: int
@@ -35,18 +35,18 @@ class TierStop(NamedTuple):
 
 
 def overlap(first: Sequence[Any], second: Sequence[Any]) -> int:
-    """The samples shared by two things that begin with a start and an end. A gap between them is negative."""
+    """Return how many samples two `(start, end, ...)` spans share. A gap between them is negative."""
     return min(first[1], second[1]) - max(first[0], second[0])
 
 
 def nearby(times: list[int], time: int) -> range:
-    """The indices of the few among sorted `times` that lie nearest to `time`."""
+    """Return the indices of the few sorted `times` on each side of `time`."""
     index = bisect_left(times, time)
     return range(max(index - _NEIGHBOURS, 0), min(index + _NEIGHBOURS, len(times)))
 
 
 def vot_interval(row: Row | None, span: Sequence[int] | None = None) -> Interval | None:
-    """A row's VOT, labelled with its sign, its note, and a question mark each for stopnet's doubt and the user's."""
+    """Return a row's VOT, labelled with its sign, its note, and a `?` each for stopnet's doubt and the user's."""
     has_vot = row is not None and row["burst"] is not None and row["voicing_onset"] is not None
     if row is None or not (has_vot or span):
         return None
@@ -59,7 +59,7 @@ def vot_interval(row: Row | None, span: Sequence[int] | None = None) -> Interval
 
 
 def _in_one_tier(intervals: list[Interval | None], length: int) -> list[Interval | None]:
-    """Intervals cannot overlap, so each yields to the one before it. None goes past `length` samples."""
+    """Trim the intervals so that none overlaps the one before it or goes past `length` samples."""
     fitted: list[Interval | None] = [None] * len(intervals)
     taken_until = 0
     for interval, index in sorted((each, index) for index, each in enumerate(intervals) if each):
@@ -72,28 +72,28 @@ def _in_one_tier(intervals: list[Interval | None], length: int) -> list[Interval
 
 
 def tier_stops(rows: Sequence[CorrectedRow], length: int) -> list[TierStop]:
-    """For one speaker's `rows`, in a recording of `length` samples."""
+    """Return the stops that the VOT tier has for one speaker's `rows`, in a recording of `length` samples."""
     automatic = [vot_interval(each.automatic) for each in rows]
     in_tier = [
-        vot_interval(each.row, each.change.span) if each.change else own
-        for each, own in zip(rows, automatic, strict=True)
+        vot_interval(each.row, each.change.span) if each.change else before
+        for each, before in zip(rows, automatic, strict=True)
     ]
     stops = []
-    for each, own, interval in zip(rows, _in_one_tier(automatic, length), _in_one_tier(in_tier, length), strict=True):
+    for each, before, after in zip(rows, _in_one_tier(automatic, length), _in_one_tier(in_tier, length), strict=True):
         if each.change:
-            stops.append(TierStop(each.change.stop, own, interval, each.change.added))
-        elif own or interval:
-            stops.append(TierStop(in_samples(each.row["burst"]), own, interval))
+            stops.append(TierStop(each.change.stop, before, after, each.change.added))
+        elif before or after:
+            stops.append(TierStop(in_samples(each.row["burst"]), before, after))
     return stops
 
 
 def _closeness(stop: TierStop, mark: Interval) -> int:
-    """How much a new mark overlaps what the stop showed, or would without its correction. A gap is negative."""
+    """Return how much a new mark overlaps the stop's interval, corrected or automatic. A gap is negative."""
     return max((overlap(each, mark) for each in (stop.in_tier, stop.automatic) if each), default=-LONGEST_VOT)
 
 
 def pair_marks(stops: Sequence[TierStop], marks: Iterable[Interval]) -> list[tuple[TierStop, Interval | None]]:
-    """Each of `stops` with the one of a tier's `marks` that is now its own. Marks that are no stop's get a new one."""
+    """Pair each of `stops` with its mark among a tier's `marks`, or None. Each mark left over gets a new stop."""
     present = set(marks)
     vacant = sorted((stop for stop in stops if stop.in_tier not in present), key=lambda stop: stop.stop)
     times = [stop.stop for stop in vacant]
@@ -120,7 +120,7 @@ def _burst_of(interval: Interval) -> int:
 
 
 def decide(stop: TierStop, mark: Interval | None) -> Correction:
-    """What the user means by leaving this `mark` for the stop."""
+    """Return the correction that the user means by leaving this `mark`, or no mark, for the stop."""
     correction = Correction(stop=stop.stop, added=stop.added)
     automatic = stop.automatic
     if mark is None:
@@ -131,17 +131,17 @@ def decide(stop: TierStop, mark: Interval | None) -> Correction:
         correction = replace(correction, decision="excluded", note=text[word.end() :])
         return correction if is_unmoved else replace(correction, burst=mark.start, voicing_onset=mark.end)
 
-    # One question mark is stopnet's own, on a stop that it doubts and that nobody has marked yet.
+    # stopnet itself writes one question mark on a stop that it doubts and that nobody has marked yet.
     is_automatic = automatic and (is_unmoved or (stop.in_tier and stop.in_tier[:2] == automatic[:2]))
-    own_doubt = bool(automatic and is_automatic and automatic.label.endswith(DOUBT_SIGN))
-    is_doubted = mark.label.count(DOUBT_SIGN) > own_doubt
+    stopnet_doubts = bool(automatic and is_automatic and automatic.label.endswith(DOUBT_SIGN))
+    is_doubted = mark.label.count(DOUBT_SIGN) > stopnet_doubts
     sign = sign_of(text)
     correction = replace(correction, decision="doubted" if is_doubted else "marked", note=note_of(text))
     before = automatic if is_unmoved else None if stop.added else stop.in_tier
     if before and before[:2] == mark[:2] and sign and sign_of(before.label) == -sign:
         return replace(correction, burst=_burst_of(before), sign=_SIGN_WORDS[sign])
     if automatic and is_unmoved:
-        if not own_doubt or DOUBT_SIGN in mark.label:
+        if not stopnet_doubts or DOUBT_SIGN in mark.label:
             is_noted = correction.note != note_of(plain_label(automatic.label))
             return replace(correction, decision="doubted" if is_doubted else "noted" if is_noted else "undone")
         correction = replace(correction, decision="accepted")

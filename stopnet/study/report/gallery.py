@@ -15,13 +15,13 @@ from stopnet.study.tables.summary import median_and_spread, trusted_values
 
 SIZE = 12  # tokens in a gallery
 OUTLYING = 2.0  # interquartile ranges from the median
-_FEWEST = 5  # trusted stops, among which one can stand out
-_NARROWEST = 10.0  # ms that a spread counts for at least
+_FEWEST = 5  # trusted stops that a group needs before one can stand out
+_NARROWEST = 10.0  # ms; a narrower spread counts as this wide
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a recording's audio is, and the channel that each speaker was measured on."""
+    """The location of a recording's audio, and the channel that each speaker was measured on."""
 
     path: Path
     facts: AudioFacts
@@ -29,18 +29,18 @@ class Source:
 
 
 def sound_of(row: Row) -> str:
-    """What a stop is grouped by: its label, or else its place."""
+    """Return the name that a stop is grouped by: its label, or else its place."""
     return row["phone"] or row["place"] or "?"
 
 
 def most_doubtful(rows: list[Row]) -> list[Row]:
-    """Those with the most reasons for doubt first, and then those whose VOT is least likely."""
+    """Return the doubtful rows with a burst, sorted by the most reasons for doubt and then the least likely VOT."""
     doubtful = [row for row in rows if row["status"] == "doubtful" and row["burst"] is not None]
     return sorted(doubtful, key=lambda row: (-row["doubt"].count(";"), row["vot_probability"] or 0))
 
 
 def outliers(rows: list[Row]) -> list[Row]:
-    """Trusted rows whose VOT lies far from the same speaker's for the same sound, the farthest first."""
+    """Return the trusted rows whose VOT is far from the speaker's median for that sound, the farthest first."""
     trusted = [row for row in rows if row["status"] == "ok"]
     distances = []
     for members in grouped(trusted, lambda row: (row["speaker"], sound_of(row))).values():
@@ -62,11 +62,11 @@ def _panel(row: Row, source: Source, excerpts: Excerpts) -> TokenPanel:
 
 
 def draw(rows: list[Row], sources: dict[str, Source]) -> list[TokenPanel]:
-    """The first few of `rows` whose audio can be had, from the `sources` by their `file`."""
+    """Draw the first `SIZE` rows whose `file` is among the `sources`, leaving out any whose audio is unreadable."""
     chosen = list(itertools.islice((row for row in rows if row["file"] in sources), SIZE))
     panels: dict[int, TokenPanel] = {}
-    for file, own in grouped(chosen, lambda row: row["file"]).items():
+    for file, positions in grouped(range(len(chosen)), lambda position: chosen[position]["file"]).items():
         source = sources[file]
         with contextlib.suppress(StopnetError, OSError), Excerpts(source.path, source.facts) as excerpts:
-            panels |= {id(row): _panel(row, source, excerpts) for row in own}
-    return [panels[id(row)] for row in chosen if id(row) in panels]
+            panels |= {position: _panel(chosen[position], source, excerpts) for position in positions}
+    return [panels[position] for position in sorted(panels)]

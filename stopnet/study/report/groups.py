@@ -20,7 +20,7 @@ _UNLIKELY = 1.96  # standard errors
 
 
 class Estimate(NamedTuple):
-    """A mean with its 95% interval, which one speaker does not have."""
+    """A mean with its 95% interval. A mean of one speaker has no interval."""
 
     mean: float | None = None
     low: float | None = None
@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
 
 
 def difference(means: dict[str, float], others: dict[str, float]) -> Estimate:
-    """Of two groups' means by speaker. It is paired if they have the same speakers, and otherwise Welch's."""
+    """Estimate the difference of two groups' speaker means: paired if the speakers are the same, else Welch's."""
     if means.keys() == others.keys():
         return Estimate.of([means[speaker] - others[speaker] for speaker in means])
     if not (means and others):
@@ -59,7 +59,7 @@ def difference(means: dict[str, float], others: dict[str, float]) -> Estimate:
 
 @dataclass(frozen=True)
 class Group:
-    """The `rows` that have these `values` in the columns that are compared. Some may be `NOT_SAID`."""
+    """The `rows` that have these `values` in the columns that are compared. Some rows may be `NOT_SAID`."""
 
     values: tuple[Any, ...]
     rows: list[Row]
@@ -69,16 +69,16 @@ class Group:
         return ", ".join("(empty)" if value == "" else str(value) for value in self.values)
 
     def speaker_means(self, measure: str) -> dict[str, float]:
-        """Over the rows that are ok."""
+        """Return each speaker's mean of `measure`, over the rows that are ok."""
         by_speaker = grouped(self.rows, lambda row: row["speaker"])
         values = {speaker: trusted_values(rows, measure) for speaker, rows in by_speaker.items()}
-        return {speaker: statistics.fmean(own) for speaker, own in values.items() if own}
+        return {speaker: statistics.fmean(trusted) for speaker, trusted in values.items() if trusted}
 
     def count(self, status: str) -> int:
         return sum(row["status"] == status for row in self.rows)
 
     def counts(self) -> list[int | None]:
-        """Under `COUNTS`. Without labels, nothing says how many stops to expect."""
+        """Return the numbers that `COUNTS` names. `expected` is None without labels, since only they give it."""
         expected = len(self.rows) if any(row["phone"] for row in self.rows) else None
         found = sum(row.get("burst") is not None for row in self.rows)
         corrected = sum(row.get(OUTCOME) == "corrected" for row in self.rows)
@@ -86,7 +86,7 @@ class Group:
 
 
 def _in_order(value: Any) -> tuple[int, float, str]:
-    """Numbers come by their size, even as text, and empty cells last."""
+    """Return a sort key that puts numbers in order of size, even as text, then other text, then empty cells."""
     try:
         return 0, float(value), ""
     except ValueError:
@@ -107,7 +107,7 @@ class Comparison:
         self._references = {group.values[1:]: group for group in reversed(self.groups)}
 
     def reference(self, group: Group) -> Group | None:
-        """The first group that differs from this one only in the first column. That one has none itself."""
+        """Return the first group that matches `group` in all but the first column, or None if that is `group`."""
         first = self._references[group.values[1:]]
         return None if first is group else first
 
@@ -116,18 +116,18 @@ class Comparison:
         return difference(group.speaker_means("vot_ms"), reference.speaker_means("vot_ms")) if reference else Estimate()
 
     def uneven_losses(self) -> list[str]:
-        """A sentence for each group that has lost a clearly larger share of its stops than the others have."""
+        """Return a sentence for each group that has lost a clearly larger share of its stops than the others."""
         stops = sum(len(group.rows) for group in self.groups)
         ok = sum(group.count("ok") for group in self.groups)
         sentences = []
         for group in self.groups if len(self.groups) > 1 else ():
             size = len(group.rows)
-            own = 1 - group.count("ok") / size
+            lost = 1 - group.count("ok") / size
             others = 1 - (ok - group.count("ok")) / (stops - size)
             error = math.sqrt(ok / stops * (1 - ok / stops) * (1 / size + 1 / (stops - size)))
-            if own - others > max(_UNEVEN, _UNLIKELY * error):
+            if lost - others > max(_UNEVEN, _UNLIKELY * error):
                 sentences.append(
-                    f"{group.name}: {own:.0%} of its stops are not ok, against {others:.0%} of the others."
+                    f"{group.name}: {lost:.0%} of its stops are not ok, against {others:.0%} of the others."
                 )
         return sentences
 
@@ -145,7 +145,7 @@ class Comparison:
         ]
 
     def line(self, group: Group) -> list[Any]:
-        """Under the `header`."""
+        """Return a group's cells, in the order of `header`."""
         line = [*group.values, len(group.speaker_means("vot_ms")), *group.counts()]
         for measure in MEASURES:
             line += Estimate.of(list(group.speaker_means(measure).values())).rounded((column_digits(measure) or 0) + 1)

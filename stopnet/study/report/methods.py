@@ -36,7 +36,7 @@ def _were(number: int) -> str:
 
 @dataclass
 class Methods:
-    """Gathers how many recordings were treated in each way."""
+    """A tally of how many recordings were treated in each way, from which the paragraph is written."""
 
     located: Counter[str] = field(default_factory=Counter)
     models: Counter[str] = field(default_factory=Counter)
@@ -93,7 +93,7 @@ class Methods:
         yield f"The summaries are of {_count(statuses['ok'], 'stop')}{left_out}."
 
     def paragraph(self, rows: Sequence[Row], pronounced_by: Sequence[str], compares_groups: bool) -> str:
-        """`rows` have an `OUTCOME`. `pronounced_by` names the sources of the pronunciations."""
+        """Return the paragraph. Each row needs an `OUTCOME`, and `pronounced_by` names the pronunciations' sources."""
         speakers = _count(len({row["speaker"] for row in rows}), "speaker")
         recordings = _count(self.located.total(), "recording")
         models = f" (models {_joined(list(self.models))})" if self.models else ""

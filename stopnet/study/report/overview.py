@@ -34,7 +34,7 @@ _LINES = "Red is the burst, and blue the voicing onset."
 
 @dataclass
 class Inputs:
-    """What became of a study's inputs: its numbers of recordings, its problems by their headings, and its methods."""
+    """A summary of a study's inputs: its numbers of recordings, its problems by heading, and its methods text."""
 
     labelled: int = 0
     unlabelled: int = 0
@@ -43,7 +43,7 @@ class Inputs:
 
 
 class Contents(NamedTuple):
-    """`rows` have at least the `COLUMNS`, and `sources` says where the audio of each `file` is."""
+    """The data of a report. `rows` have at least the `COLUMNS`, and `sources` locates the audio of each `file`."""
 
     rows: list[Row]
     sources: dict[str, Source]
@@ -89,20 +89,21 @@ def _with_interval(estimate: Estimate) -> str:
 
 def _groups(comparison: Comparison) -> list[Section]:
     by = " and ".join(comparison.columns)
-    shown = comparison.groups[:_MOST_PANELS]
-    means = [list(group.speaker_means("vot_ms").values()) for group in shown]
+    groups = comparison.groups[:_MOST_PANELS]
+    means = [list(group.speaker_means("vot_ms").values()) for group in groups]
     estimates = list(map(Estimate.of, means))
     lines = []
-    for group, own, estimate in zip(shown, means, estimates, strict=True):
+    for group, speaker_means, estimate in zip(groups, means, estimates, strict=True):
         reference = comparison.reference(group)
         difference = _with_interval(comparison.vot_difference(group))
-        lines.append([group.name, len(own), _with_interval(estimate), difference, reference and reference.name])
+        mean = _with_interval(estimate)
+        lines.append([group.name, len(speaker_means), mean, difference, reference and reference.name])
     text = (
         "In ms, over the rows that are ok. Each dot is a speaker's mean, and intervals are 95% over speakers. "
         "groups.csv has every measure." + _limited(len(comparison.groups), _MOST_PANELS, "first groups")
     )
-    plot = dot_plot([group.name for group in shown], means, estimates)
-    counts = [[group.name, *group.counts()] for group in shown]
+    plot = dot_plot([group.name for group in groups], means, estimates)
+    counts = [[group.name, *group.counts()] for group in groups]
     uneven = comparison.uneven_losses()[:_MOST_LINES]
     warning = " ".join(["The loss is uneven, which may bias the comparison. Review these groups first.", *uneven])
     return [
@@ -156,7 +157,7 @@ def _gallery(title: str, text: str, rows: list[Row], sources: dict[str, Source])
     return [Section(title, f"{text} {len(panels)} of {len(rows):,} are shown. {_LINES}", tokens=panels)]
 
 
-def _account(inputs: Inputs) -> list[Section]:
+def _input_sections(inputs: Inputs) -> list[Section]:
     text = f"{inputs.labelled:,} recording(s) were measured with labels, and {inputs.unlabelled:,} from audio alone."
     sections = [Section("Inputs", text)]
     for heading, items in inputs.problems.items():
@@ -179,7 +180,7 @@ def write_report(path: Path, title: str, contents: Contents) -> None:
     sections += _gallery("The most doubtful stops", "Check these first.", most_doubtful(rows), sources)
     far = "These are ok, but their VOT is far from the same speaker's for the same phone."
     sections += _gallery("Outliers", far, outliers(rows), sources)
-    sections += _account(inputs)
+    sections += _input_sections(inputs)
     speakers = len({row["speaker"] for row in rows})
     lead = f"{len(rows):,} stops by {speakers:,} speaker(s), of which {len(trusted):,} are ok."
     write_page(path, title, lead, sections)

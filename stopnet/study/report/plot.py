@@ -1,4 +1,4 @@
-"""A recording's waveform, spectrogram, labels, landmarks and posteriorgram."""
+"""Drawing a recording's waveform, spectrogram, labels, landmarks and posteriorgram."""
 
 import itertools
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ def _draw_spectrogram(axes: Axes, waveform: Tensor, start: float, end: float) ->
 
 
 def _draw_stops(top: Axes, middle: Axes, rows: list[Row]) -> None:
-    """Labels take turns among three heights, so that neighbours stay apart."""
+    """Draw each stop's landmarks and label. Labels take turns among three heights, so neighbours stay apart."""
     for row, height in zip(rows, itertools.cycle([0.98, 0.87, 0.76])):
         for name in filter(row.get, COLOURS):
             top.axvline(row[name], color=COLOURS[name], linewidth=0.9, ymax=height - 0.11)
@@ -54,7 +54,7 @@ def _draw_stops(top: Axes, middle: Axes, rows: list[Row]) -> None:
 
 
 def _draw_labels(axes: Axes, utterances: Sequence[Utterance], start: float, end: float) -> None:
-    """A line for each tier of words or phones. Labels take turns at two heights, so that short ones stay apart."""
+    """Draw a line for each tier of words or phones. Labels alternate in height, so short ones stay apart."""
     tiers = [(name, tier) for each in utterances for name, tier in (("words", each.words), ("phones", each.phones))]
     tiers = [(name, tier) for name, tier in tiers if tier]
     for line, (_, tier) in enumerate(tiers):
@@ -102,9 +102,9 @@ def draw(
     _draw_stops(top, middle, [row for row in rows if row["burst"] is not None and start <= row["burst"] < end])
     _draw_labels(labels, utterances, start, end)
     times = columns.times(len(table))
-    shown = (times >= start) & (times < end)
-    if shown.any():
-        _draw_posteriors(bottom, columns, table[shown], times[shown])
+    on_page = (times >= start) & (times < end)
+    if on_page.any():
+        _draw_posteriors(bottom, columns, table[on_page], times[on_page])
     bottom.set(xlabel="seconds", xlim=(start, end))
     with atomic(path) as scratch:
         scratch.write_bytes(png(figure))

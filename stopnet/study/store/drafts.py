@@ -12,7 +12,7 @@ from stopnet.study.store.records import Index
 
 
 class Drafts:
-    """Files are drafted in the hidden folder. The index learns their checksums before they replace the visible ones."""
+    """New tables, drafted in the hidden folder. The index gets their checksums before they replace the old ones."""
 
     def __init__(self, study: Study, index: Index) -> None:
         self.study = study
@@ -27,7 +27,7 @@ class Drafts:
         return self.study.hidden / name
 
     def draft_list(self, name: str, header: Sequence[str], rows: Sequence[Iterable[Any]]) -> None:
-        """A table that is there only while it has any rows."""
+        """Draft a table if it has any rows. Otherwise delete the old one, if stopnet wrote it."""
         if rows:
             write_csv(self.draft(name), header, rows)
         elif self.is_ours(self.study.directory / name, name):
@@ -35,7 +35,7 @@ class Drafts:
                 (self.study.directory / name).unlink()
 
     def publish(self) -> None:
-        """A file that stopnet did not write first gets another name."""
+        """Move the drafts into place. A file there that stopnet did not write is first kept under another name."""
         changed = {}
         for name in self.names:
             path = self.study.directory / name

@@ -1,4 +1,4 @@
-"""Giving new recordings outputs of their own, which mirror the folders of their audio."""
+"""Naming the outputs of new recordings, so that the names are unique and mirror the folders of the audio."""
 
 import itertools
 import os
@@ -14,23 +14,23 @@ from stopnet.study.store.records import KnownRecording
 
 
 def location(path: Path) -> str:
-    """The absolute path through no linked folder. A linked file stays a link, since its target may change."""
+    """Return the absolute path with linked folders resolved. A linked file stays a link, as its target may change."""
     return Path(os.path.realpath(path.parent), path.name).as_posix()
 
 
 def _as_seen(path: Path) -> Path:
-    """From the root of its drive, through any links, so that outputs mirror what the user sees on any system."""
+    """Return the absolute path with no drive and links kept, so outputs mirror what the user sees on any system."""
     return Path("/", *Path(os.path.abspath(path)).parts[1:])  # noqa: PTH100
 
 
 def shared_ending(first: Path, second: Path) -> int:
-    """How many of their last parts two paths share."""
+    """Return how many of their last parts two paths share."""
     pairs = zip(reversed(first.parts), reversed(second.parts), strict=False)
     return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _roots(files: list[Recording], known: Iterable[KnownRecording]) -> Iterator[Path]:
-    """Folders that new outputs could mirror, from the one that earlier outputs do, or else this run's deepest."""
+    """Yield folders for new outputs to mirror, going up from the earlier outputs' root or else this run's deepest."""
     root = Path(os.path.commonpath({_as_seen(found.root) for found in files}))
     mirrored = set()
     for each in known:
@@ -44,7 +44,7 @@ def _roots(files: list[Recording], known: Iterable[KnownRecording]) -> Iterator[
 
 
 def grid_path(study: Study, name: str, audio: str) -> str:
-    """Beside its audio, the plain name would pass for labels. Elsewhere, a file of the user's may have it."""
+    """Return a path for the output TextGrid that neither passes for its audio's labels nor holds a user's file."""
     is_beside_audio = (study.directory / name).parent.resolve() == Path(audio).parent
     endings = [*([] if is_beside_audio else [""]), ".stopnet"]
     numbered = itertools.chain(endings, (f".stopnet-{number}" for number in itertools.count(2)))
@@ -57,7 +57,7 @@ def grid_path(study: Study, name: str, audio: str) -> str:
 def with_outputs(
     study: Study, recordings: dict[int, KnownRecording], new: list[tuple[int, Recording]], files: list[Recording]
 ) -> dict[int, KnownRecording]:
-    """The `new` among a run's `files`, with free names. They keep their suffix where only it tells two apart."""
+    """Give the `new` among a run's `files` free output names. A suffix stays where only it tells two apart."""
 
     def fold(name: str) -> str:
         return name.casefold() if study.ignores_case else name

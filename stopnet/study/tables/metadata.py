@@ -1,4 +1,4 @@
-"""The user's own table about their speakers or files, whose columns join those of `stops.csv`."""
+"""The user's table about their speakers or files, whose columns join those of `stops.csv`."""
 
 import unicodedata
 from collections import defaultdict
@@ -11,7 +11,7 @@ from stopnet.measuring.columns import Row, is_column
 from stopnet.runtime.errors import require
 from stopnet.runtime.files import read_table
 
-KEYS = ("file", "speaker")  # a table with both is joined on the first
+KEYS = ("file", "speaker")  # a table with both columns is joined on the first
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Metadata:
 
 
 def read_metadata(path: Path) -> Metadata:
-    """A column that has the name of one of stopnet's gets the prefix `metadata_`."""
+    """Read a table of metadata. A column that has the name of one of stopnet's gets the prefix `metadata_`."""
     require(path.is_file(), f"{path}: no such file of metadata.")
     lines = read_table(path, KEYS).lines
     require(lines, f"{path}: needs a column called speaker or file. From a spreadsheet, save it as CSV.")
@@ -48,22 +48,22 @@ def read_metadata(path: Path) -> Metadata:
 
 
 def _loosely(name: str) -> str:
-    """Without the letter case, and without the leading zeros that a spreadsheet drops from a number."""
+    """Return a name without its letter case, and without the leading zeros that a spreadsheet drops from a number."""
     name = unicodedata.normalize("NFC", name).casefold()
     return (name.lstrip("0") or "0") if name.isdecimal() else name
 
 
 def _file_names(file: str) -> list[str]:
-    """The endings of a path, longest first, each with and without the audio's suffix."""
+    """Return the endings of a path, longest first, each with and without the audio's suffix."""
     parts = PurePosixPath(file.replace("\\", "/")).parts
     endings = [PurePosixPath(*parts[first:]) for first in range(len(parts))]
     return [str(name) for ending in endings for name in (ending, ending.with_suffix(""))]
 
 
 class Join:
-    """Looks rows up in `metadata`, and gathers the speakers or files that it is `lacking`.
+    """A lookup of rows in `metadata`, which gathers in `lacking` the speakers or files that it does not find.
 
-    Its `columns` get a prefix where their names are `taken`, as by a word list's.
+    Its `columns` get a prefix where their names are `taken`, as by a word list's columns.
     """
 
     def __init__(self, metadata: Metadata, taken: Collection[str] = ()) -> None:
@@ -84,7 +84,7 @@ class Join:
         return None
 
     def cells(self, row: Row, audio: str = "") -> Row:
-        """The metadata's cells for a row of `stops.csv`. `audio` is the whole path of its file, if that is known."""
+        """Return the metadata's cells for a row of `stops.csv`. `audio` is its file's whole path, if known."""
         name = row[self.metadata.key]
         if name not in self._found:
             values = self._match([name] if self.metadata.key == "speaker" else [name, *_file_names(audio or name)])

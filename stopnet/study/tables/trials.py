@@ -20,7 +20,7 @@ TRIAL_COLUMNS = (
 
 
 class Syllables(NamedTuple):
-    """Each field is `(syllables,)`. Times are ms, and NaN where they are unknown or cannot be trusted."""
+    """A trial's syllables. Each field is `(syllables,)`. Times are ms, and NaN where unknown or not trusted."""
 
     bursts: np.ndarray
     vowel_starts: np.ndarray
@@ -30,7 +30,7 @@ class Syllables(NamedTuple):
 
     @classmethod
     def of(cls, trial: Trial, rows: Sequence[Row]) -> "Syllables":
-        """Of the `rows` in the `trial`, each syllable takes the last that is ok, or else the last, before its vowel."""
+        """Give each syllable of `trial` the last ok row before its vowel, or else the last row there."""
         released = sorted((row for row in rows if row["burst"] is not None), key=lambda row: row["burst"])
         times = [in_samples(row["burst"]) for row in released]
         stops: list[Row] = []
@@ -48,7 +48,7 @@ class Syllables(NamedTuple):
 
     @property
     def onsets(self) -> np.ndarray:
-        """Each one's burst. Without one, it is the usual time before its vowel."""
+        """Return each syllable's burst, or for one without a burst, the median lead before its vowel."""
         leads = _known(self.vowel_starts - self.bursts)
         return np.where(np.isnan(self.bursts), self.vowel_starts - (np.median(leads) if len(leads) else 0), self.bursts)
 
@@ -66,7 +66,7 @@ def _deviation(values: np.ndarray) -> float:
 
 
 def _thirds(values: np.ndarray) -> tuple[float, float]:
-    """The means of the first third and of the last."""
+    """Return the means of the first third and of the last third of the values."""
     count = len(values) // 3
     return _mean(values[:count]), _mean(values[len(values) - count :])
 
@@ -81,7 +81,7 @@ def _rounded(value: float, digits: int) -> float | None:
 
 
 def trial_measures(syllables: Syllables) -> Row:
-    """The variability is of the intervals between two bursts that were both found."""
+    """Return a trial's measures. Those named `interval_` use only intervals whose two bursts were both found."""
     paces = np.diff(syllables.onsets)
     intervals = np.diff(syllables.bursts)
     vowels = syllables.vowel_ends - syllables.vowel_starts
@@ -107,7 +107,7 @@ def trial_measures(syllables: Syllables) -> Row:
 
 
 class MeasuredTrial(NamedTuple):
-    """Its `row` of `trials.csv`, and its `syllables`."""
+    """A trial's `row` of `trials.csv`, and its `syllables`."""
 
     row: Row
     syllables: Syllables
