@@ -1,4 +1,4 @@
-"""A study's materials: the list that was read, and how words are pronounced."""
+"""A study's vocabulary: the word list that was read aloud, and how words are pronounced."""
 
 import functools
 import re
@@ -16,12 +16,12 @@ from stopnet.runtime.errors import require
 
 
 def count_phones(words: Iterable[Word]) -> Counter[str]:
-    """In each word's first pronunciation."""
+    """Count the phones in each word's first pronunciation."""
     return Counter(phone for word in words if word.pronunciations for phone in word.pronunciations[0])
 
 
 class Vocabulary:
-    """`checksum` changes with the `names`, and with the contents of their files."""
+    """A word list, lexicon and carrier phrase. `checksum` changes with the `names` and their files' contents."""
 
     def __init__(self, names: VocabularyNames, checksum: str) -> None:
         self.word_list = read_word_list(Path(names.words).expanduser()) if names.words else None
@@ -37,11 +37,11 @@ class Vocabulary:
         self.listed_phones = count_phones(self.listed_words)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Another process reads them for itself."""
+        """Pickle only the names, so that another process reads the files for itself."""
         return load_vocabulary, (self.names,)
 
     def _carrier(self, phrase: str) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
-        """The words before the item, and those after it."""
+        """Return the carrier phrase's words before the item, and those after it."""
         require(self.word_list, "A carrier phrase needs a word list.")
         sides = re.split("_+", phrase)
         require(len(sides) == 2, f"The carrier phrase {phrase!r} needs one _ where the item goes, as in 'say _ again'.")
@@ -57,7 +57,7 @@ class Vocabulary:
         return self._all_phrases if items is self.items else self._phrases(items)
 
     def _phrases(self, items: list[Item]) -> Phrases:
-        """Each in the carrier phrase. One that cannot be pronounced has no words, and so is never found."""
+        """Put each item in the carrier phrase. One with no pronunciation gets no words, so it is never found."""
         phrases = []
         for words in map(self.words_of, items):
             is_known = any(word.pronunciations for word in words)
@@ -73,7 +73,7 @@ _read = functools.lru_cache(4)(Vocabulary)
 
 
 def load_vocabulary(names: VocabularyNames | None = None) -> Vocabulary:
-    """Files that have not changed are read only once."""
+    """Return the vocabulary that `names` describe. Files that have not changed are read only once."""
     names = names or VocabularyNames()
     paths = [Path(name or "").expanduser() for name in (names.words, names.dictionary)]
     contents = [path if path.is_file() else None for path in paths]

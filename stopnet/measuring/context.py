@@ -21,7 +21,7 @@ _UNHEARD_CLOSURE = 80 * MS
 
 
 def _word_position(token: Token, heard_start: float, heard_end: float) -> str:
-    """By the stop's label, or else by where it was heard."""
+    """Return a stop's position in its word, judged by its label, or else by where it was heard."""
     stop = token.stop
     start, end = stop.edges if token.is_aligned else (heard_start, heard_end)
     inside = (stop.start + stop.end) // 2 if stop.phone else stop.end - 1
@@ -47,7 +47,7 @@ def labelled_voicing(stops: StopBatch) -> list[str]:
 
 
 def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
-    """Whether the quarter second before each onset stays `PAUSE_DEPTH` below the loudest 10 ms after its burst."""
+    """Say whether the 250 ms before each onset stay `PAUSE_DEPTH` below the loudest 10 ms after its burst."""
     before = centred_windows(audio, onsets, 260, -10)
     after = centred_windows(audio, bursts.to(onsets.device), 0, 200)
     quiet, loud = (frame_power(clips, 10 * MS, 10 * MS).amax(1) for clips in (before, after))
@@ -55,7 +55,7 @@ def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
 
 
 def after_pause(stops: StopBatch) -> list[bool | None]:
-    """From the label before the stop, or else from the audio."""
+    """Say whether each stop follows a pause, judged by the label before it, or else by the audio."""
     bursts = stops.table.burst
     onsets = torch.fmin(bursts, stops.table.voicing_onset).to(stops.models.device)
     quiet = _is_quiet_before(stops.timeline, onsets, bursts).tolist()
@@ -80,5 +80,5 @@ def _speech_rate(token: Token) -> float | None:
 
 
 def speech_rate(stops: StopBatch) -> list[float | None]:
-    """Vowel labels for each second of speech, within a second of the stop. Pauses and noises are left out."""
+    """Return the vowel labels per second of speech within a second of each stop, leaving out pauses and noises."""
     return list(map(_speech_rate, stops.tokens))

@@ -13,16 +13,16 @@ from stopnet.phonetics.articulation import CONTINUA
 
 
 def _column_name(feature: str, value: str) -> str:
-    """Signs become words, since R would make `+voice` and `-voice` one name."""
+    """Return a column's name, with signs spelled out, since R would make `+voice` and `-voice` one name."""
     value = re.sub(r"^\+", "plus_", value)
     value = re.sub("^-", "minus_", value)
     return f"{feature}_{value}"
 
 
 class FrameColumns(nn.Module):
-    """A frame model, giving the columns of the frame table: each feature's posteriors, then the continuous scores.
+    """A frame model that gives the frame table's columns: each feature's posteriors, then the continuous scores.
 
-    `features` has each feature's values, less the tasks that only serve those scores. `names` has every column's.
+    `features` has each feature's values, without the tasks that only serve those scores. `names` names every column.
     """
 
     def __init__(self, model: Model) -> None:
@@ -38,7 +38,7 @@ class FrameColumns(nn.Module):
         self.margin = model.margin
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        """`(batch, samples)` and `(batch,)` to `(batch, frames, columns)`."""
+        """Map `waveforms` `(batch, samples)` and `lengths` `(batch,)` to `(batch, frames, columns)`."""
         logits = self.model(waveforms, lengths)
         by_task = self.model.by_task(logits)
         # A softmax over so few values is fastest with the frames last.
@@ -47,17 +47,17 @@ class FrameColumns(nn.Module):
         return torch.cat([*posteriors, *scores], dim=2)
 
     def times(self, frames: int) -> np.ndarray:
-        """Each frame's centre in seconds."""
+        """Return each frame's centre in seconds."""
         return (np.arange(frames) * self.hop + self.window / 2) / SAMPLE_RATE
 
     def posteriors(self, table: np.ndarray) -> dict[str, np.ndarray]:
-        """Each feature's `(frames, values)`, from a recording's `table` `(frames, columns)`."""
+        """Split a recording's `table` `(frames, columns)` into each feature's posteriors `(frames, values)`."""
         ends = np.cumsum([len(values) for values in self.features.values()])
         return dict(zip(self.features, np.split(table, ends, axis=1), strict=False))
 
 
 def frame_tiers(columns: FrameColumns, table: np.ndarray, duration: float) -> dict[str, list[tuple[float, float, str]]]:
-    """For each feature, an interval for each run of frames with one value."""
+    """Return a tier for each feature, with an interval for each run of frames that share their likeliest value."""
     boundaries = (columns.times(len(table)) - columns.hop / 2 / SAMPLE_RATE).round(6)
     boundaries[:1] = 0
     tiers = {}

@@ -24,8 +24,8 @@ _MOST_SYLLABLES = 3  # in a word whose stop can be trusted
 _VOWEL_STEP = 20  # ms between the times at which syllables are counted
 _SPEECH = ("vowel", "semivowel", "nasal", "fricative", "affricate", "flap")
 _BEFORE_POINT = 100 * MS  # a point may lie in the aspiration
-_AFTER_POINT = 250 * MS  # or anywhere in the closure
-_EARLY_COST = 3  # of a burst before its point, against one as far after it
+_AFTER_POINT = 250 * MS  # a point may lie anywhere in the closure
+_EARLY_COST = 3  # a burst before its point counts as this many times farther than one after it
 _BEYOND_WORD = 20 * MS
 _RIVAL = 0.25  # the fit from which a second burst in a word could be the labelled stop
 
@@ -39,14 +39,14 @@ class _Candidate(NamedTuple):
 
 
 def _vowel_limit(token: Token) -> int:
-    """How many ms of vowel show that a label holds more than its stop."""
+    """Return how many ms of vowel show that a label holds more than its stop."""
     neighbours = filter(None, (token.stop.previous, token.stop.following))
     is_among_phones = any(token.source.phones[each.label].kind in _SPEECH for each in neighbours)
     return _VOWEL_IN_SYLLABLES if is_among_phones else _VOWEL_IN_A_WORD
 
 
 def _wide_labels(output: DetectorOutput, tokens: list[Token]) -> dict[int, int]:
-    """The number of syllables in each label that holds a vowel too, by its token's index."""
+    """Return the number of syllables in each label that holds a vowel too, by its token's index."""
     limits = {index: _vowel_limit(token) for index, token in enumerate(tokens) if token.is_aligned and not token.mark}
     long = [index for index, limit in limits.items() if tokens[index].stop.end - tokens[index].stop.start > limit * MS]
     if not long:
@@ -73,7 +73,7 @@ def _at_its_point(token: Token, bursts: list[int]) -> Token:
 
 
 def _at_its_end(token: Token, bursts: list[int]) -> Token:
-    """A label that stands alone, and ends at the only burst in it, is of the closure."""
+    """Give the token its burst if its label stands alone and ends at its only burst, as a closure's label does."""
     stop = token.stop
     if any(each and each.label for each in (stop.previous, stop.following)):
         return token
@@ -82,7 +82,7 @@ def _at_its_end(token: Token, bursts: list[int]) -> Token:
 
 
 def _candidates(output: DetectorOutput, models: Models, tried: list[Token]) -> list[_Candidate]:
-    """A model that knows nothing like the label's place gives every burst the probability 1."""
+    """Score each burst's place and voicing. A model that knows no place like the label's scores every place 1."""
     table = decode(output, constraints_of(tried), models.decoder)
     places = StopBatch(tried, table, output.timeline, models).place_probabilities.nan_to_num().tolist()
     candidates = []
@@ -96,7 +96,7 @@ def _candidates(output: DetectorOutput, models: Models, tried: list[Token]) -> l
 
 
 def _in_its_word(token: Token, candidates: list[_Candidate], syllables: int) -> Token:
-    """The burst that fits the label best, which is doubtful unless it alone fits.
+    """Give the token the burst that fits its label best, and doubt it unless that burst alone fits.
 
     Voicing counts for half at most, since one language's /p/ is another's /b/.
     """
@@ -109,7 +109,7 @@ def _in_its_word(token: Token, candidates: list[_Candidate], syllables: int) -> 
 
 
 def with_their_bursts(output: DetectorOutput, models: Models, tokens: list[Token], bursts: list[int]) -> list[Token]:
-    """The tokens, of which those with a loose label now have the burst that it means, if one of `bursts` can be."""
+    """Return the tokens, giving each that has a loose label the one of `bursts` that it means, if any fits."""
     tokens = list(tokens)
     for index, token in enumerate(tokens):
         if token.stop.phone and not token.mark:

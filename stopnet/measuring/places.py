@@ -15,16 +15,16 @@ def own_places(model: Model) -> list[str]:
 
 
 def _available_places(model: Model) -> list[str]:
-    """A model's one coronal class can be called dental too. Its extra task, if it has one, parts it from retroflex."""
-    own = own_places(model)
-    if list(filter(is_coronal, own)) != ["alveolar"]:
-        return own
+    """Return the places on offer. A sole alveolar class may be called dental, and an extra task adds retroflex."""
+    classes = own_places(model)
+    if list(filter(is_coronal, classes)) != ["alveolar"]:
+        return classes
     coronals = ["dental", "alveolar", *(["retroflex"] if CORONAL_TASK in model.extra_labels else [])]
-    return [name for place in own for name in (coronals if place == "alveolar" else [place])]
+    return [name for place in classes for name in (coronals if place == "alveolar" else [place])]
 
 
 def checked_places(model: Model, wanted: Sequence[str]) -> list[str]:
-    """The `wanted` places in the model's order, or its own if none is wanted."""
+    """Check the `wanted` places and return them in the model's order, or return its classes if none is wanted."""
     available = _available_places(model)
     for place in wanted:
         require(place in available, f"--places: this model does not know {place!r}. It knows {', '.join(available)}.")
@@ -38,9 +38,9 @@ def needs_coronal_task(model: Model, places: Sequence[str]) -> bool:
 
 
 def place_probabilities(model: Model, places: Sequence[str], logits: Tensor, coronal_logits: Tensor | None) -> Tensor:
-    """`(stops, places)` from calibrated logits `(stops, classes)`, given that each stop has one of the `places`."""
-    own = own_places(model)
-    log_probabilities = logits[:, [own.index(place if place in own else "alveolar") for place in places]]
+    """Return `(stops, places)` from calibrated logits `(stops, classes)`, given that each stop has one of `places`."""
+    classes = own_places(model)
+    log_probabilities = logits[:, [classes.index(place if place in classes else "alveolar") for place in places]]
     if coronal_logits is not None:
         front, retroflex = coronal_logits.log_softmax(1).unbind(1)
         shares = {"dental": front, "alveolar": front, "retroflex": retroflex}

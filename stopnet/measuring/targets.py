@@ -20,7 +20,7 @@ def check_target(terms: Sequence[str]) -> None:
 
 
 def is_target(row: Row, terms: Sequence[str], phones: PhoneSet) -> bool:
-    """A row must have one of the positions and one of the stops among the `terms`, and be in any word list."""
+    """Say whether a row meets each kind of term (position, stop, prevocalic) and is in the word list, if any."""
     positions = [term for term in terms if term in POSITIONS]
     stops = [phones.normal(term) for term in terms if term not in _TERMS]
     conditions = [

@@ -34,7 +34,7 @@ class Trial(NamedTuple):
     vowels: Sequence[Sequence[int]]
 
     def burst_spans(self) -> list[Span]:
-        """Where each syllable's burst may lie."""
+        """Return the span in which each syllable's burst may lie."""
         ends_before = [self.start, *(end for _, end in self.vowels)]
         return [
             (max(before, start - _LONGEST_RELEASE) - _LEEWAY, start + _LEEWAY)
@@ -48,9 +48,10 @@ def long_labels(intervals: Sequence[Interval], phones: PhoneSet) -> tuple[Interv
 
 
 def with_trial_labels(labels: Labels, phones: PhoneSet) -> Labels | None:
-    """The labels with each speaker's long ones as their words, and no phones. None if there are no long ones.
+    """Return the labels with each speaker's long intervals as their words, or None if there are no long ones.
 
-    They are taken from the phone tier, or else the word tier, or else for one speaker, the first tier that has any.
+    The intervals come from the phone tier, whose phones are then dropped, or else from the word tier, or else, for a
+    single speaker, from the first tier that has any.
     """
     other_tiers = [
         [
@@ -69,7 +70,7 @@ def with_trial_labels(labels: Labels, phones: PhoneSet) -> Labels | None:
 
 
 def vowel_spans(is_vowel: Tensor, bursts: Sequence[int]) -> list[Span]:
-    """From `(milliseconds,)`. Each of the `bursts` parts two vowels, however weak its closure is."""
+    """Return the vowels in `is_vowel` `(milliseconds,)`. Each burst parts two vowels, however weak its closure."""
     flags = is_vowel.numpy().copy()
     for burst in bursts:
         flags[max(burst // MS - _SHORTEST_GAP, 0) : burst // MS] = False
@@ -95,7 +96,7 @@ def _between_pauses(vowels: list[Span], bursts: Sequence[int]) -> list[Trial]:
 
 
 def find_trials(is_vowel: Tensor, bursts: Sequence[int], labels: Sequence[Interval]) -> list[Trial]:
-    """In a recording with `is_vowel` `(milliseconds,)` and these `bursts` in order. Each of its `labels` is one."""
+    """Return a trial for each label, or else find them by pauses. `is_vowel` is `(milliseconds,)`, `bursts` sorted."""
     vowels = vowel_spans(is_vowel, bursts)
     if not labels:
         return _between_pauses(vowels, bursts)

@@ -1,4 +1,4 @@
-"""What a row gets from its word: the word's fit, and its item of the list with that item's columns."""
+"""The cells that a row gets from its word: the word's fit, and its item in the word list with that item's columns."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -22,7 +22,7 @@ DESCRIPTIONS = {
 
 
 class TimedWord(NamedTuple):
-    """A word from the sample `start` to `end`. `cells` are those of each row in it."""
+    """A word from the sample `start` to `end`, with the `cells` that each row in it gets."""
 
     start: int
     end: int
@@ -55,14 +55,14 @@ def aligned_words(alignment: Alignment) -> list[TimedWord]:
 
 
 def listed_words(utterance: Utterance, word_list: WordList) -> list[TimedWord]:
-    """The intervals of a user's own word tier that hold an item."""
+    """Return the intervals of a user's word tier that hold an item of the list."""
     words = [Interval(start, end, word) for start, end, label in utterance.words for word in split_words(label)]
     found = word_list.find([word.label for word in words])
     return [TimedWord(words[at].start, words[at].end, False, item_cells(*found[at])) for at in found]
 
 
 def word_cells(row: Row, words: Sequence[TimedWord]) -> Row:
-    """Those of the word that holds a row's end, or else its start."""
+    """Return the cells of the word that holds a row's end, or else its start."""
     for time in (round(row["end"] * SAMPLE_RATE) - 1, round(row["start"] * SAMPLE_RATE)):
         index = bisect_right(words, time, key=lambda word: word.start) - 1
         if index >= 0 and time < words[index].end:
@@ -71,13 +71,13 @@ def word_cells(row: Row, words: Sequence[TimedWord]) -> Row:
 
 
 class ClipRepetitions:
-    """A clip has one reading, so its repetition is counted through the speaker's clips, as they are given to this."""
+    """A counter of repetitions across a speaker's clips, in the order given, since a clip has only one reading."""
 
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, int]]()
 
     def __call__(self, rows: list[Row]) -> list[Row]:
-        """One recording's rows."""
+        """Return one recording's rows, with the repetition renumbered if they hold exactly one reading."""
         readings = {(row["speaker"], row["item"], row.get("repetition")) for row in rows if row.get("item")}
         if len(readings) != 1:
             return rows

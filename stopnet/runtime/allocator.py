@@ -1,4 +1,4 @@
-"""Sparing a command the work of managing memory. These hold for the whole process, so only commands use them."""
+"""Sparing a command the work of managing memory. The settings affect the whole process, so only commands use them."""
 
 import atexit
 import ctypes
@@ -26,7 +26,7 @@ def keep_freed_memory() -> None:
 
 
 def collect_seldom() -> None:
-    """A table's rows and a library's classes are many, and none is garbage. Nor need any be sought at the exit."""
+    """Collect garbage seldom, and never at exit. Rows and libraries' classes are many, and none is garbage."""
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
 

@@ -28,7 +28,7 @@ def directory() -> Path:
 
 
 def size_limit() -> float:
-    """In bytes."""
+    """Return the cache's size limit in bytes."""
     text = os.environ.get("STOPNET_CACHE_GB") or DEFAULT_GIGABYTES
     try:
         return float(text) * 1e9
@@ -37,7 +37,7 @@ def size_limit() -> float:
 
 
 def _module_parts(module: nn.Module) -> list[object]:
-    """All that decides what a module computes: its class's code, its settings, its tensors and its children."""
+    """Return all that decides what a module computes: its class's code, settings, tensors and children."""
     settings = {
         name: value
         for name, value in vars(module).items()
@@ -48,7 +48,7 @@ def _module_parts(module: nn.Module) -> list[object]:
 
 
 def _class_code(kind: type) -> str:
-    """A class's name, and its file too unless it is torch's or stopnet's, whose versions `code_version` covers."""
+    """Return a class's name, hashed with its file unless `code_version` covers it, as for torch's and stopnet's."""
     if kind.__module__.partition(".")[0] not in ("torch", "stopnet"):
         with contextlib.suppress(TypeError, OSError):
             return fingerprint(kind.__qualname__, Path(inspect.getfile(kind)))
@@ -56,7 +56,7 @@ def _class_code(kind: type) -> str:
 
 
 def fingerprint(*parts: object) -> str:
-    """A SHA-256 of tensors, modules, files' contents, and containers of them. Anything else counts by its `repr`."""
+    """Return a SHA-256 of tensors, modules, files' contents and their containers. All else counts by its `repr`."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, Tensor):
@@ -83,7 +83,7 @@ def checksums(paths: Sequence[Path]) -> list[str]:
 
 @functools.cache
 def code_version() -> str:
-    """Changes with any of stopnet's code, and with the libraries that decode and compute."""
+    """Return a checksum that changes with any of stopnet's code, and with the versions of torch and PyAV."""
     return fingerprint(torch.__version__, version("av"), sorted(Path(__file__).parents[1].rglob("*.py")))
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 
 class StopnetError(ValueError):
-    """Bad input. The command line prints the message alone, with no traceback."""
+    """An error in the user's input. The command line prints the message alone, with no traceback."""
 
 
 class SkippedFiles(StopnetError):
-    """Some recordings could not be read. `rows` holds the results of all the others."""
+    """The error raised when some recordings could not be read. `rows` holds the results of all the others."""
 
     def __init__(self, message: str, rows: list[dict[str, Any]]) -> None:
         super().__init__(message)
@@ -16,7 +16,7 @@ class SkippedFiles(StopnetError):
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, as from Slurm. Work stops as it does on Ctrl-C, so what was finished is kept."""
+    """The interrupt raised on SIGTERM, as from Slurm. Work stops as on Ctrl-C, so what was finished is kept."""
 
 
 def require(condition: object, message: str) -> None:
@@ -25,7 +25,7 @@ def require(condition: object, message: str) -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """On a CPU, torch says so only in the text of a `RuntimeError`."""
+    """Say whether an error means that memory ran out. On a CPU, torch says so only in a `RuntimeError`'s text."""
     phrases = ("out of memory", "can't allocate memory", "not enough memory", "ALLOC_FAILED", "bad_alloc")
     is_torchs = isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
     return is_torchs or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

@@ -2,7 +2,7 @@
 
 import sys
 
-# As in pyproject.toml. The packages are named themselves, since a package index's "stopnet" is not this project.
+# These match pyproject.toml. Hints name the packages directly, since a package index's "stopnet" is not this project.
 EXTRAS = {
     "encoder": ["transformers>=5"],
     "espeak": ["espeakng-loader>=0.2.4"],
@@ -13,7 +13,7 @@ EXTRAS = {
 
 
 def install_hint(extra: str) -> str:
-    """A sentence with a command for this very Python, whether or not its environment is active."""
+    """Return a sentence with the command that installs `extra` into this Python, active environment or not."""
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     packages = " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
     return f"To install it, run: {python} -m pip install {packages}"

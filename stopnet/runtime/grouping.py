@@ -9,7 +9,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped(members: Iterable[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
-    """The members by their key, in their order. Any other key gives an empty list."""
+    """Group the members by `key`, keeping their order. Looking up any other key gives an empty list."""
     groups = defaultdict(list)
     for member in members:
         groups[key(member)].append(member)

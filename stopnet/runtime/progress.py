@@ -20,7 +20,7 @@ _held: list[str] | None = None
 
 
 def hold_messages() -> list[str]:
-    """For a process on another's terminal: what it says goes into this list, and it shows no progress."""
+    """Collect later messages in the returned list and show no progress, for a process on another's terminal."""
     global _held
     _held = []
     return _held

@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 
 class cached(Generic[Value]):
-    """As `functools.cached_property`, which on Python 3.11 makes all instances wait for one lock."""
+    """A `functools.cached_property` without the one lock that, on Python 3.11, all instances wait for."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self.compute = compute
@@ -27,7 +27,7 @@ class cached(Generic[Value]):
 
 
 def for_each_batch(work: Callable[[Batch], Value], batches: Iterable[Batch], device: torch.device) -> Iterator[Value]:
-    """`work` of each batch, in order and without gradients.
+    """Yield `work(batch)` for each batch, in order and without gradients.
 
     On a CPU each of torch's threads takes whole batches, so none waits for another, and their number changes no result.
     """
@@ -50,4 +50,4 @@ def for_each_batch(work: Callable[[Batch], Value], batches: Iterable[Batch], dev
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)  # which threads that start later take as theirs
+        torch.set_num_threads(threads)  # threads that start later inherit this number
