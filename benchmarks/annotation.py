@@ -52,13 +52,13 @@ def _words(corpus: Corpus) -> Iterator[tuple[str, torch.Tensor, TextGrid]]:
             samples = torch.nn.functional.pad(audio.read(word.start, word.end), (PADDING, PADDING))
             duration = len(samples) / SAMPLE_RATE
             tiers = [
-                interval_tier(name, 0, duration, _seconds(intervals, word.start - PADDING))
+                interval_tier(name, 0, duration, in_seconds(intervals, word.start - PADDING))
                 for name, intervals in (("words", [word]), ("phones", phones))
             ]
             yield utterance.speaker, samples.clamp(-1, 1), TextGrid(0, duration, tuple(tiers))
 
 
-def _seconds(intervals: list[Interval], origin: int) -> list[tuple[float, float, str]]:
+def in_seconds(intervals: Sequence[Interval], origin: int) -> list[tuple[float, float, str]]:
     return [((start - origin) / SAMPLE_RATE, (end - origin) / SAMPLE_RATE, label) for start, end, label in intervals]
 
 

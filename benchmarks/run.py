@@ -10,6 +10,7 @@ from typing import Any
 import annotation
 import gmms
 import speech
+import stages
 import surfaces
 import svms
 import torch
@@ -24,11 +25,11 @@ from stopnet.runtime.files import write_json
 from stopnet.runtime.progress import say
 
 GROUPS = (
-    *("annotate_long", "annotate_short", "cores", "training"),
+    *("annotate_long", "annotate_short", "cores", "stages", "training"),
     *("features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
 )
-SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "svm_intelex": 100_000}
-QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "cores": 300, "svm_intelex": 20_000}
+SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "stages": 3000, "svm_intelex": 100_000}
+QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "cores": 300, "stages": 300, "svm_intelex": 20_000}
 
 
 def _arguments() -> argparse.Namespace:
@@ -46,6 +47,8 @@ def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: to
         return annotation.annotation_row(group, corpus, size, revision, device)
     if group == "cores":
         return annotation.cores_row(corpus, size)
+    if group == "stages":
+        return stages.stage_rows(corpus, size, revision, device)
     if group.startswith("svm"):
         return svms.svm_rows(group, *speech.frames(corpus, device), size)
     rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row

@@ -13,13 +13,13 @@ from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features import SurfaceFeatures
-from stopnet.runtime import parallel
+from stopnet.runtime import parallel, pool
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.progress import say
 from stopnet.tokens.selection import Selection
 from stopnet.training.runtime import Runtime
 
-pytestmark = pytest.mark.skipif(parallel.START_METHOD != "fork", reason="needs a safe fork")
+pytestmark = pytest.mark.skipif(pool.START_METHOD != "fork", reason="needs a safe fork")
 
 
 def share_any_work(patch):

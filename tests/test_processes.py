@@ -19,13 +19,13 @@ from studies import SPEECH, save, save_sentence
 from study_steps import RESULTS, files, ten_recordings
 
 import stopnet
-from stopnet.runtime import limits, processes
+from stopnet.runtime import limits, pool
 from stopnet.runtime.errors import StopnetError
 from stopnet.runtime.threads import cached
 from stopnet.study import dispatch, work
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
-forks = pytest.mark.skipif(processes.START_METHOD != "fork", reason="only a fork inherits a test's patches")
+forks = pytest.mark.skipif(pool.START_METHOD != "fork", reason="only a fork inherits a test's patches")
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +38,10 @@ def small_parts(monkeypatch):
 def started(monkeypatch):
     """The number of processes in each sharing."""
     counts = []
-    share = dispatch.for_each_part
-    monkeypatch.setattr(dispatch, "for_each_part", lambda *given: counts.append(given[-1]) or share(*given))
+    share = dispatch.map_in_pool
+    monkeypatch.setattr(
+        dispatch, "map_in_pool", lambda *given, **more: counts.append(given[2]) or share(*given, **more)
+    )
     return counts
 
 
@@ -49,9 +51,9 @@ def in_a_worker(monkeypatch, action):
     monkeypatch.setattr(work, "save", lambda *all: save(*all) if os.getpid() == parent or next(calls, 0) else action())
 
 
-@pytest.mark.parametrize("start_method", sorted({processes.START_METHOD, "spawn"}))
+@pytest.mark.parametrize("start_method", sorted({pool.START_METHOD, "spawn"}))
 def test_every_file_and_the_account_are_the_same_with_any_number(monkeypatch, capsys, started, start_method):
-    monkeypatch.setattr(processes, "START_METHOD", start_method)
+    monkeypatch.setattr(pool, "START_METHOD", start_method)
     for number in range(8):
         save_sentence(Path(f"corpus/{number}.wav"), number, labelled=number % 2, seconds=1.0 + number / 10)
     save(Path("corpus/long.wav"), np.tile(SPEECH, 2), grid=None)
@@ -88,16 +90,16 @@ def test_a_fork_can_use_several_threads_after_its_parent_has():
     torch.set_num_threads(4)
     try:
         torch.ones(1 << 20).exp()
-        sums = dict(processes.for_each_part(lambda size: int(torch.ones(size).sum()), [1 << 20, 1 << 21], 2))
+        sums = list(pool.map_in_pool(lambda size: int(torch.ones(size).sum()), [1 << 20, 1 << 21], 2, threads=2))
     finally:
         torch.set_num_threads(threads)
-    assert sums == {1 << 20: 1 << 20, 1 << 21: 1 << 21}
+    assert sums == [1 << 20, 1 << 21]
 
 
 @forks
 def test_workers_end_without_a_word(capfd):
     for _ in range(15):
-        assert dict(processes.for_each_part(abs, [-1, -2, -3], 2)) == {-1: 1, -2: 2, -3: 3}
+        assert list(pool.map_in_pool(abs, [-1, -2, -3], 2)) == [1, 2, 3]
     assert not capfd.readouterr().err
 
 

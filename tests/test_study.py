@@ -29,7 +29,7 @@ from stopnet.commands import main
 from stopnet.labels.textgrid import read_textgrid, write_textgrid
 from stopnet.measuring import timing
 from stopnet.model.storage import save_model
-from stopnet.study import plan
+from stopnet.study import keys
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -220,7 +220,7 @@ def test_a_folder_remembers_its_options_and_models(other_detector, capsys, tmp_p
 def test_new_code_measures_again(annotator, monkeypatch):
     two_speakers()
     run(annotator, "corpus")
-    monkeypatch.setattr(plan, "code_version", lambda: "later")
+    monkeypatch.setattr(keys, "code_version", lambda: "later")
     assert run(annotator, "corpus") == 2 and run(annotator, "corpus") == 0
 
 
@@ -269,14 +269,14 @@ def test_a_table_that_is_open_in_a_spreadsheet_costs_only_a_message(annotator, m
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't allocate memory"), ZeroDivisionError("a bug")])
 def test_a_recording_that_fails_in_the_networks_costs_no_other(annotator, monkeypatch, error):
     ann, bob = two_speakers()
-    detect = timing.detect
+    detect = timing.scan_timeline
 
-    def fails_on_anns(model, timeline, voicing):
+    def fails_on_anns(detectors, timeline):
         if any("ann" in audio.name for audio in timeline.recordings):
             raise error
-        return detect(model, timeline, voicing)
+        return detect(detectors, timeline)
 
-    monkeypatch.setattr(timing, "detect", fails_on_anns)
+    monkeypatch.setattr(timing, "scan_timeline", fails_on_anns)
     with pytest.raises(stopnet.SkippedFiles, match=f"1 of 2.*{ann.name}.*(not enough memory|a bug)"):
         annotator("corpus", output=RESULTS)
     assert files() == [str(bob)]

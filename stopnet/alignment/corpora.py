@@ -13,7 +13,7 @@ from stopnet.alignment.scores import ClassScores
 from stopnet.alignment.scripts import read_scripts
 from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
 from stopnet.audio.audio import Audio
-from stopnet.corpus.labels import check_fit, read_labels
+from stopnet.corpus.labels import check_fit, on_audio_clock, read_labels
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.source import Corpus, Source
 from stopnet.labels.aligned import Layout
@@ -39,7 +39,8 @@ def _trusted(utterance: Utterance) -> Utterance:
 def _unaligned(recordings: list[Recording], layout: Layout, vocabulary: Vocabulary) -> Iterator[Unaligned]:
     for recording in track(recordings, "Aligning"):
         audio = Audio.open(recording.audio)
-        labels = read_labels(recording, [recording.audio], layout, None, audio.clock)
+        labels = read_labels(recording, [recording.audio], layout, None)
+        labels = on_audio_clock(labels, recording, [recording.audio], layout, None, audio.clock)
         if scripts := read_scripts(recording, labels, [recording.audio], layout, vocabulary):
             check_fit(labels, audio.clock)
             yield Unaligned(audio, scripts)

@@ -9,7 +9,7 @@ from pathlib import Path
 from stopnet.alignment.lexicon import Lexicon, Word
 from stopnet.alignment.scores import PhoneClasses
 from stopnet.alignment.spotting import Phrases
-from stopnet.labels.transcripts import split_words
+from stopnet.labels.transcripts import split_words, word_key
 from stopnet.labels.word_lists import Item, VocabularyNames, read_word_list
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.errors import require
@@ -18,6 +18,16 @@ from stopnet.runtime.errors import require
 def count_phones(words: Iterable[Word]) -> Counter[str]:
     """Count the phones in each word's first pronunciation."""
     return Counter(phone for word in words if word.pronunciations for phone in word.pronunciations[0])
+
+
+def pronunciation_lines(words: Iterable[Word]) -> list[tuple[str, str, str]]:
+    """Return each word, its phones and their source. An unknown word has a line without phones, for a user to fill."""
+    lines = {
+        (word_key(word.label), phones): (word.label, " ".join(phones), word.source)
+        for word in words
+        for phones in word.pronunciations or [()]
+    }
+    return list(lines.values())
 
 
 class Vocabulary:

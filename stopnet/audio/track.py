@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -12,6 +12,7 @@ from av.container import InputContainer
 
 from stopnet.audio import containers
 from stopnet.audio.resampling import RATES
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.runtime.errors import StopnetError, require
 
 LONGEST_HOURS = 30
@@ -200,3 +201,11 @@ def open_track(path: Path) -> Iterator[Track]:
         except av.FFmpegError as error:
             containers.check_index(path, file)
             raise StopnetError(f"{path}: not readable as audio ({error.strerror}).") from None
+
+
+def expected_length(path: Path) -> int:
+    """Return about how many samples a recording has at 16 kHz, from its header. Failing that, its size must do."""
+    with suppress(Exception), open_track(path) as track:  # Decoding will say what is wrong with the file.
+        if track.container.duration and not track.may_outlast_its_header:
+            return round(track.container.duration / av.time_base * SAMPLE_RATE)
+    return path.stat().st_size // 2 if path.is_file() else 0

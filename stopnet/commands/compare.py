@@ -16,7 +16,8 @@ from stopnet.runtime.errors import require
 from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
 from stopnet.study.corrections.ledger import RATINGS
-from stopnet.study.store.folder import Study, is_results_folder
+from stopnet.study.store.folder import Study
+from stopnet.study.store.migration import is_results_folder, migrate
 
 _LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
 
@@ -47,7 +48,9 @@ def run(arguments: Namespace) -> None:
     if is_one_study and (folder / RATINGS).exists() and not arguments.marks:
         require(not arguments.model, "Raters are compared with the study's own results. Give --model to annotate.")
         Annotator(device=arguments.device).run([], output=folder, keep_rows=False)
-        summary = compare_raters(Study(folder), output)
+        study = Study(folder)
+        migrate(study)
+        summary = compare_raters(study, output)
         _report(summary, pairs_table(summary), output)
         return
     models = load_models(arguments.model, choose_device(arguments.device))

@@ -16,7 +16,8 @@ from stopnet.review.updates import Updater
 from stopnet.runtime.errors import require
 from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
-from stopnet.study.store.folder import Study, is_results_folder
+from stopnet.study.store.folder import Study
+from stopnet.study.store.migration import is_results_folder
 
 _LAST_PORT = 65535
 

@@ -51,23 +51,22 @@ def _as_grid(utterance: Utterance) -> TextGrid:
     return TextGrid(0.0, end, tuple(tiers))
 
 
-def read_labels(
-    recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, clock: Clock | None
-) -> Labels:
-    """Phones from a TextGrid, or else from a `.phn`. `paths` are those by which the audio is known.
-
-    Without the audio's `clock`, times are left as they are.
-    """
+def read_labels(recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None) -> Labels:
+    """Read the phones from a TextGrid, or else from a `.phn`. `paths` are those by which the audio is known."""
     path = recording.labels.get(".textgrid")
-    grid = read_textgrid(path) if path else None
-    clock_notices: list[str] = []
-    clock_doubt = ""
-    if clock and path and grid:
-        grid, clock_notices = on_clock(clock, path, grid)
-        if clock_notices and clock.praat and clock.praat.leeway:
-            clock_doubt = CUT_MP3
-    labels = _from_files(recording, paths, layout, phones, grid)
-    return replace(labels, clock_notices=clock_notices, clock_doubt=clock_doubt)
+    return _from_files(recording, paths, layout, phones, read_textgrid(path) if path else None)
+
+
+def on_audio_clock(
+    labels: Labels, recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, clock: Clock
+) -> Labels:
+    """Return what `read_labels` gave, with stopnet's times where Praat times the audio differently."""
+    path = recording.labels.get(".textgrid")
+    if not (clock.praat and path and labels.grid):
+        return labels
+    grid, notices = on_clock(clock, path, labels.grid)
+    doubt = CUT_MP3 if notices and clock.praat.leeway else ""
+    return replace(_from_files(recording, paths, layout, phones, grid), clock_notices=notices, clock_doubt=doubt)
 
 
 def _from_files(
@@ -100,7 +99,7 @@ def check_fit(labels: Labels, clock: Clock) -> list[str]:
 
 
 def with_marks(labels: Labels, path: Path, grid: TextGrid, layout: Layout, phones: PhoneSet | None) -> Labels:
-    """The labels with the user's marks from `grid`, for each speaker who has the `layout`'s tier there."""
+    """Return the labels with the user's marks from `grid`, for each speaker who has the `layout`'s tier there."""
     utterances = {}
     notices = []
     for owner, utterance in labels.utterances.items():

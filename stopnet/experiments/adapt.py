@@ -39,7 +39,7 @@ def _heard(detector: Model, marked: Marked) -> list[str]:
 
 def _sources(pairs: Iterable[Pair]) -> list[UtteranceAudio]:
     """The sources of these pairs, with only their marks."""
-    runs = [list(run) for _, run in itertools.groupby(pairs, key=lambda pair: id(pair.source))]
+    runs = [list(run) for _, run in itertools.groupby(pairs, key=lambda pair: pair.source)]
     marks = [tuple(pair.mark for pair in run) for run in runs]
     sources = [run[0].source for run in runs]
     return [

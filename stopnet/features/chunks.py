@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from stopnet.features.encoder import EncoderFrames
 from stopnet.features.protocols import FrameFrontEnd
-from stopnet.runtime.devices import batch_samples, by_length, in_groups
+from stopnet.runtime.devices import by_length, in_groups, network_samples
 from stopnet.runtime.grouping import grouped
 from stopnet.runtime.progress import track
 from stopnet.runtime.threads import for_each_batch
@@ -97,7 +97,7 @@ def scan(
     hop = module.hop
     length = _chunk_length(module)
     chunks = list(_chunks(module, recordings, length))
-    budget = batch_samples(device) // 2
+    budget = network_samples(module, device) // 2
     batches = _repeatable_batches(chunks, budget) if repeatable else _sorted_batches(chunks, budget)
 
     def run(batch: _Batch) -> Tensor:

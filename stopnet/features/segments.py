@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from stopnet.features.grouped import grouped_surfaces
 from stopnet.features.surfaces import SurfaceFeatures
 from stopnet.features.tabled import tabled_surfaces
-from stopnet.runtime.devices import batch_samples, batch_stops, full_precision
+from stopnet.runtime.devices import batch_samples, full_precision, network_samples
 
+_SEGMENT_SHARE = 1 << 14  # the samples of a batch that one segment counts for, where batches are filled up
 _SPECTRA_SCALE = 32  # a GPU's batch of spectra takes as much room as so many batches of audio
 
 
@@ -91,7 +92,7 @@ def extract_repeatably(
 
 def _in_full_batches(front_end: Callable[[Tensor, Tensor], Tensor], segments: Segments, device: torch.device) -> Tensor:
     count = len(segments.lengths)
-    rows = max(batch_stops(device) // 4, 1)
+    rows = max(network_samples(front_end, device) // _SEGMENT_SHARE, 1)
     padded_count = rows * math.ceil(count / rows)
     filled = torch.arange(padded_count).clamp(max=count - 1)  # the last segment fills the last batch
     waveforms, lengths = Segments(segments.waveforms[filled], segments.lengths[filled]).to(device)

@@ -1,6 +1,7 @@
 """A learned detector's output: the log-odds of each event and state, for every millisecond."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -49,22 +50,28 @@ class DetectorOutput:
 
 
 @torch.no_grad()
-def detect(detector: Model, timeline: Timeline, voicing: Model | None = None) -> DetectorOutput:
-    """Run a detector along a timeline. A second one may give the channels of `voicing` that the first lacks.
+def scan_timeline(detectors: Sequence[Model], timeline: Timeline) -> DetectorOutput:
+    """Run detectors along a timeline, as they are. Each overwrites the channels that it shares with an earlier one."""
+    channels = len(CHANNELS) + len(VOICING_CHANNELS)
+    logits = torch.full((timeline.length // MS, channels), NOTHING, device=detectors[0].device)
+    for detector in detectors:
+        for recording, first, chunk in scan(detector, timeline.recordings, detector.device, repeatable=True):
+            start = timeline.offsets[recording] // MS + first
+            logits[start : start + len(chunk), : chunk.shape[1]] = chunk
+    return DetectorOutput(logits, timeline)
+
+
+def detect(detector: Model, timeline: Timeline) -> DetectorOutput:
+    """Run a detector along a timeline, in its fast form for inference.
 
     Example:
+        >>> import stopnet, torch
+        >>> from stopnet.audio.audio import Audio
+        >>> from stopnet.landmarks.detector import BURSTS, Timeline, detect
         >>> silence = Audio.from_array("silence", torch.zeros(16000), 16000)
         >>> output = detect(stopnet.load("landmarks"), Timeline([silence]))
         >>> bool(output.logits[:, BURSTS].max() < 0)
         True
     """
     require(detector.kind == "landmarks", f"A landmark detector is needed, but this model is for {detector.kind}.")
-    channels = len(CHANNELS) + len(VOICING_CHANNELS)
-    logits = torch.full((timeline.length // MS, channels), NOTHING, device=detector.device)
-    for model in filter(None, [voicing, detector]):
-        for recording, first, chunk in scan(
-            with_folded_norms(model), timeline.recordings, model.device, repeatable=True
-        ):
-            start = timeline.offsets[recording] // MS + first
-            logits[start : start + len(chunk), : chunk.shape[1]] = chunk
-    return DetectorOutput(logits, timeline)
+    return scan_timeline([with_folded_norms(detector)], timeline)

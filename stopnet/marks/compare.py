@@ -45,8 +45,8 @@ def _measure_unheard(marked: Marked, models: Models) -> tuple[list[Pair], list[s
         waiting = {name: speaker for name, speaker in waiting.items() if name not in unheard}
         if not waiting:
             break
-    order = {id(source): index for index, source in enumerate(marked.sources)}
-    return sorted(pairs, key=lambda pair: order[id(pair.source)]), list(waiting)
+    order = {source: index for index, source in enumerate(marked.sources)}
+    return sorted(pairs, key=lambda pair: order[pair.source]), list(waiting)
 
 
 def _difference(pair: Pair, positive_only: bool) -> float | None:

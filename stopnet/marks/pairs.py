@@ -89,10 +89,10 @@ def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pa
     for group in in_groups(track(sources, "Measuring"), lambda source: group_share(source.audio), budget):
         blind = [replace(source, utterance=replace(source.utterance, marks=None)) for source in group]
         stops = time_stops([*group, *blind], models)
-        timed = grouped(zip(stops.tokens, rows_of(stops, _NEEDED), strict=True), lambda pair: id(pair[0].source))
+        timed = grouped(zip(stops.tokens, rows_of(stops, _NEEDED), strict=True), lambda pair: pair[0].source)
         for source, unmarked in zip(group, blind, strict=True):
-            found = [(_where_found(token), row) for token, row in timed[id(unmarked)]]
-            pairs += _pairs(source, [token for token, _ in timed[id(source)]], found)
+            found = [(_where_found(token), row) for token, row in timed[unmarked]]
+            pairs += _pairs(source, [token for token, _ in timed[source]], found)
     return pairs
 
 

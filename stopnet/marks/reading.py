@@ -7,6 +7,8 @@ from pathlib import Path
 
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.labels.mark_labels import is_excluded
+from stopnet.measuring.findings import SpeakerLabels
+from stopnet.measuring.loading import Loaded, aligned, load
 from stopnet.measuring.models import Models
 from stopnet.measuring.options import Options
 from stopnet.measuring.tokens import UtteranceAudio
@@ -17,11 +19,11 @@ from stopnet.study.corrections.placing import located
 from stopnet.study.corrections.vot_tier import overlap
 from stopnet.study.find import find
 from stopnet.study.jobs import Job
-from stopnet.study.loading import Loaded, aligned, load
 from stopnet.study.opening import open_study
-from stopnet.study.plan import job_for, with_phones
-from stopnet.study.store.folder import Study, is_results_folder
-from stopnet.study.store.records import SpeakerLabels
+from stopnet.study.plan import job_for
+from stopnet.study.store.folder import Study
+from stopnet.study.store.migration import is_results_folder
+from stopnet.study.survey import surveyed
 from stopnet.study.tally import Tally
 
 FROM_CORRECTIONS = (
@@ -58,12 +60,11 @@ def _study_jobs(folder: Path, options: Options, tally: Tally) -> list[Job]:
             continue
         chosen = replace(Options(**known.options or {}), marks=options.marks, mark_label=options.mark_label)
         jobs.append(replace(job_for(opened, known, chosen), asked_for=True))
-    return with_phones(jobs, tally, opened)
+    return surveyed(jobs, tally, opened)
 
 
-def _corrected_marks(loaded: Loaded) -> dict[str, list[Mark]]:
+def _corrected_marks(job: Job, loaded: Loaded) -> dict[str, list[Mark]]:
     """The marks that the user has placed or vouched for, by the owner of their tier."""
-    job = loaded.job
     speakers = [
         SpeakerLabels(owner, each.speaker, each.channel, [], []) for owner, each in loaded.labels.utterances.items()
     ]
@@ -92,7 +93,7 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
     others = [path for path in paths if path not in studies]
     require(options.marks or not others, "Name the tier that holds your marks, with --marks TIER.")
     found = find(others, None)
-    jobs = with_phones([Job(recording, options) for recording in found.recordings], tally)
+    jobs = surveyed([Job(recording=recording, options=options) for recording in found.recordings], tally)
     jobs += [job for folder in studies for job in _study_jobs(folder, options, tally)]
 
     sources: list[UtteranceAudio] = []
@@ -103,12 +104,12 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
     speakers_are_folders = False
     for job in track(jobs, "Reading marks"):
         try:
-            (loaded,) = aligned([load(job)], models)
+            (loaded,) = aligned([load(job, job.options)], models)
         except (StopnetError, OSError) as error:
             tally.skip(job.recording.audio, error)
             continue
         before = len(sources)
-        corrections = _corrected_marks(loaded)
+        corrections = _corrected_marks(job, loaded)
         for owner, utterance in loaded.labels.utterances.items():
             own = corrections.get(owner, [])
             in_tier = [

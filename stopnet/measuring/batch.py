@@ -17,7 +17,7 @@ from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
 from stopnet.measuring.models import Models
-from stopnet.measuring.tokens import Token
+from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
 
@@ -26,14 +26,14 @@ from stopnet.tokens.spans import Span
 class StopBatch:
     """`tokens` from any recordings of a `timeline`, and the `table` of their times on it.
 
-    `is_vowel` has, for any source that asks for it, whether each of its milliseconds is a vowel's. Its key is its `id`.
+    `is_vowel` has, for any source that asks for it, whether each of its milliseconds is a vowel's.
     """
 
     tokens: list[Token]
     table: StopTable
     timeline: Timeline
     models: Models
-    is_vowel: dict[int, Tensor] = field(default_factory=dict)
+    is_vowel: dict[UtteranceAudio, Tensor] = field(default_factory=dict)
 
     def __getitem__(self, stops: slice) -> "StopBatch":
         return StopBatch(self.tokens[stops], self.table[stops], self.timeline, self.models)

@@ -40,15 +40,19 @@ _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 @dataclass(frozen=True)
 class Column:
-    """`compute` gives a value for each stop, which is rounded to `digits`. Without `digits` it is text."""
+    """`compute` gives a value for each stop, which is rounded to `digits`. Without `digits` it is text.
+
+    `summarised` is the column's position among the measures of the summary and the groups, or 0 if they leave it out.
+    """
 
     name: str
     compute: Callable[[StopBatch], Values]
     digits: int | None
     description: str
+    summarised: int = 0
 
     def cells(self, stops: StopBatch) -> list[Any]:
-        """The column's cells, with None for an unknown number."""
+        """Return the column's cells, with None for an unknown number."""
         column = self.compute(stops)
         values = column.tolist() if isinstance(column, Tensor) else list(column)
         if self.digits is None:
@@ -74,7 +78,7 @@ def _following_vowel(token: Token) -> Interval | None:
 
 
 def vot(stops: StopBatch) -> Tensor:
-    """Milliseconds from burst to voicing onset, `(stops,)`. NaN where either is unknown."""
+    """Return the milliseconds from burst to voicing onset, `(stops,)`. They are NaN where either is unknown."""
     return (stops.table.voicing_onset - stops.table.burst) / MS
 
 
@@ -135,7 +139,7 @@ def status(stops: StopBatch) -> list[str]:
 
 
 def stress(token: Token) -> int | None:
-    """From ARPAbet's digit on the following vowel, or from a mark before that vowel or before the stop."""
+    """Read the stress from ARPAbet's digit on the following vowel, or from a mark before that vowel or the stop."""
     vowel = _following_vowel(token)
     phones = token.source.phones
     if vowel is None:
@@ -179,32 +183,56 @@ COLUMNS = [
     Column("end", _each(lambda token: token.stop.end / SAMPLE_RATE), 6, "Seconds: its label's, or release's."),
     Column("burst", _seconds(lambda stops: stops.table.burst), 6, "Seconds: the release of the closure."),
     Column("voicing_onset", _seconds(lambda stops: stops.table.voicing_onset), 6, "Seconds: where voicing starts."),
-    Column("vot_ms", vot, 1, "Voice onset time. Prevoicing makes it negative."),
-    Column("closure_ms", closure, 1, "From the closure's start to the burst. Empty if that start cannot be heard."),
+    Column("vot_ms", vot, 1, "Voice onset time. Prevoicing makes it negative.", summarised=1),
+    Column(
+        "closure_ms",
+        closure,
+        1,
+        "From the closure's start to the burst. Empty if that start cannot be heard.",
+        summarised=3,
+    ),
     Column("place", place, None, "The likeliest place of articulation, from the audio alone."),
     Column("confidence", confidence, 4, "The calibrated probability of that place."),
     Column("status", status, None, f"ok, or why not: {', '.join(STATUSES[1:])}."),
     Column("previous_phone", _each(lambda token: _label(token.stop.previous)), None, "The label before the stop."),
     Column("following_phone", _each(lambda token: _label(token.stop.following)), None, "The label after the stop."),
     Column("stress", _each(stress), 0, "Of the following vowel, from its label: 0 none, 1 primary, 2 secondary."),
-    Column("vowel_ms", _each(vowel_duration), 1, "The duration of the following vowel's label."),
-    Column("burst_cog_hz", _moment(0), 1, f"The centre of gravity of {_SPECTRUM}."),
-    Column("burst_sd_hz", _moment(1), 1, f"The standard deviation of {_SPECTRUM}."),
-    Column("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}."),
-    Column("burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}."),
-    Column("f0_hz", f0, 1, "Over the first 40 ms of voicing after the release, from 60 to 500 Hz, if periodic."),
+    Column("vowel_ms", _each(vowel_duration), 1, "The duration of the following vowel's label.", summarised=5),
+    Column("burst_cog_hz", _moment(0), 1, f"The centre of gravity of {_SPECTRUM}.", summarised=8),
+    Column("burst_sd_hz", _moment(1), 1, f"The standard deviation of {_SPECTRUM}.", summarised=9),
+    Column("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}.", summarised=10),
+    Column("burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}.", summarised=11),
+    Column(
+        "f0_hz",
+        f0,
+        1,
+        "Over the first 40 ms of voicing after the release, from 60 to 500 Hz, if periodic.",
+        summarised=6,
+    ),
     Column("burst_probability", lambda stops: stops.table.burst_probability, 4, "The detector's belief in the burst."),
     Column("model_version", lambda stops: [stops.models.version] * len(stops.tokens), None, "Changes with any model."),
     Column("source", _each(source), None, "marks if you gave or deleted the times, or else auto."),
     Column("note", _each(note), None, "Your text in the mark's label, or your reason to exclude it."),
     Column("doubt", lambda stops: list(map("; ".join, stops.doubts)), None, "Why the row's values cannot be trusted."),
-    Column("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative."),
-    Column("closure_voicing", lambda stops: stops.table.closure_voicing, 2, "The voiced share of the closure, 0 to 1."),
+    Column("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative.", summarised=2),
+    Column(
+        "closure_voicing",
+        lambda stops: stops.table.closure_voicing,
+        2,
+        "The voiced share of the closure, 0 to 1.",
+        summarised=4,
+    ),
     Column("labelled_place", _each(lambda token: token.stop.place), None, "The place that the stop's label names."),
     Column("labelled_voicing", context.labelled_voicing, None, "voiced or voiceless, as the stop's label says."),
     Column("word_position", context.word_position, None, "initial, medial or final, in the word that holds the stop."),
     Column("after_pause", context.after_pause, None, "Whether a pause precedes, by the labels or else by the audio."),
-    Column("speech_rate", context.speech_rate, 2, "Vowel labels a second, within a second, leaving out pauses."),
+    Column(
+        "speech_rate",
+        context.speech_rate,
+        2,
+        "Vowel labels a second, within a second, leaving out pauses.",
+        summarised=7,
+    ),
     Column(
         "vot_probability",
         lambda stops: stops.vot_probability,
@@ -230,17 +258,18 @@ def _coefficient(index: int) -> Column:
 
 
 COEFFICIENTS = [_coefficient(index) for index in range(120)]
+MEASURES = [column.name for column in sorted(COLUMNS, key=lambda column: column.summarised) if column.summarised]
 _BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
 _POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
 
 
 def has_doubtful_place(row: Row) -> bool:
-    """A row from an earlier stopnet has no `place_status`."""
+    """Say whether a row's place cannot be trusted."""
     return bool(row["doubt"]) or row.get("place_status") == UNSURE
 
 
 def in_table_order(columns: Iterable[str]) -> list[str]:
-    """Each column once. The probabilities of places follow `status`, and columns that are not stopnet's come last."""
+    """Return each column once. The places' probabilities follow `status`, and others' columns come last."""
 
     def position(name: str) -> float:
         return _POSITIONS.get(name, _POSITIONS["status"] + 0.5 if name.startswith("p_") else math.inf)
@@ -249,7 +278,7 @@ def in_table_order(columns: Iterable[str]) -> list[str]:
 
 
 def choose_columns(places: list[str], features: bool = False) -> list[Column]:
-    """In the table's order, for a stop model with these `places`."""
+    """Return the columns in the table's order, for a stop model with these `places`."""
     probabilities = [_probability(index, name) for index, name in enumerate(places)]
     chosen = {column.name: column for column in [*COLUMNS, *probabilities, *(COEFFICIENTS if features else ())]}
     return [chosen[name] for name in in_table_order(chosen)]

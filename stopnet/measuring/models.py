@@ -1,10 +1,11 @@
-"""The three models that annotate a recording."""
+"""The models that measure a recording."""
 
 import copy
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,7 @@ from stopnet.networks.folding import with_folded_norms
 from stopnet.phonetics.places import CORONAL_TASK
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.errors import require
+from stopnet.runtime.serving import Network, served
 from stopnet.tokens.spans import Span
 
 _PADDING_STEP = 50 * MS  # so that segments of many lengths share a few shapes of batch
@@ -35,7 +37,8 @@ class Models:
     Args:
         voicing: A second detector, where `landmarks` knows no voicing.
         vot: `signed` or `positive`, in place of the detector's own convention.
-        wanted_places: In place of the stop model's own.
+        wanted_places: The places to choose among, in place of the stop model's own.
+        served_samples: In a worker whose networks another process runs, the `batch_samples` of that one's device.
     """
 
     stops: Model
@@ -44,6 +47,7 @@ class Models:
     voicing: Model | None = None
     vot: str | None = None
     wanted_places: tuple[str, ...] = ()
+    served_samples: int = 0
 
     @property
     def by_kind(self) -> dict[str, Model]:
@@ -51,8 +55,8 @@ class Models:
 
     @functools.cached_property
     def version(self) -> str:
-        """Changes whenever any of the three does. It starts with a letter, so that no spreadsheet reads a number."""
-        models = [*self.by_kind.values(), *([self.voicing] if self.voicing else [])]
+        """A checksum of every model. It starts with a letter, so that no spreadsheet reads it as a number."""
+        models = [*self.by_kind.values(), *filter(None, [self.voicing]), self.aligner]
         return "v" + fingerprint([model.version for model in models])[:10]
 
     @functools.cached_property
@@ -69,17 +73,47 @@ class Models:
         return calibration or UNCALIBRATED
 
     @functools.cached_property
+    def aligner(self) -> Model:
+        """The bundled aligner, or if stopnet was built without it, the frame model."""
+        return load_bundled("aligner") if "aligner" in bundled_names() else self.frames
+
+    def for_workers(self, samples: int) -> "Models":
+        """Return a copy on the CPU, which has this process run its networks in batches that suit these `samples`."""
+        models = self.by_kind | ({"voicing": self.voicing} if self.voicing else {})
+        copies: dict[str, Any] = {kind: copy.deepcopy(model).cpu() for kind, model in models.items()}
+        return replace(self, **copies, served_samples=samples)
+
+    def network(self, name: str) -> nn.Module:
+        """Return the network that a worker asks for."""
+        return getattr(self, name)
+
+    def _here_or_served(self, name: str, network: Network) -> Network:
+        """Return a network, or in a worker, a stand-in for the serving process's attribute `name`."""
+        return served(network, name, self.served_samples) if self.served_samples else network
+
+    @functools.cached_property
+    def detector(self) -> Model:
+        return self._here_or_served("detector", with_folded_norms(self.landmarks))
+
+    @functools.cached_property
+    def voicing_detector(self) -> Model | None:
+        return self.voicing and self._here_or_served("voicing_detector", with_folded_norms(self.voicing))
+
+    @property
+    def detectors(self) -> list[Model]:
+        return list(filter(None, [self.voicing_detector, self.detector]))
+
+    @functools.cached_property
     def class_scores(self) -> ClassScores:
-        """The bundled aligner's, or if stopnet was built without it, the frame model's."""
-        return ClassScores(load_bundled("aligner").to(self.device) if "aligner" in bundled_names() else self.frames)
+        return self._here_or_served("class_scores", ClassScores(self.aligner.to(self.device)))
 
     @functools.cached_property
     def frame_columns(self) -> FrameColumns:
-        return FrameColumns(self.frames)
+        return self._here_or_served("frame_columns", FrameColumns(self.frames))
 
     @functools.cached_property
-    def _stop_front_end(self) -> nn.Module:
-        return with_folded_norms(self.stops.front_end)
+    def stop_front_end(self) -> nn.Module:
+        return self._here_or_served("stop_front_end", with_folded_norms(self.stops.front_end))
 
     @functools.cached_property
     def _stop_heads(self) -> dict[str, nn.Module]:
@@ -87,9 +121,9 @@ class Models:
         return {name: copy.deepcopy(head).double() for name, head in heads.items()}
 
     def place(self, segments: Segments) -> Tensor:
-        """Calibrated probabilities `(segments, places)`, whose reported digits do not depend on a segment's batch."""
+        """Return calibrated probabilities `(segments, places)`, whose reported digits do not depend on the batch."""
         step = 1 if self.span.has_one_length else _PADDING_STEP
-        features = extract_repeatably(self._stop_front_end, segments, self.device, step).double()
+        features = extract_repeatably(self.stop_front_end, segments, self.device, step).double()
         logits = {name: head(features) / self.stops.temperatures[name][0] for name, head in self._stop_heads.items()}
         coronal_logits = logits[CORONAL_TASK] if needs_coronal_task(self.stops, self.places) else None
         return place_probabilities(self.stops, self.places, logits[self.stops.default], coronal_logits)
@@ -109,7 +143,7 @@ class Models:
 
 
 def load_models(runs: Iterable[Model | str | PathLike[str]], device: torch.device) -> Models:
-    """The user's models, and a bundled one for each kind that they lack."""
+    """Load the user's models, and a bundled one for each kind that they lack."""
     models: dict[str, Model] = {}
     for run in runs:
         model = run if isinstance(run, Model) else load_model(run)

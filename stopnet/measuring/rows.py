@@ -10,7 +10,7 @@ from stopnet.runtime.threads import for_each_batch
 
 
 def rows_of(stops: StopBatch, columns: Sequence[Column]) -> list[Row]:
-    """A row for each stop, with these `columns`."""
+    """Return a row for each stop, with these `columns`."""
     names = [column.name for column in columns]
 
     def measure(batch: StopBatch) -> list[Row]:
@@ -23,8 +23,8 @@ def rows_of(stops: StopBatch, columns: Sequence[Column]) -> list[Row]:
 
 
 def rows_by_source(sources: Sequence[UtteranceAudio], stops: StopBatch, columns: Sequence[Column]) -> list[list[Row]]:
-    """The rows of each of the `sources` whose `stops` these are."""
-    rows: dict[int, list[Row]] = {id(source): [] for source in sources}
+    """Return the rows of the `stops`, in a list for each of their `sources`."""
+    rows: dict[UtteranceAudio, list[Row]] = {source: [] for source in sources}
     for token, row in zip(stops.tokens, rows_of(stops, columns), strict=True):
-        rows[id(token.source)].append(row)
+        rows[token.source].append(row)
     return list(rows.values())

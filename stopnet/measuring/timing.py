@@ -13,7 +13,7 @@ from stopnet.labels.mark_labels import alphabet_of
 from stopnet.labels.signs import with_sign
 from stopnet.landmarks.constraints import Constraints
 from stopnet.landmarks.decoder import DOUBTS, StopTable, decode
-from stopnet.landmarks.detector import VOWEL, DetectorOutput, detect
+from stopnet.landmarks.detector import VOWEL, DetectorOutput, scan_timeline
 from stopnet.landmarks.search import find_bursts
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import Timeline
@@ -117,19 +117,19 @@ def _is_vowel(output: DetectorOutput, source: UtteranceAudio, offset: int) -> Te
 @torch.no_grad()
 def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
     """Every stop of every source, in their order. Sources that share an `Audio` share the detector's work."""
-    recordings = {id(source.audio): source.audio for source in sources}
-    timeline = Timeline(list(recordings.values()))
+    recordings = list(dict.fromkeys(source.audio for source in sources))
+    timeline = Timeline(recordings)
     offsets = dict(zip(recordings, timeline.offsets, strict=True))
-    output = detect(models.landmarks, timeline, models.voicing)
+    output = scan_timeline(models.detectors, timeline)
     bursts = find_bursts(output, models.decoder).long().tolist()
     tokens = []
     for source in sources:
-        tokens += _tokens(output, models, source, offsets[id(source.audio)] - source.first, bursts)
+        tokens += _tokens(output, models, source, offsets[source.audio] - source.first, bursts)
     tokens = with_their_bursts(output, models, tokens, bursts)
     table = decode(output, constraints_of(tokens), models.decoder)
     if (settled := _with_label_ends_as_bursts(tokens, table)) != tokens:
         tokens = settled
         table = decode(output, constraints_of(tokens), models.decoder)
     tokens = list(map(_with_extent, tokens, table.start.tolist(), table.end.tolist()))
-    is_vowel = {id(each): _is_vowel(output, each, offsets[id(each.audio)]) for each in sources if each.wants_vowels}
+    is_vowel = {each: _is_vowel(output, each, offsets[each.audio]) for each in sources if each.wants_vowels}
     return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models, is_vowel)

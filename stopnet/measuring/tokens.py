@@ -16,7 +16,7 @@ from stopnet.phonetics.stops import Stop, before_sonorant, label_at
 from stopnet.phonetics.utterance import Mark, Utterance
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UtteranceAudio:
     """One speaker's labels and marks, with their channel of the audio.
 
@@ -34,7 +34,7 @@ class UtteranceAudio:
     wants_vowels: bool = False
 
     def centred(self, start: int, end: int) -> Tensor:
-        """By samples of the whole recording."""
+        """Read the audio from `start` to `end`, which are samples of the whole recording."""
         return self.audio.centred(start - self.first, end - self.first)
 
 
@@ -104,7 +104,7 @@ def constraints_of(tokens: Sequence[Token]) -> Constraints:
     is_labelled = [token.is_aligned or _known_burst(token) is None for token in tokens]
     starts = as_times(token.on_timeline(token.stop.start) for token in tokens)
     ends = as_times(token.on_timeline(_label_end(token)) for token in tokens)
-    speakers = {id(token.source): number for number, token in enumerate(tokens)}
+    speakers = {token.source: number for number, token in enumerate(tokens)}
     return Constraints(
         label_start=starts.where(flags(is_labelled), torch.nan),
         label_end=ends.where(flags(is_labelled), torch.nan),
@@ -116,5 +116,5 @@ def constraints_of(tokens: Sequence[Token]) -> Constraints:
         before_sonorant=flags([before_sonorant(token.stop, token.source.phones) for token in tokens]),
         must_be_released=flags([bool(each.mark) or must_be_released(each.stop, each.source.phones) for each in tokens]),
         follows_speech=flags([token.is_aligned and _follows_speech(token) for token in tokens]),
-        speaker=torch.tensor([speakers[id(token.source)] for token in tokens], dtype=torch.long),
+        speaker=torch.tensor([speakers[token.source] for token in tokens], dtype=torch.long),
     )

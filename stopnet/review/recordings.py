@@ -11,12 +11,13 @@ from typing import Any
 from stopnet.audio.audio import Audio
 from stopnet.audio.excerpts import AudioFacts, Excerpts
 from stopnet.audio.units import SAMPLE_RATE
+from stopnet.measuring.findings import SpeakerLabels
 from stopnet.phonetics.stops import intervals_near
 from stopnet.runtime.errors import require
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.corrections.placing import place_entries
 from stopnet.study.store.folder import Stamp, stamp_of
-from stopnet.study.store.records import KnownRecording, Result, SpeakerLabels
+from stopnet.study.store.records import KnownRecording, Result
 
 LONGEST_EXCERPT = 10  # seconds
 

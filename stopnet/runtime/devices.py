@@ -121,6 +121,11 @@ def batch_samples(device: torch.device) -> int:
     return max(usable_memory(device), _LEAST_MEMORY) // 4096 if device.type == "cuda" else 1 << 19
 
 
+def network_samples(network: object, device: torch.device) -> int:
+    """Return the `batch_samples` for a network. One that another process serves has those of the server's device."""
+    return getattr(network, "batch_samples", None) or batch_samples(device)
+
+
 def batch_stops(device: torch.device) -> int:
     """Stops in a batch, where each brings a quarter of a second of audio."""
     return max(batch_samples(device) // 4096, 1)

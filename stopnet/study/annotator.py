@@ -28,10 +28,11 @@ from stopnet.study.find import find
 from stopnet.study.jobs import Job
 from stopnet.study.models import ModelShelf
 from stopnet.study.opening import open_study
-from stopnet.study.plan import Plan, plan_study, with_phones
-from stopnet.study.store.folder import FolderError, Study, is_results_folder
-from stopnet.study.store.migration import migrate
+from stopnet.study.plan import Plan, plan_study
+from stopnet.study.store.folder import FolderError, Study
+from stopnet.study.store.migration import is_results_folder, migrate
 from stopnet.study.store.records import KnownRecording
+from stopnet.study.survey import surveyed
 from stopnet.study.tables.merge import Merged, TableChoices, merge
 from stopnet.study.tables.metadata import Join, Metadata, read_metadata
 from stopnet.study.tally import Tally
@@ -63,11 +64,13 @@ class Annotator:
     Args:
         models: Runs, model files or bundled names, each in place of the bundled model of its kind.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
-        jobs: The most processes that share the recordings, on a CPU. Above 1, a script needs Python's usual guard,
+        jobs: The most cores that share the recordings, as processes. Above 1, a script needs Python's usual guard,
             `if __name__ == "__main__"`.
         options: For every call: see `Options`. A results folder supplies those that are not given.
 
     Example:
+        >>> import stopnet
+        >>> from stopnet.corpus.timit import SAMPLE
         >>> annotator = stopnet.Annotator(device="cpu")
         >>> rows = annotator.annotate(SAMPLE / "dr2-faem0" / "sx222.flac")
         >>> rows[0]["phone"], rows[0]["place"]
@@ -84,13 +87,13 @@ class Annotator:
         require(
             isinstance(jobs, int) and 1 <= jobs <= _MOST_JOBS, f"--jobs must be from 1 to {_MOST_JOBS}, not {jobs}."
         )
-        self._processes = jobs
+        self._cores = jobs
         self._shelf = ModelShelf([models] if isinstance(models, str | PathLike) else models, choose_device(device))
         self._choices: Choices = checked(options) | {"model": self._shelf.given}
         self.models = self._shelf.models_for(Options().updated(self._choices))
 
     def annotate(self, *inputs: Input, **options: Any) -> list[Row]:
-        """The rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
+        """Return the rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
 
         Every recording that can be read is finished, and then `SkippedFiles` is raised if some could not.
         """
@@ -113,7 +116,7 @@ class Annotator:
         keep_rows: bool = True,
         **options: Any,
     ) -> Summary:
-        """Annotate `inputs`, and give an account of the run.
+        """Annotate `inputs`, and return a summary of the run.
 
         Args:
             inputs: Files and folders, or arrays of samples.
@@ -125,7 +128,7 @@ class Annotator:
             by: The columns by which `groups.csv` and the report compare groups.
             reset: The options that go back to their defaults, in place of those that the folder remembers.
             keep_rows: Whether the summary holds the rows.
-            options: In place of this annotator's.
+            options: These take the place of this annotator's.
         """
         choices = self._choices | checked(options)
         chosen = Options().updated(choices)
@@ -161,11 +164,12 @@ class Annotator:
             tables = self._table_choices(study, choices, resets, table, list(as_names(by)))
             merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, tables, tally)
         else:
-            jobs = with_phones([Job(recording, chosen) for recording in found.recordings], tally, shard=share)
+            jobs = [Job(recording=recording, options=chosen) for recording in found.recordings]
+            jobs = surveyed(jobs, tally, shard=share, cores=self._cores)
             array_jobs = [_array_job(number, each, sample_rate or 0, chosen) for number, each in enumerate(arrays, 1)]
-            jobs += with_phones(array_jobs, tally)
+            jobs += surveyed(array_jobs, tally)
             tally.order = [job.recording.audio for job in jobs]
-            carry_out(Plan(measure=jobs), self._shelf.for_job, None, tally, self._processes)
+            carry_out(Plan(measure=jobs), self._shelf.for_job, None, tally, self._cores)
 
         with_repetitions = ClipRepetitions()
         rows = [row for audio in tally.order for row in with_repetitions(tally.rows.get(audio, []))]
@@ -179,7 +183,7 @@ class Annotator:
     def _table_choices(
         self, study: Study, choices: Choices, resets: list[str], metadata: Metadata | None, by: list[str]
     ) -> TableChoices:
-        """The columns to compare `by` are checked before any work. Without any, they are the folder's."""
+        """Check the columns to compare `by` before any work. If none is given, take the folder's."""
         index = study.read_index()
         options = Options(**index.options).updated(choices, resets)
         columns = [column.name for column in choose_columns(self.models.places, options.features)]
@@ -201,7 +205,7 @@ class Annotator:
         tables: TableChoices,
         tally: Tally,
     ) -> Merged:
-        opened = open_study(study, files, prune)
+        opened = open_study(study, files, prune, self._cores)
         tally.take_in(opened.registered, opened.grid_scan.notices, files, prune)
         folders_options = Options(**opened.index.options).updated(choices, resets)
         taken_over: dict[str, None] = {}
@@ -217,12 +221,12 @@ class Annotator:
 
         self._shelf.keep_in(study)
         models_for = functools.partial(self._shelf.for_job, study=study)
-        plan = plan_study(opened, choose, models_for, shard, tally)
+        plan = plan_study(opened, choose, models_for, shard, tally, self._cores)
         if taken_over:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
         finish = functools.partial(merge, study, tables, tally, folders_options.choices)
         try:
-            carry_out(plan, models_for, opened, tally, self._processes)
+            carry_out(plan, models_for, opened, tally, self._cores)
             if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack
                 opened = open_study(study, [])
                 again = Tally(keep_rows=False)
@@ -235,7 +239,7 @@ class Annotator:
 
 
 def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:
-    """The folder's own, which is read again while its file is there."""
+    """Return the metadata that the folder remembers. It is read again while its file is there."""
     index = study.read_index()
     if index.metadata is None or "metadata" in resets:
         return None
@@ -247,4 +251,4 @@ def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:
 def _array_job(number: int, samples: np.ndarray | Tensor, rate: int, options: Options) -> Job:
     name = f"array {number}"
     audio = Audio.from_array(name, samples, rate)
-    return Job(Recording(Path(name), Path()), replace(options, speaker_pattern=".+"), samples=audio)
+    return Job(recording=Recording(Path(name), Path()), options=replace(options, speaker_pattern=".+"), samples=audio)

@@ -1,68 +1,93 @@
-"""Carrying out a plan: which process does which of its jobs."""
+"""Carrying out a plan: which process measures which recordings, and where the networks run."""
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Generator
 
 from stopnet.features.chunks import CHUNK
 from stopnet.landmarks.timeline import GROUP_GAP, group_samples
 from stopnet.measuring.models import Models
 from stopnet.runtime.devices import in_groups
+from stopnet.runtime.grouping import grouped
 from stopnet.runtime.limits import free_memory
-from stopnet.runtime.processes import for_each_part
+from stopnet.runtime.pool import map_in_pool
 from stopnet.runtime.progress import track
+from stopnet.runtime.serving import served_samples, serving
 from stopnet.study.jobs import Job
-from stopnet.study.loading import expected_samples
 from stopnet.study.opening import OpenStudy
 from stopnet.study.plan import Plan
 from stopnet.study.tally import Tally
 from stopnet.study.work import Worker
 
+SERVING_DEVICES = ("cuda",)  # On these, the main process runs the networks for the workers.
 _PROCESS_MEMORY = 1_000_000_000  # bytes
-_SAMPLE_MEMORY = 4  # bytes more for each sample of its longest recording
+_SAMPLE_MEMORY = 4  # bytes more for each sample of a process's longest recording
 
 
-def _measure_part(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Tally:
+def _size(job: Job) -> int:
+    return job.length + GROUP_GAP
+
+
+def _measure_group(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Tally:
     tally = Tally(keep_rows)
     Worker(models, opened, tally).measure(jobs)
     return tally
 
 
-def _measure_in_processes(worker: Worker, parts: list[list[Job]], processes: int) -> Generator[Job, None, None]:
-    """Each job once its part is finished, and has been added to the `worker`'s account."""
-    measure_part = functools.partial(_measure_part, worker.models, worker.opened, worker.tally.keep_rows)
-    for part, tally in for_each_part(measure_part, parts, processes):
-        worker.tally.absorb(tally)
-        yield from part
+def _in_this_process(worker: Worker, jobs: list[Job]) -> Generator[Job, None, None]:
+    for group in in_groups(jobs, _size, group_samples(worker.models.device)):
+        worker.measure(group)
+        yield from group
 
 
-def _measure(worker: Worker, jobs: list[Job], processes: int) -> None:
-    """Processes take the recordings a group at a time.
+def _in_workers(worker: Worker, groups: list[list[Job]], processes: int, threads: int) -> Generator[Job, None, None]:
+    """Yield each job once its group is finished, and has been added to the `worker`'s tally."""
+    models = worker.models
+    with contextlib.ExitStack() as stack:
+        connect = None
+        if models.device.type in SERVING_DEVICES:
+            connect = stack.enter_context(serving(models.network, models.device, processes, threads))
+            models = models.for_workers(served_samples(models.device))
+        work = functools.partial(_measure_group, models, worker.opened, worker.tally.keep_rows)
+        tallies = map_in_pool(work, groups, processes, threads, prepare=connect)
+        stack.callback(tallies.close)
+        for tally, group in zip(tallies, groups, strict=True):
+            worker.tally.absorb(tally)
+            yield from group
 
-    One so long that the others would wait for it stays in this process, whose threads share it.
-    """
-    jobs = sorted(jobs, key=lambda job: -min(expected_samples(job), CHUNK))  # clips of one length fill their batches
-    sizes = [expected_samples(job) + GROUP_GAP for job in jobs]
-    longest = sum(sizes) / (2 * processes)
-    short = [index for index, size in enumerate(sizes) if size <= longest]
-    groups = in_groups(short, sizes.__getitem__, group_samples(worker.models.device))
-    parts = [[jobs[index] for index in group] for group in groups]
-    memory = _PROCESS_MEMORY + _SAMPLE_MEMORY * max((sizes[index] for index in short), default=0)
-    processes = min(processes, len(parts), free_memory() // memory)
-    if processes < 2 or worker.models.device.type != "cpu":
-        worker.measure(jobs)
+
+def _share(worker: Worker, jobs: list[Job], cores: int) -> Generator[Job, None, None]:
+    """Measure the jobs in as many processes as their durations keep busy. The other cores become their threads."""
+    if not jobs:
         return
-    with contextlib.closing(_measure_in_processes(worker, parts, processes)) as finished:
-        list(track(finished, "Annotating", len(short)))
-    worker.measure([job for job, size in zip(jobs, sizes, strict=True) if size > longest])
+    device = worker.models.device
+    budget = group_samples(device) if device.type == "cpu" else 3 * served_samples(device) // 2
+    groups = list(in_groups(jobs, _size, budget))
+    longest = max(map(_size, jobs))
+    kept_busy = round(sum(map(_size, jobs)) / max(longest, budget))
+    processes = min(cores, len(groups), kept_busy, free_memory() // (_PROCESS_MEMORY + _SAMPLE_MEMORY * longest))
+    if processes < 2:
+        yield from _in_this_process(worker, jobs)
+    else:
+        yield from _in_workers(worker, groups, processes, cores // processes)
+
+
+def _measure(worker: Worker, jobs: list[Job], cores: int) -> Generator[Job, None, None]:
+    """Yield each job once it is done. Recordings so long that the others would wait for them get a round of their own.
+
+    Clips are sorted by length, so that they fill their batches.
+    """
+    jobs = sorted(jobs, key=lambda job: -min(job.length, CHUNK))
+    too_long = sum(map(_size, jobs)) / (2 * cores)
+    yield from _share(worker, [job for job in jobs if _size(job) <= too_long], cores)
+    yield from _share(worker, [job for job in jobs if _size(job) > too_long], cores)
 
 
 def carry_out(
-    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, tally: Tally, processes: int = 1
+    plan: Plan, models_for: Callable[[Job], Models], opened: OpenStudy | None, tally: Tally, cores: int = 1
 ) -> None:
     for job in track(plan.correct, "Correcting"):
         Worker(models_for(job), opened, tally).correct(job)
-    for _, run in itertools.groupby(plan.measure, lambda job: id(models_for(job))):
-        jobs = list(run)
-        _measure(Worker(models_for(jobs[0]), opened, tally), jobs, processes)
+    for jobs in grouped(plan.measure, lambda job: (repr(job.options), job.labelled_places)).values():
+        with contextlib.closing(_measure(Worker(models_for(jobs[0]), opened, tally), jobs, cores)) as finished:
+            list(track(finished, "Annotating", len(jobs)))

@@ -6,8 +6,9 @@ from pathlib import Path
 from stopnet.audio.copies import is_copy
 from stopnet.corpus.discovery import is_audio, list_folder
 from stopnet.corpus.pairing import Found, find_recordings
-from stopnet.study.store.folder import Study, is_results_folder
+from stopnet.study.store.folder import Study
 from stopnet.study.store.grids import OUTPUT_NAME
+from stopnet.study.store.migration import is_results_folder
 
 
 def find(paths: list[Path], study: Study | None) -> Found:

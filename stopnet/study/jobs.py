@@ -2,52 +2,32 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
-from stopnet.alignment.scripts import Script, read_scripts
-from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
-from stopnet.audio.audio import Audio
-from stopnet.audio.clock import Clock
-from stopnet.corpus.labels import Labels, read_labels
-from stopnet.corpus.pairing import Recording
-from stopnet.labels.textgrid import TextGrid, read_textgrid
+from stopnet.labels.textgrid import read_textgrid
 from stopnet.labels.tiers import chosen_tiers
+from stopnet.measuring.inputs import Input, MarkTiers
 from stopnet.measuring.options import Options
-from stopnet.phonetics.phones import PhoneSet, load_phones
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.store.grids import is_record_tier, read_records, tier_checksum
 from stopnet.study.store.records import KnownRecording
 
 
-class OutputMarks(NamedTuple):
-    """The tiers of their own marks that a user has added to an output TextGrid, or edited there."""
-
-    path: Path
-    grid: TextGrid
-
-
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class Job(Input):
     """A recording to annotate.
 
     Args:
         known: What the results folder knows of it, if there is one.
-        samples: Its audio, if that came as an array and not as a file.
-        phones: The phone set that its labels are read in.
-        vocabulary: The word list and the pronunciations that its options name.
+        length: About how many samples it has, by which work is shared.
         labelled_places: The four places, if the study's labels tell them apart.
         labels_key: A checksum of its labels and marks, taken before they were read.
         asked_for: False if the run did not name it, and it is here only because something of it has changed.
     """
 
-    recording: Recording
     options: Options
     known: KnownRecording | None = None
-    samples: Audio | None = None
-    phones: PhoneSet = field(default_factory=lambda: load_phones("ipa"))
-    vocabulary: Vocabulary = field(default_factory=load_vocabulary)
+    length: int = 0
     labelled_places: tuple[str, ...] = ()
-    output_marks: OutputMarks | None = None
     corrections: list[Correction] = field(default_factory=list)
     labels_key: str = ""
     asked_for: bool = True
@@ -55,21 +35,11 @@ class Job:
     @property
     def known_as(self) -> list[Path]:
         """The paths that give the speaker. They are those first found, so that another path to it changes nothing."""
-        return [Path(self.known.file), Path(self.known.path)] if self.known else [self.recording.audio]
-
-    @property
-    def chosen_phones(self) -> PhoneSet | None:
-        return self.phones if self.options.phones else None
-
-    def read_labels(self, clock: Clock | None = None) -> Labels:
-        return read_labels(self.recording, self.known_as, self.options.layout, self.chosen_phones, clock)
-
-    def read_scripts(self, labels: Labels) -> dict[str, Script]:
-        return read_scripts(self.recording, labels, self.known_as, self.options.layout, self.vocabulary)
+        return [Path(self.known.file), Path(self.known.path)] if self.known else super().known_as
 
 
-def marks_in_output(path: Path, job: Job) -> OutputMarks | None:
-    """The user's marks in the output at `path`, unless their labels have that tier too and were saved later."""
+def marks_in_output(path: Path, job: Job) -> MarkTiers | None:
+    """Return the user's marks in the output at `path`, unless their labels have that tier too and were saved later."""
     if not job.known or not job.options.marks or not path.exists():
         return None
     names = [choice.strip().casefold() for choice in job.options.marks]
@@ -86,7 +56,5 @@ def marks_in_output(path: Path, job: Job) -> OutputMarks | None:
     if labels and labels_are_later and is_added:
         is_added = not any(chosen_tiers(read_textgrid(labels), choice) for choice in job.options.marks)
     return (
-        OutputMarks(path, replace(grid, tiers=tuple(tiers)))
-        if is_added or (is_edited and not labels_are_later)
-        else None
+        MarkTiers(path, replace(grid, tiers=tuple(tiers))) if is_added or (is_edited and not labels_are_later) else None
     )

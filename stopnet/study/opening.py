@@ -9,6 +9,7 @@ from stopnet.study.corrections.ledger import Ledger
 from stopnet.study.corrections.placing import assign
 from stopnet.study.store.folder import Checksums, Study
 from stopnet.study.store.migration import migrate
+from stopnet.study.store.names import location
 from stopnet.study.store.records import Index
 from stopnet.study.store.register import Registered, register
 
@@ -26,13 +27,14 @@ class OpenStudy:
     corrections: dict[int, list[Correction]]
 
 
-def open_study(study: Study, files: list[Recording], prune: bool = False) -> OpenStudy:
+def open_study(study: Study, files: list[Recording], prune: bool = False, cores: int = 1) -> OpenStudy:
     """Register the `files` that a run names, and take every edit of a TextGrid into the ledger."""
     with study.locked():
         migrate(study)
         index = study.read_index()
         ledger = Ledger(study)
         checksums = Checksums(study)
+        checksums.take([location(path) for each in files for path in (each.audio, *each.labels.values())], cores)
         registered = register(study, index, files, checksums, prune)
         study.write_index(index)
         checksums.save()

@@ -1,4 +1,4 @@
-"""The account that ends every run: what was measured and how, and all that was not."""
+"""The summary that ends every run: what was measured and how, and all that was not."""
 
 import functools
 from collections import Counter, defaultdict
@@ -8,12 +8,13 @@ from pathlib import Path
 from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.corpus.pairing import Recording
 from stopnet.measuring.columns import Row
+from stopnet.measuring.findings import Findings
 from stopnet.phonetics.alphabets import describe_reading
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.runtime.errors import StopnetError, describe_out_of_memory, is_out_of_memory
 from stopnet.runtime.progress import say, say_some
 from stopnet.study.jobs import Job
-from stopnet.study.store.records import Corrected, Result
+from stopnet.study.store.records import Corrected
 from stopnet.study.store.register import Registered
 
 HOW_TO_PRONOUNCE = (
@@ -90,7 +91,7 @@ class Tally:
         self.notices += notices
         (self.pruned if prune else self.missing).extend(registered.gone)
 
-    def add(self, job: Job, result: Result, corrected: Corrected, reused: bool = False) -> None:
+    def add(self, job: Job, result: Findings, corrected: Corrected, reused: bool = False) -> None:
         audio = job.recording.audio
         self.notices += [*result.notices, *corrected.notices]
         if not job.asked_for:
@@ -103,7 +104,7 @@ class Tally:
         self.untargeted += len(result.untargeted)
         if result.label_counts:
             self.sources[result.said] += 1
-            is_guessed = job.options.phones is None and result.source == PHONE_TIER
+            is_guessed = job.options.phones is None and result.said == PHONE_TIER
             reading = (job.phones.name, is_guessed)
             self.phone_sets[reading] = job.phones
             self.label_counts[reading].update(result.label_counts)
@@ -113,7 +114,7 @@ class Tally:
             self.rows[audio] = corrected.rows(result, str(audio))
 
     def absorb(self, other: "Tally") -> None:
-        """Take in all that `add` and `skip` have told the account of another process."""
+        """Take in all that `add` and `skip` have told the tally of another process."""
         counts = ("labelled", "unlabelled", "sources", "unused_texts", "untargeted", "reused", "others")
         for name in (*counts, "notices", "without_stops", "skipped", "others_skipped"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
@@ -140,7 +141,7 @@ class Tally:
         say_some("Items that a speaker lacks", self.lacking_items, _rest(directory, "missing_items.csv"))
 
     def tell(self, directory: Path | None) -> None:
-        """Print the account. Long lists are whole in the results folder at `directory`."""
+        """Print the summary. Long lists are whole in the results folder at `directory`."""
         rest = functools.partial(_rest, directory)
         for (name, guessed), counts in self.label_counts.items():
             say(describe_reading(self.phone_sets[name, guessed], counts, guessed, "--phones"))

@@ -125,14 +125,14 @@ def observe(
     for group in in_groups(
         _cases(marked, models.decoder, augmentation, ambience), lambda _: 1, 4 * _UTTERANCES_AT_ONCE
     ):
-        cases = {id(case.source): case for case in group}
+        cases = {case.source: case for case in group}
         timed = time_stops([case.source for case in group], models)
         bursts = timed.table.burst - timed.offsets
         vots = timed.table.voicing_onset - timed.table.burst
         cues.append(timed.table.cues[~bursts.isnan()])
         for token, burst, vot in zip(timed.tokens, bursts.tolist(), vots.tolist(), strict=True):
             if not math.isnan(burst):
-                case = cases[id(token.source)]
+                case = cases[token.source]
                 *others, timing = _answers(case.truths, burst, vot, bool(token.stop.phone))
                 answers.append([*others, case.credit if timing == 0 else timing])
     return Observations(torch.cat(cues), torch.tensor(answers, dtype=torch.float64).view(-1, len(QUESTIONS)))

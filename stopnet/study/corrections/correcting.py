@@ -10,6 +10,7 @@ from stopnet.audio.units import MS, SAMPLE_RATE, in_samples
 from stopnet.labels.mark_labels import USERS_DOUBT
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.columns import OF_THE_LABELS, Row, choose_columns
+from stopnet.measuring.findings import SpeakerLabels
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.timing import time_stops
@@ -21,7 +22,7 @@ from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.devices import in_groups
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.corrections.placing import SAME_BURST, place_entries, span_of
-from stopnet.study.store.records import Change, Corrected, Result, SpeakerLabels
+from stopnet.study.store.records import Change, Corrected, Result
 
 _WITHOUT_TIMES = {"deleted": "no mark", "no burst": "no burst"}  # the status that each such decision gives
 

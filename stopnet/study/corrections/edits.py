@@ -130,12 +130,12 @@ class GridScan:
 
     Args:
         seen: For each one whose edits are all in the ledger, by its path: its stamp, and whether a user saved it.
-        bases: The `Provenance.basis` of each that a user has saved since the last run, by the number of its recording.
+        grid_keys: The `grid_key` of each that a user has saved since the last run, by the number of its recording.
         unreadable: Why each other one could not be read, by the number of its recording.
     """
 
     seen: dict[str, list[Any]]
-    bases: dict[int, str] = field(default_factory=dict)
+    grid_keys: dict[int, str] = field(default_factory=dict)
     unreadable: dict[int, Exception] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
@@ -236,7 +236,7 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
                 )
             grid_scan.notices += _notices(path, saved)
             grid_scan.seen[recording.grid] = [stamp, not is_unread(content)]
-            grid_scan.bases[recording.number] = saved.records[0][0].basis if saved.records else ""
+            grid_scan.grid_keys[recording.number] = saved.records[0][0].basis if saved.records else ""
     ledger.add(corrections)
     if touched:
         study.write_cached("grids", grid_scan.seen)

@@ -18,7 +18,7 @@ from stopnet.study.corrections.entries import DECISIONS, TIMES, Correction
 
 _EXACT = "samples"  # the column that repeats the times as text, which no spreadsheet rounds
 COLUMNS = [*(field.name for field in fields(Correction)), _EXACT]
-_LATER_COLUMNS = ("closure_start", "place")  # which the ledger of stopnet 0.3 lacks
+_OPTIONAL_COLUMNS = ("closure_start", "place")  # A ledger that lacks one gains it when an entry needs it.
 _LONGEST_SPAN = 60 * SAMPLE_RATE  # between an entry's times. More shows that a spreadsheet has misread a number.
 _HEAD = 8192  # bytes, within which the header lies
 
@@ -120,7 +120,7 @@ def append_entries(path: Path, corrections: Sequence[Correction]) -> None:
         write_text(path, "\ufeff" + ",".join(COLUMNS) + "\n", durable=True)  # the mark tells Excel that it is UTF-8
     lines, delimiter = _header(path)
     names = [name.lower() for name in lines[0]]
-    used = [name for name in _LATER_COLUMNS if any(getattr(each, name) not in (None, "") for each in corrections)]
+    used = [name for name in _OPTIONAL_COLUMNS if any(getattr(each, name) not in (None, "") for each in corrections)]
     if lacking := [name for name in used if name not in names]:
         _add_columns(path, lacking, delimiter)
     text = io.StringIO()

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from stopnet.audio.audio import Audio
 from stopnet.audio.units import MS, in_samples
 from stopnet.measuring.columns import Row
+from stopnet.measuring.findings import SpeakerLabels
 from stopnet.phonetics.stops import MARK_REACH, any_between
 from stopnet.runtime.grouping import grouped
 from stopnet.study.corrections.entries import SAME_STOP, Correction, in_force
 from stopnet.study.corrections.sounds import find_shifts
 from stopnet.study.corrections.vot_tier import nearby, overlap, vot_interval
 from stopnet.study.store.names import shared_ending
-from stopnet.study.store.records import KnownRecording, Result, SpeakerLabels
+from stopnet.study.store.records import KnownRecording, Result
 
 SAME_BURST = 25 * MS  # by which two models' bursts may differ
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import scipy
 
-from stopnet.measuring.columns import Row, column_digits
+from stopnet.measuring.columns import MEASURES, Row, column_digits
 from stopnet.runtime.grouping import grouped
-from stopnet.study.tables.summary import MEASURES, trusted_values
+from stopnet.study.tables.summary import trusted_values
 
 COUNTS = ("expected", "found", "ok", "corrected", "excluded", "doubtful")
 OUTCOME = "outcome of review"  # the key of a row's `Change.outcome`, which is no column of the table

@@ -47,7 +47,7 @@ class Methods:
 
     def add(self, result: Result) -> None:
         options = Options(**result.options)
-        self.located[result.source] += 1
+        self.located[result.said] += 1
         self.models.update(filter(None, [result.models]))
         self.targets.update(filter(None, [", ".join(options.target)]))
         self.own_models.update(kind for kind, name in options.model.items() if "/" in name)

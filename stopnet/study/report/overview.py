@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stopnet.measuring.columns import STATUSES, UNSURE, Row
+from stopnet.measuring.columns import MEASURES, STATUSES, UNSURE, Row
 from stopnet.phonetics.notation import main_place
 from stopnet.report.charts import dot_plot
 from stopnet.report.page import Section, write_page
@@ -17,7 +17,7 @@ from stopnet.report.panels import histogram
 from stopnet.runtime.grouping import grouped
 from stopnet.study.report.gallery import Source, draw, most_doubtful, outliers, sound_of
 from stopnet.study.report.groups import COUNTS, Comparison, Estimate
-from stopnet.study.tables.summary import MEASURES, median_and_spread, trusted_values
+from stopnet.study.tables.summary import median_and_spread, trusted_values
 from stopnet.study.tables.trials import MeasuredTrial
 
 COLUMNS = (

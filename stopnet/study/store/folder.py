@@ -12,7 +12,7 @@ import json
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,32 +20,25 @@ from filelock import FileLock
 
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import atomic, checksum, write_text
+from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.store.records import FORMAT, Corrected, Index, KnownRecording, Result
 
 Stamp = list[int]  # a file's size, and the times at which it was last written and last changed
 INDEX = "stopnet.json"
 HIDDEN = ".stopnet"
+_INDEX_START = b'{"format": %d,' % FORMAT
 _RECORDING_LOCKS = 128  # so that many processes seldom want the same
 _CHECKSUM_DIGITS = 16
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
+_LOCK_ERRORS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class FolderError(StopnetError):
     """The results folder cannot be used, so no recording can be finished."""
 
 
-def has_early_tables(folder: Path) -> bool:
-    """Whether stopnet 0.1 wrote here, or a later one whose other files are gone."""
-    has_tables = all((folder / name).is_file() for name in ("stops.csv", "recordings.csv", "columns.csv"))
-    return has_tables or (folder / ".stopnet-written").is_file()
-
-
-def is_results_folder(folder: Path) -> bool:
-    return (folder / INDEX).is_file() or (folder / HIDDEN).is_dir() or has_early_tables(folder)
-
-
 def stamp_of(path: Path) -> Stamp | None:
-    """What changes whenever a file does, or None if there is no file."""
+    """Return what changes whenever a file does, or None if there is no file."""
     try:
         status = path.stat()
     except OSError:
@@ -54,12 +47,12 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 def short_checksum(digest: str) -> str:
-    """How the folder knows a recording. It starts with a letter, so that no spreadsheet reads a number."""
+    """Return the name by which the folder knows a file. It starts with a letter, so no spreadsheet reads a number."""
     return "r" + digest[:_CHECKSUM_DIGITS]
 
 
 def kept_name(path: Path) -> Path:
-    """The first free name among `a.kept.csv`, `a.kept-2.csv` and so on."""
+    """Return the first free name among `a.kept.csv`, `a.kept-2.csv` and so on."""
     numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
     names = (path.with_suffix(f".kept{number}{path.suffix}") for number in numbers)
     return next(name for name in names if not os.path.lexists(name))
@@ -77,7 +70,7 @@ class Study:
         self.directory = directory
         self.hidden = directory / HIDDEN
         self.index_path = directory / INDEX
-        self._locks = functools.cache(FileLock)
+        self._locks = functools.cache(functools.partial(FileLock, fallback_to_soft=False))
         self._last_result: tuple[object, Result | None] = (None, None)
         with self.writing():
             (self.hidden / "cache").mkdir(parents=True, exist_ok=True)
@@ -104,8 +97,17 @@ class Study:
 
     @contextmanager
     def _holding(self, lock: str) -> Iterator[None]:
-        """A killed process holds nothing."""
-        with self.writing(), self._locks(self.hidden / f"{lock}.lock"):
+        """Hold a lock of the operating system's, which a killed process gives up. A marker file would outlive it."""
+        with self.writing(), ExitStack() as held:
+            try:
+                held.enter_context(self._locks(self.hidden / f"{lock}.lock"))
+            except OSError as error:
+                if error.errno not in _LOCK_ERRORS:
+                    raise
+                raise FolderError(
+                    f"{self.directory}: its file system cannot lock files, so runs could spoil each other's results. "
+                    "Choose a folder on another disk, or have this one mounted with flock."
+                ) from None
             yield
 
     def locked(self, recording: KnownRecording | None = None) -> AbstractContextManager[None]:
@@ -113,8 +115,14 @@ class Study:
         return self._holding("study" if recording is None else f"recordings-{recording.number % _RECORDING_LOCKS}")
 
     def ledger_locked(self) -> AbstractContextManager[None]:
-        """Whoever holds this takes no other lock."""
+        """Hold the ledger. Whoever holds it takes no other lock."""
         return self._holding("ledger")
+
+    def has_todays_index(self) -> bool:
+        """Say whether the folder has an index that this version of stopnet could have written."""
+        with suppress(FileNotFoundError), self.index_path.open("rb") as file:
+            return file.read(len(_INDEX_START)) == _INDEX_START
+        return False
 
     def read_index(self) -> Index:
         if not self.index_path.exists():
@@ -137,12 +145,9 @@ class Study:
         text = json.dumps({"format": FORMAT, **vars(index)}, default=vars).replace(' {"number": ', '\n{"number": ')
         if not self.index_path.exists() or self.index_path.read_bytes() != text.encode():
             write_text(self.index_path, text, durable=True)
-        older_readers = self.hidden / "study.json"  # where stopnet 0.2 looks, and so learns to leave the folder alone
-        if not older_readers.exists():
-            write_text(older_readers, json.dumps({"format": FORMAT}))
 
     def follow(self, path: str, location: str) -> str:
-        """Where a file is now, that was at `path` while the folder was at `location`.
+        """Return where a file is now that was at `path` while the folder was at `location`.
 
         It has moved with the folder if the corpus that it lies in has, even where it has since been deleted.
         """
@@ -165,7 +170,7 @@ class Study:
             scratch.write_bytes(json.dumps(content, default=vars, allow_nan=False).encode())
 
     def read_result(self, recording: KnownRecording) -> Result | None:
-        """The last one is remembered, since a run asks for it several times."""
+        """Return a recording's cached result. The last one is remembered, since a run asks for it several times."""
         identity = recording.number, stamp_of(self.hidden / "cache" / f"{recording.number}.json")
         known, result = self._last_result
         if known != identity:
@@ -200,17 +205,33 @@ class Checksums:
         self.study = study
         self.known: dict[str, list[Any]] = study.read_cached("checksums") or {}
         self.are_saved = True
+        self._taken: dict[str, str] = {}
+
+    def _entry(self, path: str) -> list[Any]:
+        """Return a file's stamp and its checksum, which are None and empty if it cannot be read."""
+        stamp = stamp_of(Path(path))
+        entry = self.known.get(path, [None, ""])
+        try:
+            return entry if entry[0] == stamp else [stamp, short_checksum(checksum(Path(path)))]
+        except OSError:
+            return [None, ""]
+
+    def _note(self, path: str, entry: list[Any]) -> None:
+        self._taken[path] = entry[1]
+        if entry[0] and entry != self.known.get(path):
+            self.known[path] = entry
+            self.are_saved = False
+
+    def take(self, paths: list[str], cores: int) -> None:
+        """Take the checksums of many files on several cores."""
+        for entry, path in zip(map_on_cores(self._entry, paths, "Reading checksums", cores), paths, strict=True):
+            self._note(path, entry)
 
     def of(self, path: str) -> str:
-        """Empty for a file that cannot be read."""
-        stamp = stamp_of(Path(path))
-        if self.known.get(path, [None, ""])[0] != stamp:
-            try:
-                self.known[path] = [stamp, short_checksum(checksum(Path(path)))]
-            except OSError:
-                return ""
-            self.are_saved = False
-        return self.known[path][1] if stamp else ""
+        """Return a file's checksum as this run first found it. It is empty if the file could not be read."""
+        if path not in self._taken:
+            self._note(path, self._entry(path))
+        return self._taken[path]
 
     def save(self) -> None:
         if not self.are_saved:

@@ -44,7 +44,7 @@ class Provenance:
         recording: The audio's checksum.
         labels: That of its label files.
         run: A checksum of the whole TextGrid as it was written.
-        basis: A checksum of what it would hold without corrections.
+        basis: The result's `grid_key`, a checksum of what the TextGrid would hold without corrections.
         entries: How many of the ledger's entries were of this recording then.
         owner: The speaker's name in the names of their tiers.
         vot: The name of their VOT tier.

@@ -1,5 +1,7 @@
 """Opening the results folders of earlier releases. Nothing else knows their formats.
 
+Formats 2 and 3 (stopnet 0.3 and 0.4) differ from today's only in the fields of their cached results.
+
 Format 1 (stopnet 0.2) kept its recordings, their rows and their corrections in the hidden folder. The unversioned one
 (0.1) had only `stops.csv` and a list of the checksums of its TextGrids, and so has format 1 without its hidden files.
 
@@ -17,6 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.audio.units import in_samples
 from stopnet.labels.interval_marks import is_mark
 from stopnet.labels.textgrid import TextGrid, read_textgrid
@@ -33,12 +36,13 @@ from stopnet.study.corrections.ledger import Ledger
 from stopnet.study.corrections.sounds import sound_at
 from stopnet.study.corrections.vot_tier import TierStop, decide, overlap, vot_interval
 from stopnet.study.store import grids
-from stopnet.study.store.folder import FolderError, Study, has_early_tables, kept_name, short_checksum
+from stopnet.study.store.folder import HIDDEN, INDEX, FolderError, Study, kept_name, short_checksum
 from stopnet.study.store.grids import Provenance
 from stopnet.study.store.names import grid_path, location
 from stopnet.study.store.records import FORMAT, Index, KnownRecording, Result
 
 _REQUIRED = {"file", "speaker", "start", "end", "burst", "voicing_onset", "status", "burst_probability"}
+_RENAMED_IN_FORMAT_4 = {"materials": "vocabulary", "basis": "grid_key"}
 _BUNDLED_IN_FORMAT_1 = "v53b39f6b78"
 
 
@@ -62,14 +66,14 @@ def _table(path: Path, key: str) -> list[dict[str, str]]:
 
 
 def was_measured(study: Study) -> set[str]:
-    """The names of the recordings that the folder's tables hold."""
+    """Return the names of the recordings that the folder's tables hold."""
     with contextlib.suppress(StopnetError, KeyError):
         return {from_inert(line["outputs"]) for line in _table(study.directory / "recordings.csv", "outputs")}
     return {each.name for each in study.read_index().recordings if each.options is not None}
 
 
 def earlier_rows(study: Study, index: Index) -> dict[str, Result]:
-    """The rows in `stops.csv` by their file, less any metadata. There are none if a spreadsheet has spoiled them."""
+    """Return the rows in `stops.csv` by their file, less any metadata, unless a spreadsheet has spoiled them."""
     path = study.directory / "stops.csv"
     joined = (index.metadata or {}).get("columns", [])
     by_file = defaultdict(list)
@@ -172,7 +176,8 @@ def _from_format_1(study: Study, saved: dict[str, Any], ledger: Ledger) -> Index
         envelope = old["audio"]["envelope"]
         options = Options().updated(checked(old["options"])).choices
         kept = {name: old[name] for name in ("label_counts", "phones", "unknown_labels", "notices", "files", "models")}
-        result = Result(old["columns"], old["rows"], checksum=recording, envelope=envelope, **kept)
+        said = PHONE_TIER if old["label_counts"] else ""
+        result = Result(old["columns"], old["rows"], checksum=recording, envelope=envelope, said=said, **kept)
         speaker = result.row(0)["speaker"] if result.rows else ""
         about: dict[str, Any] = {"file": known.file, "recording": recording, "through": "upgrade"}
         corrections = []
@@ -197,7 +202,7 @@ def _from_format_1(study: Study, saved: dict[str, Any], ledger: Ledger) -> Index
 
 
 def _is_old_grid(path: Path) -> bool:
-    """One that cannot be read is left alone, and one that a migration had finished before a kill is no longer old."""
+    """Say whether a TextGrid needs upgrading. One that cannot be read, or was upgraded before a kill, does not."""
     try:
         grid = read_textgrid(path)
     except (StopnetError, OSError):
@@ -206,7 +211,7 @@ def _is_old_grid(path: Path) -> bool:
 
 
 def _stop_tiers(grid: TextGrid) -> Iterator[tuple[str, str, str]]:
-    """Each tier of places that stopnet wrote, with its owner and the VOT tier before it: `(owner, VOT, places)`."""
+    """Yield `(owner, VOT, places)`: each tier of places that stopnet wrote, its owner, and the VOT tier before it."""
     names = [tier.name for tier in grid.tiers]
     for position, name in enumerate(names):
         if place := re.fullmatch(rf"(?:(.+) - )?{grids.PLACE}( \d+)?", name):
@@ -250,7 +255,7 @@ def _table_grid(path: Path, known: KnownRecording, rows: list[Row], written: str
 
 
 def _with_old_table_grids(study: Study, known: KnownRecording, result: Result | None, ledger: Ledger) -> KnownRecording:
-    """A recording that only the table knows. A grid of its name is its own if it has the audio's duration."""
+    """Upgrade a recording that only the table knows. A grid of its name is its own if it has the audio's duration."""
     folder = (study.directory / known.name).parent
     pattern = re.compile(re.escape(Path(known.name).name) + r"(\.stopnet(-\d+)?)?\.TextGrid")
     paths = [path for path in folder.glob("*.TextGrid") if pattern.fullmatch(path.name) and _is_old_grid(path)]
@@ -292,24 +297,58 @@ def _from_tables(study: Study, ledger: Ledger) -> Index:
     return index
 
 
-def migrate(study: Study) -> None:
-    """Bring a folder of an earlier format to today's. The index is written last, so after a kill this starts again."""
-    if study.index_path.exists():
-        return
-    with study.locked():
-        marker = study.hidden / "study.json"
-        try:
-            saved = json.loads(marker.read_bytes()) if marker.exists() else {"format": 0}
-        except ValueError:
-            raise FolderError(f"{marker}: damaged. Restore it from a backup, or use another output folder.") from None
-        if saved["format"] > FORMAT:
-            raise FolderError(f"{study.directory}: has format {saved['format']}, which is newer. Upgrade stopnet.")
-        has_old_tables = saved["format"] == 0 and has_early_tables(study.directory)
-        if study.index_path.exists() or not (saved["format"] == 1 or has_old_tables):
-            return
+def _has_early_tables(folder: Path) -> bool:
+    """Say whether stopnet 0.1 wrote here, or a later one whose other files are gone."""
+    has_tables = all((folder / name).is_file() for name in ("stops.csv", "recordings.csv", "columns.csv"))
+    return has_tables or (folder / ".stopnet-written").is_file()
+
+
+def is_results_folder(folder: Path) -> bool:
+    return (folder / INDEX).is_file() or (folder / HIDDEN).is_dir() or _has_early_tables(folder)
+
+
+def _result_from_format_3(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return a cached result of format 2 or 3 with today's names, and with the fields that format 2 lacked."""
+    renamed = {_RENAMED_IN_FORMAT_4.get(name, name): value for name, value in saved.items()}
+    said = saved.get("said") or (PHONE_TIER if saved.get("label_counts") else "")
+    return {"words": {}, "trials": {}, **renamed, "said": said}
+
+
+def _upgrade_cache(study: Study) -> None:
+    """Upgrade a folder of format 2 or 3, whose index is as today's."""
+    index = study.read_index()
+    for known in track(index.recordings, "Upgrading"):
+        if isinstance(saved := study.read_cached(str(known.number)), dict):
+            study.write_cached(str(known.number), _result_from_format_3(saved))
+    study.write_index(index)
+
+
+def _build_index(study: Study, marker: Path) -> None:
+    """Upgrade a folder that has no index, if it has format 1 or the unversioned one."""
+    try:
+        saved = json.loads(marker.read_bytes()) if marker.exists() else {"format": 0}
+    except ValueError:
+        raise FolderError(f"{marker}: damaged. Restore it from a backup, or use another output folder.") from None
+    if saved["format"] > FORMAT:
+        raise FolderError(f"{study.directory}: has format {saved['format']}, which is newer. Upgrade stopnet.")
+    if saved["format"] == 1 or (saved["format"] == 0 and _has_early_tables(study.directory)):
         ledger = Ledger(study)
         index = _from_format_1(study, saved, ledger) if saved["format"] else _from_tables(study, ledger)
         index.location = study.real_directory.as_posix()
         study.write_index(index)
-        write_bytes(marker, json.dumps({"format": FORMAT}).encode())
-    say(f"{study.directory}: is upgraded from an earlier stopnet, with {len(index.recordings):,} recording(s).")
+        marker.unlink(missing_ok=True)
+        say(f"{study.directory}: is upgraded from an earlier stopnet, with {len(index.recordings):,} recording(s).")
+
+
+def migrate(study: Study) -> None:
+    """Bring a folder of an earlier format to today's. The index is written last, so after a kill this starts again."""
+    marker = study.hidden / "study.json"  # Stopnet 0.2 looks here, and so learns to leave a later folder alone.
+    if study.has_todays_index() and marker.exists():
+        return
+    with study.locked():
+        if not study.index_path.exists():
+            _build_index(study, marker)
+        elif not study.has_todays_index():
+            _upgrade_cache(study)
+        if not marker.exists():
+            write_bytes(marker, json.dumps({"format": FORMAT}).encode())

@@ -1,20 +1,17 @@
 """What a results folder saves. `Index` and `KnownRecording` are its format. The rest is only a cache."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.audio.excerpts import AudioFacts
-from stopnet.audio.units import SAMPLE_RATE
 from stopnet.measuring.columns import Row
+from stopnet.measuring.findings import Findings, SpeakerLabels, StopRows
 from stopnet.measuring.options import Choices
 from stopnet.measuring.trials import Trial
-from stopnet.measuring.words import TimedWord, word_cells
+from stopnet.measuring.words import TimedWord
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -76,119 +73,35 @@ class Index:
     recordings: list[KnownRecording] = field(default_factory=list)
 
 
-class SpeakerLabels(NamedTuple):
-    """One speaker's labels as plain lists. `owner` is their name in their tiers' names, as in `Ann - phones`."""
-
-    owner: str
-    speaker: str
-    channel: int | None
-    phones: Sequence[Any]
-    words: Sequence[Any]
-
-
 @dataclass(frozen=True)
-class Result:
-    """What one recording gives before any correction. One without a `key` has only rows from an earlier table.
+class Result(Findings):
+    """A recording's findings as the cache keeps them. One without a `key` has only the rows of an earlier table.
 
     Args:
-        columns: The names of the cells in each of `rows`.
-        owners: The owner of each row.
         key: A checksum of the audio, labels, options, models and code.
-        checksum: The audio's.
+        checksum: The checksum of the audio.
         labels_key: A checksum of the label files, and of how they were read.
-        models: The models' version.
-        basis: A checksum of what its TextGrid holds before any correction.
-        envelope: The audio's loudness over time.
-        label_counts: How often each phone label occurs.
-        phones: The name of the phone set that they were read in.
-        said: The source of its phones. It is empty if it was measured from audio alone.
-        unused_text: Whether it has a text or a list that could not be aligned, for want of pronunciations.
-        vocabulary: The checksum of the list and the pronunciations.
-        script_counts: How often each phone would occur in what it was aligned with.
-        pronunciations: The lines of `pronunciations.csv` for its text.
-        word_columns: The columns that its rows get from their `words`, which are by owner.
-        trials: Each owner's trains of syllables, if they were sought.
-        is_positive_only: Whether its VOTs are never negative.
-        untargeted: The indices of the rows that `--target` leaves out.
+        grid_key: A checksum of what its TextGrid holds before any correction.
+        options: The options that it was measured with.
+        envelope: The audio's loudness over time, by which corrections follow their sound.
         files: The frame table, the plots and any copy of the audio, as paths inside the folder.
     """
 
-    columns: list[str]
-    rows: list[list[Any]]
-    owners: list[str] = field(default_factory=list)
     key: str = ""
     checksum: str = ""
     labels_key: str = ""
-    models: str = ""
-    basis: str = ""
+    grid_key: str = ""
     options: Choices = field(default_factory=dict)
-    audio: AudioFacts | None = None
     envelope: str = ""
-    speakers: list[SpeakerLabels] = field(default_factory=list)
-    label_counts: dict[str, int] = field(default_factory=dict)
-    phones: str = ""
-    unknown_labels: list[str] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    said: str = ""
-    unused_text: bool = False
-    vocabulary: str = ""
-    script_counts: dict[str, int] = field(default_factory=dict)
-    pronunciations: Sequence[Sequence[str]] = ()
-    word_columns: list[str] = field(default_factory=list)
-    words: dict[str, list[TimedWord]] = field(default_factory=dict)
-    trials: dict[str, list[Trial]] = field(default_factory=dict)
-    is_positive_only: bool = False
-    untargeted: list[int] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Result":
         audio = saved["audio"] and AudioFacts(**saved["audio"])
         speakers = [SpeakerLabels(*each) for each in saved["speakers"]]
-        words = {owner: [TimedWord(*each) for each in own] for owner, own in saved.get("words", {}).items()}
-        trials = {owner: [Trial(*each) for each in own] for owner, own in saved.get("trials", {}).items()}
+        words = {owner: [TimedWord(*each) for each in words] for owner, words in saved["words"].items()}
+        trials = {owner: [Trial(*each) for each in trials] for owner, trials in saved["trials"].items()}
         return replace(cls(**saved), audio=audio, speakers=speakers, words=words, trials=trials)
-
-    @property
-    def source(self) -> str:
-        """As `said`, which an earlier stopnet did not save."""
-        return self.said or (PHONE_TIER if self.label_counts else "")
-
-    @property
-    def for_tables(self) -> "Result":
-        """With no more than its rows need."""
-        names = ("owners", "word_columns", "words", "trials", "untargeted")
-        speakers = [each._replace(phones=(), words=()) for each in self.speakers]
-        return Result(self.columns, self.rows, speakers=speakers, **{name: getattr(self, name) for name in names})
-
-    @property
-    def added_columns(self) -> list[str]:
-        """Those that a row gets from where it lies, so that they follow a correction."""
-        return [*self.word_columns, *(["trial"] if self.trials else [])]
-
-    def trial_of(self, owner: str, row: Row) -> int | None:
-        """Counted from 1."""
-        time = round((row["end"] if row["burst"] is None else row["burst"]) * SAMPLE_RATE)
-        trials = self.trials[owner]
-        number = bisect_right(trials, time, key=lambda trial: trial.start)
-        return number if number and time < trials[number - 1].end else None
-
-    def added_cells(self, owner: str, row: Row) -> Row:
-        """A row's `added_columns`."""
-        cells = dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
-        return cells | {"trial": self.trial_of(owner, row)} if self.trials else cells
-
-    def bursts(self) -> dict[str, list[int]]:
-        """Each owner's, as samples in order."""
-        column = self.columns.index("burst")
-        times = defaultdict(list)
-        for owner, cells in zip(self.owners, self.rows, strict=False):
-            if cells[column] is not None:
-                times[owner].append(round(cells[column] * SAMPLE_RATE))
-        return {owner: sorted(own) for owner, own in times.items()}
-
-    def row(self, index: int) -> Row:
-        return dict(zip(self.columns, self.rows[index], strict=True))
 
 
 @dataclass(frozen=True)
@@ -246,7 +159,7 @@ class Corrected:
     def from_json(cls, saved: dict[str, Any]) -> "Corrected":
         return replace(cls(**saved), changes=[Change(**change) for change in saved["changes"]])
 
-    def _unsorted(self, result: Result) -> Iterator[CorrectedRow]:
+    def _unsorted(self, result: StopRows) -> Iterator[CorrectedRow]:
         changes = {change.index: change for change in self.changes}
         untargeted = set(result.untargeted) - {change.index for change in self.changes if change.added}
         for index, owner in enumerate(result.owners or [""] * len(result.rows)):
@@ -256,10 +169,10 @@ class Corrected:
                 yield CorrectedRow(owner, index, change.row if change else automatic, automatic, change)
         yield from (CorrectedRow(each.owner, None, each.row, None, each) for each in self.changes if each.index is None)
 
-    def applied_to(self, result: Result) -> list[CorrectedRow]:
-        """In the order of time."""
+    def applied_to(self, result: StopRows) -> list[CorrectedRow]:
+        """Return the rows as the corrections leave them, in the order of time."""
         return sorted(self._unsorted(result), key=lambda each: each.row["start"])
 
-    def rows(self, result: Result, file: str) -> list[Row]:
+    def rows(self, result: StopRows, file: str) -> list[Row]:
         corrected = self.applied_to(result)
         return [each.row | {"file": file} | result.added_cells(each.owner, each.row) for each in corrected]

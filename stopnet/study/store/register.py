@@ -7,10 +7,9 @@ from pathlib import Path
 
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording, with_earlier
-from stopnet.measuring.options import FILE_OPTIONS
+from stopnet.measuring.options import FILE_OPTIONS, Choices
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.grouping import grouped
-from stopnet.runtime.progress import track
 from stopnet.study.store.folder import Checksums, Study, short_checksum
 from stopnet.study.store.grids import fits_audio
 from stopnet.study.store.names import location, shared_ending, with_outputs
@@ -33,7 +32,7 @@ class Registered:
     gone: list[str] = field(default_factory=list)
 
     def duplicates(self) -> list[str]:
-        """A sentence for each file that has the same audio as another."""
+        """Return a sentence for each file that has the same audio as another."""
         first: dict[str, KnownRecording] = {}
         sentences = []
         for each in self.recordings.values():
@@ -49,7 +48,7 @@ def _exists(path: str) -> bool:
 
 
 def _moved_to(known: KnownRecording, path: str, file: str) -> KnownRecording:
-    """Each label file may have moved with its audio, or stayed."""
+    """Return a recording whose audio is now at `path`. Each of its label files may have moved with it, or stayed."""
     labels = {}
     for suffix, label in known.labels.items():
         is_beside = Path(label).parent == Path(known.path).parent
@@ -63,7 +62,7 @@ def _with_last(history: list[str], checksum: str) -> list[str]:
 
 
 def _with_checksums(known: KnownRecording, checksums: Checksums) -> KnownRecording:
-    """With those of its audio and its labels as they are now."""
+    """Return a recording with the present checksums of its audio and its labels."""
     of_labels = [checksums.of(known.labels[suffix]) for suffix in sorted(known.labels)]
     label_checksum = short_checksum(fingerprint(*of_labels)) if any(of_labels) else ""
     return replace(
@@ -74,7 +73,7 @@ def _with_checksums(known: KnownRecording, checksums: Checksums) -> KnownRecordi
 
 
 def _refreshed(study: Study, index: Index, known: KnownRecording, checksums: Checksums) -> KnownRecording:
-    """With its paths and its checksum as they are now. If its audio is gone, a copy takes over."""
+    """Return a recording with its present paths and checksum. If its audio is gone, a copy takes over."""
     path = study.follow(known.path, index.location)
     file = path if path != known.path and Path(known.file).is_absolute() else known.file
     labels = {suffix: study.follow(label, index.location) for suffix, label in known.labels.items()}
@@ -116,7 +115,7 @@ class _Matcher:
         return others
 
     def _could_be(self, known: KnownRecording, found: Recording) -> bool:
-        """Whether a file is a recording of stopnet 0.1 whose audio was never seen, by its name and its duration."""
+        """Say whether a file is a recording whose audio was never seen, by its name and its duration."""
         shared = shared_ending(Path(location(found.audio)).with_suffix(""), Path(known.name))
         return shared == len(Path(known.name).parts) and fits_audio(self.study.directory / known.grid, found.audio)
 
@@ -175,10 +174,25 @@ class _Matcher:
         return new
 
 
+def _follow_options(study: Study, index: Index) -> None:
+    """Point the options of a folder that has moved, and those of its results, at the files that moved with it."""
+
+    def followed(choices: Choices) -> Choices:
+        paths = {name: Path(choices.get(name, "")) for name in FILE_OPTIONS}
+        absolute = {name: path.as_posix() for name, path in paths.items() if path.is_absolute()}
+        return choices | {name: study.follow(path, index.location) for name, path in absolute.items()}
+
+    index.options = followed(index.options)
+    for known in index.recordings:
+        if known.options:
+            known.options.update(followed(known.options))
+        with study.locked(known):
+            if (result := study.read_result(known)) and followed(result.options) != result.options:
+                study.write_result(known, replace(result, options=followed(result.options)))
+
+
 def register(study: Study, index: Index, files: list[Recording], checksums: Checksums, prune: bool) -> Registered:
     """Bring the `index` up to date with `files`. With `prune`, recordings whose audio is gone leave the table."""
-    for found in track(files, "Reading checksums"):
-        checksums.of(location(found.audio))
     recordings = {known.number: _refreshed(study, index, known, checksums) for known in index.recordings}
     state = Registered(recordings, missing={each.number for each in recordings.values() if not _exists(each.path)})
     matcher = _Matcher(study, state, checksums)
@@ -187,9 +201,8 @@ def register(study: Study, index: Index, files: list[Recording], checksums: Chec
     for known in [recordings[number] for number in sorted(state.missing) if not recordings[number].pruned]:
         state.gone += [known.file] if known.options is not None else []
         recordings[known.number] = replace(known, pruned=prune)
-    for choices in [index.options, *(each.options for each in recordings.values() if each.options)]:
-        for name in (name for name in FILE_OPTIONS if Path(choices.get(name, "")).is_absolute()):
-            choices[name] = study.follow(Path(choices[name]).as_posix(), index.location)
     index.recordings = list(recordings.values())
+    if index.location not in ("", study.real_directory.as_posix()):
+        _follow_options(study, index)
     index.location = study.real_directory.as_posix()
     return state

@@ -14,13 +14,13 @@ from stopnet.labels.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
 from stopnet.measuring.models import Models
+from stopnet.measuring.pipeline import Measurement
 from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.files import write_bytes, write_numbers
 from stopnet.runtime.progress import track
 from stopnet.study.corrections.edits import GridScan, read_saved
 from stopnet.study.corrections.vot_tier import TierStop, plain_label, tier_stops
 from stopnet.study.jobs import Job
-from stopnet.study.measure import Measured
 from stopnet.study.store import grids
 from stopnet.study.store.folder import Study, keep_aside, stamp_of
 from stopnet.study.store.grids import Provenance
@@ -30,20 +30,18 @@ _FRAMES_AT_ONCE = 4096
 
 
 def _new_grid(
-    measured: Measured, models: Models, users_tiers: Sequence[Tier]
+    job: Job, result: Result, measured: Measurement, models: Models, users_tiers: Sequence[Tier]
 ) -> tuple[TextGrid, dict[str, Provenance]]:
-    """A grid whose tiers of stops are still empty, and each speaker's origin by the name of its tier.
+    """Return a grid whose tiers of stops are still empty, and each speaker's provenance by the name of its tier.
 
     The labels come first, as they were, and last the `users_tiers` that were added to an earlier output.
     """
-    job = measured.loaded.job
-    result = measured.result
     duration = measured.loaded.audio.clock.duration
     labels = measured.loaded.labels.grid or TextGrid(0.0, duration, ())
     start = min(labels.start, 0.0)
     end = duration if duration > labels.end + 0.001 else labels.end
     written = {tier.name: grids.tier_checksum(tier) for tier in labels.tiers}
-    edited_marks = [tier for tier in job.output_marks.grid.tiers if tier.name in written] if job.output_marks else []
+    edited_marks = [tier for tier in job.mark_tiers.grid.tiers if tier.name in written] if job.mark_tiers else []
     tiers = list(grids.with_tiers(labels, edited_marks).tiers)
     users_tiers = [tier for tier in users_tiers if tier.name not in written]
 
@@ -67,7 +65,7 @@ def _new_grid(
     assert job.known
     audio = job.known_as[-1].name
     provenance = Provenance(
-        result.checksum, audio, "", labels=job.known.label_checksum, basis=result.basis, written=written
+        result.checksum, audio, "", labels=job.known.label_checksum, basis=result.grid_key, written=written
     )
     provenances = {
         add(each.owner, grids.RECORD, []): replace(
@@ -89,10 +87,10 @@ def _essence(marks: Sequence[Interval]) -> set[tuple[int, int, str]]:
 
 
 def _says_it_all(path: Path, result: Result, stops: dict[str, list[TierStop]]) -> bool:
-    """Whether a grid that the user has saved shows what a new one would, so that it can stay as it is."""
+    """Say whether a grid that the user has saved shows what a new one would, so that it can stay as it is."""
     saved = read_saved(path)
     return len(saved.records) == len(stops) and all(
-        provenance.basis == result.basis
+        provenance.basis == result.grid_key
         and provenance.vot in saved.tiers
         and _essence(list(filter(is_mark, saved.tiers[provenance.vot])))
         == _essence([stop.in_tier for stop in stops.get(provenance.owner, []) if stop.in_tier])
@@ -101,7 +99,7 @@ def _says_it_all(path: Path, result: Result, stops: dict[str, list[TierStop]]) -
 
 
 def _users_tiers(path: Path) -> tuple[str, list[Tier]]:
-    """The recording that an output is of, and the tiers that a user has added to it."""
+    """Return the recording that an output is of, and the tiers that a user has added to it."""
     outline = read_textgrid(path, only=grids.is_record_tier)
     provenance = next((provenance for provenance, _ in grids.read_records(outline).values()), None)
     if provenance is None or all(tier.name in provenance.written for tier in outline.tiers):
@@ -116,14 +114,14 @@ def _save_grid(
     job: Job,
     result: Result,
     corrected: Corrected,
-    measured: Measured | None,
+    measured: Measurement | None,
     models: Models,
 ) -> list[str]:
     """Write the TextGrid, if it is out of date, and give notices. Without `measured`, only its stops are renewed."""
     assert result.audio
     rows = corrected.applied_to(result)
-    own_rows = {each.owner: [row for row in rows if row.owner == each.owner] for each in result.speakers}
-    stops = {owner: tier_stops(own, result.audio.length) for owner, own in own_rows.items()}
+    rows_by_owner = {each.owner: [row for row in rows if row.owner == each.owner] for each in result.speakers}
+    stops = {owner: tier_stops(owned, result.audio.length) for owner, owned in rows_by_owner.items()}
     stamp = stamp_of(path)
     is_known = seen is not None and seen[0] == stamp
     is_users = stamp is not None and (seen[1] if seen and is_known else not grids.is_untouched(path.read_bytes()))
@@ -136,17 +134,18 @@ def _save_grid(
         recording, users_tiers = _users_tiers(path) if stamp else ("", [])
         is_carried = recording in ("", result.checksum)
         is_users |= not is_carried
-        grid, provenances = _new_grid(measured, models, users_tiers if is_carried else [])
+        grid, provenances = _new_grid(job, result, measured, models, users_tiers if is_carried else [])
     else:
         saved = read_saved(path)
         is_whole = all(tier.entries or tier.unread for tier in saved.grid.tiers)
         grid = saved.grid if is_whole else read_textgrid(path)
         provenances = dict(zip(saved.record_tiers, (provenance for provenance, _ in saved.records), strict=True))
     for name, provenance in provenances.items():
-        own = stops[provenance.owner]
-        record = grids.record_tier(name, grid.start, grid.end, replace(provenance, entries=len(job.corrections)), own)
-        places = _place_tier(provenance.place, grid, own_rows[provenance.owner])
-        grid = grids.with_tiers(grid, [grids.vot_tier(provenance.vot, grid.start, grid.end, own), places, record])
+        in_tier = stops[provenance.owner]
+        counted = replace(provenance, entries=len(job.corrections))
+        record = grids.record_tier(name, grid.start, grid.end, counted, in_tier)
+        places = _place_tier(provenance.place, grid, rows_by_owner[provenance.owner])
+        grid = grids.with_tiers(grid, [grids.vot_tier(provenance.vot, grid.start, grid.end, in_tier), places, record])
     content = grids.sealed(grid)
     if stamp_of(path) != stamp:
         return [f"{path}: was saved during this run, so the next run will read it."]
@@ -158,16 +157,16 @@ def _save_grid(
     return notices
 
 
-def _save_copy(study: Study, measured: Measured, name: str) -> tuple[list[str], list[str]]:
-    """The WAV that Praat needs, if it does, as a list of files. Then the notices."""
+def _save_copy(study: Study, measured: Measurement, name: str) -> tuple[list[str], list[str]]:
+    """Write a WAV for Praat, if it needs one. Return the files that were written, and the notices."""
     loaded = measured.loaded
     path = study.directory / name
     if loaded.audio.fits_praat:
         return [], []
-    cause = f"{loaded.job.recording.audio}: Praat times this file differently, or cannot open it"
+    cause = f"{loaded.given.recording.audio}: Praat times this file differently, or cannot open it"
     if path.exists() and not is_copy(path):
         return [], [f"{cause}. A WAV for its TextGrid cannot be written, since {path} is taken."]
-    write_copy(path, loaded.audio.channel(loaded.job.options.channel))
+    write_copy(path, loaded.audio.channel(loaded.options.channel))
     return [name], [f"{cause}, so open its TextGrid with {path}."]
 
 
@@ -178,10 +177,10 @@ def write_frames(path: Path, columns: FrameColumns, table: np.ndarray) -> None:
 
 
 def _save_frames_and_plots(
-    study: Study, measured: Measured, corrected: Corrected, name: str, models: Models
+    study: Study, measured: Measurement, corrected: Corrected, name: str, models: Models
 ) -> list[str]:
     loaded = measured.loaded
-    options = loaded.job.options
+    options = loaded.options
     table = measured.frame_table
     files = []
     if options.frames and table is not None:
@@ -191,7 +190,7 @@ def _save_frames_and_plots(
         from stopnet.study.report.plot import PAGE, draw  # matplotlib is slow to import
 
         audio = loaded.audio.channel(options.channel)
-        rows = corrected.rows(measured.result, name)
+        rows = corrected.rows(measured.findings, name)
         utterances = list(loaded.labels.utterances.values())
         for page, first in enumerate(track(range(0, audio.length, PAGE), "Drawing"), 1):
             files.append(f"{name}.plot-{page:03}.png" if audio.length > PAGE else f"{name}.plot.png")
@@ -205,7 +204,7 @@ def save(
     job: Job,
     result: Result,
     corrected: Corrected,
-    measured: Measured | None,
+    measured: Measurement | None,
     models: Models,
 ) -> tuple[Result, list[str]]:
     """Write a recording's files, and last its cache, so that a kill before then has it all done again.

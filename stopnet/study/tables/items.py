@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from stopnet.alignment.lexicon import Word
-from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
+from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary, pronunciation_lines
 from stopnet.labels.transcripts import word_key
 from stopnet.labels.word_lists import Item, VocabularyNames
 from stopnet.measuring.columns import Row
@@ -21,16 +20,6 @@ from stopnet.study.store.records import KnownRecording, Result
 
 PRONUNCIATION_COLUMNS = ["word", "phones", "source"]
 LACKING_COLUMNS = ["speaker", "item", "word", "reason"]
-
-
-def pronunciation_lines(words: Iterable[Word]) -> list[tuple[str, str, str]]:
-    """Under `PRONUNCIATION_COLUMNS`. An unknown word has a line without phones, which a user can fill."""
-    lines = {
-        (word_key(word.label), phones): (word.label, " ".join(phones), word.source)
-        for word in words
-        for phones in word.pronunciations or [()]
-    }
-    return list(lines.values())
 
 
 def _stops_of(item: Item, vocabulary: Vocabulary) -> Iterator[Row]:

@@ -64,7 +64,7 @@ def _recording_line(saved: Saved) -> list[Any]:
     phones = result.phones if result.label_counts else ""
     stops = len(result.rows) - len(result.untargeted) + sum(change.index is None for change in corrected.changes)
     notices = " ".join([*result.notices, *corrected.notices])
-    return [known.file, known.name, label_names, phones, stops, notices, known.checksum, result.source]
+    return [known.file, known.name, label_names, phones, stops, notices, known.checksum, result.said]
 
 
 @dataclass
@@ -83,7 +83,13 @@ class _Gathered:
 
     def add(self, saved: Saved) -> None:
         known, result, corrected = saved
-        self.parts.append(saved._replace(result=result.for_tables))
+        self.parts.append(
+            saved._replace(
+                result=replace(
+                    result, speakers=[each._replace(phones=(), words=()) for each in result.speakers], envelope=""
+                )
+            )
+        )
         self.word_tables.add(known, result)
         self.methods.add(result)
         self.recordings.append(_recording_line(saved))

@@ -5,13 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from stopnet.measuring.columns import STATUSES, Row, column_digits
+from stopnet.measuring.columns import MEASURES, STATUSES, Row, column_digits
 from stopnet.runtime.grouping import grouped
 
-MEASURES = (
-    *("vot_ms", "release_ms", "closure_ms", "closure_voicing", "vowel_ms", "f0_hz", "speech_rate"),
-    *("burst_cog_hz", "burst_sd_hz", "burst_skewness", "burst_kurtosis"),
-)
 HEADER = [
     *("speaker", "phone", "place", "count"),
     *(status.replace(" ", "_") for status in STATUSES),
@@ -24,7 +20,7 @@ def trusted_values(rows: Iterable[Row], measure: str) -> list[float]:
 
 
 def median_and_spread(values: list[float]) -> tuple[float | None, float | None]:
-    """The spread is the interquartile range, which one value does not have."""
+    """Return the median and the interquartile range, which a single value does not have."""
     if len(values) < 2:
         return next(iter(values), None), None
     lower, median, upper = statistics.quantiles(values, method="inclusive")
@@ -32,7 +28,7 @@ def median_and_spread(values: list[float]) -> tuple[float | None, float | None]:
 
 
 def summarise(rows: Iterable[Row]) -> list[list[Any]]:
-    """A line under `HEADER` for each speaker and phone. Stops without a label are grouped by their place."""
+    """Return a line under `HEADER` for each speaker and phone. Stops without a label are grouped by their place."""
     groups = grouped(rows, lambda row: (row["speaker"], row["phone"], "" if row["phone"] else row["place"] or ""))
     lines = []
     for names in sorted(groups):

@@ -1,0 +1,111 @@
+"""What measuring finds in one recording, as plain values."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+from stopnet.audio.excerpts import AudioFacts
+from stopnet.audio.units import SAMPLE_RATE
+from stopnet.measuring.columns import Row
+from stopnet.measuring.trials import Trial
+from stopnet.measuring.words import TimedWord, word_cells
+
+
+class SpeakerLabels(NamedTuple):
+    """One speaker's labels as plain lists. `owner` is their name in their tiers' names, as in `Ann - phones`."""
+
+    owner: str
+    speaker: str
+    channel: int | None
+    phones: Sequence[Any]
+    words: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class StopRows:
+    """A recording's rows, with the words and the trials in which they lie.
+
+    Args:
+        columns: The names of the cells in each of `rows`.
+        owners: The owner of each row.
+        word_columns: The columns that the rows get from their `words`, which are by owner.
+        trials: Each owner's trains of syllables, if they were sought.
+        untargeted: The indices of the rows that `--target` leaves out.
+    """
+
+    columns: list[str]
+    rows: list[list[Any]]
+    owners: list[str] = field(default_factory=list)
+    word_columns: list[str] = field(default_factory=list)
+    words: dict[str, list[TimedWord]] = field(default_factory=dict)
+    trials: dict[str, list[Trial]] = field(default_factory=dict)
+    untargeted: list[int] = field(default_factory=list)
+
+    @property
+    def rows_alone(self) -> "StopRows":
+        """A copy that holds only the fields of the table."""
+        return StopRows(**{each.name: getattr(self, each.name) for each in fields(StopRows)})
+
+    @property
+    def added_columns(self) -> list[str]:
+        """The columns that a row gets from where it lies, so that they follow a correction."""
+        return [*self.word_columns, *(["trial"] if self.trials else [])]
+
+    def trial_of(self, owner: str, row: Row) -> int | None:
+        """Return the number of the trial that holds a row, counted from 1."""
+        time = round((row["end"] if row["burst"] is None else row["burst"]) * SAMPLE_RATE)
+        trials = self.trials[owner]
+        number = bisect_right(trials, time, key=lambda trial: trial.start)
+        return number if number and time < trials[number - 1].end else None
+
+    def added_cells(self, owner: str, row: Row) -> Row:
+        """Return a row's cells in the `added_columns`."""
+        if not (self.word_columns or self.trials):
+            return {}
+        cells = dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
+        return cells | {"trial": self.trial_of(owner, row)} if self.trials else cells
+
+    def bursts(self) -> dict[str, list[int]]:
+        """Return each owner's bursts, as samples in order."""
+        column = self.columns.index("burst")
+        times = defaultdict(list)
+        for owner, cells in zip(self.owners, self.rows, strict=False):
+            if cells[column] is not None:
+                times[owner].append(round(cells[column] * SAMPLE_RATE))
+        return {owner: sorted(bursts) for owner, bursts in times.items()}
+
+    def row(self, index: int) -> Row:
+        return dict(zip(self.columns, self.rows[index], strict=True))
+
+
+@dataclass(frozen=True)
+class Findings(StopRows):
+    """A recording's rows, and the facts of how they were measured.
+
+    Args:
+        models: The models' version.
+        label_counts: How often each phone label occurs.
+        phones: The name of the phone set that they were read in.
+        said: The source of the phones. It is empty if the recording was measured from audio alone.
+        unused_text: Whether it has a text or a list that could not be aligned, for want of pronunciations.
+        vocabulary: The checksum of the list and the pronunciations.
+        script_counts: How often each phone would occur in what it was aligned with.
+        pronunciations: The lines of `pronunciations.csv` for its text.
+        is_positive_only: Whether its VOTs are never negative.
+    """
+
+    models: str = ""
+    audio: AudioFacts | None = None
+    speakers: list[SpeakerLabels] = field(default_factory=list)
+    label_counts: dict[str, int] = field(default_factory=dict)
+    phones: str = ""
+    unknown_labels: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    said: str = ""
+    unused_text: bool = False
+    vocabulary: str = ""
+    script_counts: dict[str, int] = field(default_factory=dict)
+    pronunciations: Sequence[Sequence[str]] = ()
+    is_positive_only: bool = False
