@@ -39,9 +39,9 @@ from stopnet.commands import main
 from stopnet.study import annotator
 
 def timed(name, stage):
-    def run(*arguments):
+    def run(*arguments, **keywords):
         started = time.perf_counter()
-        value = stage(*arguments)
+        value = stage(*arguments, **keywords)
         seconds[name] = time.perf_counter() - started
         return value
     return run

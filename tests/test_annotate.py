@@ -11,7 +11,7 @@ from conftest import QUICK_GMM, refusal, train
 from studies import GRID, SPEECH, UTTERANCE, save, table, with_phones
 
 import stopnet
-from stopnet.acoustics import pitch
+from stopnet.acoustics import pitch, spectra
 from stopnet.audio.audio import Audio
 from stopnet.commands import main
 from stopnet.features import chunks
@@ -200,5 +200,7 @@ def test_acoustic_measures_on_known_signals(tmp_path):
     noise = np.random.default_rng(0).normal(size=16000)
     step = Audio.from_array("step", noise * np.where(time < 0.5, 0.001, 0.1), 16000)
     assert bursts.sharpen_bursts(step, torch.cat([at - 64, at + 16, at + 800]), 6.0).tolist() == [8000, 8000, 8800]
-    centre, deviation, *_ = bursts.spectral_moments(Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at)[0]
+    centre, deviation, *_ = spectra.spectral_moments(Audio.open(save(tmp_path / "b.wav", 0.5 * burst, grid=None)), at)[
+        0
+    ]
     assert centre == pytest.approx(3000, abs=10) and deviation < 100

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 import stopnet
 from stopnet.commands import main
 from stopnet.corpus.identity import Speaker
+from stopnet.measuring.models import load_models
 from stopnet.model.export import export
 from stopnet.model.storage import BUNDLED, load_bundled, save_model
 
@@ -148,3 +149,9 @@ def test_bundled_models_are_small_and_name_their_speakers():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 16e6
     for kind in ("stops", "frames", "landmarks"):
         assert load_bundled(kind).kind == kind and load_bundled(kind).was_trained_on(Speaker("DR1-FVMH0"))
+
+
+def test_the_version_of_a_table_changes_with_the_aligner():
+    first, second = (load_models([], torch.device("cpu")) for _ in range(2))
+    second.aligner.version = "another"
+    assert first.version != second.version

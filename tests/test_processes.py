@@ -17,13 +17,17 @@ import torch
 from conftest import refusal
 from studies import SPEECH, save, save_sentence
 from study_steps import RESULTS, files, ten_recordings
+from encoding import encode
 
 import stopnet
-from stopnet.runtime import limits, pool
+from stopnet.measuring import inputs
+from stopnet.measuring.models import Models
+from stopnet.runtime import limits, parallel, pool, serving
 from stopnet.runtime.errors import StopnetError
-from stopnet.runtime.threads import cached
+from stopnet.runtime.threads import cached, for_each_batch
 from stopnet.study import dispatch, work
 
+CPU = torch.device("cpu")
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 forks = pytest.mark.skipif(pool.START_METHOD != "fork", reason="only a fork inherits a test's patches")
 
@@ -32,6 +36,14 @@ forks = pytest.mark.skipif(pool.START_METHOD != "fork", reason="only a fork inhe
 def small_parts(monkeypatch):
     monkeypatch.setattr(dispatch, "group_samples", lambda device: 60_000)
     monkeypatch.setattr(dispatch, "free_memory", lambda: 1 << 40)
+
+
+@pytest.fixture(params=["alone", "served"])
+def serving_devices(request, monkeypatch):
+    """Workers run their own networks, or the main process runs them, as it does on a GPU."""
+    devices = ("cpu",) if request.param == "served" else ()
+    monkeypatch.setattr(dispatch, "SERVING_DEVICES", devices)
+    return devices
 
 
 @pytest.fixture
@@ -52,25 +64,27 @@ def in_a_worker(monkeypatch, action):
 
 
 @pytest.mark.parametrize("start_method", sorted({pool.START_METHOD, "spawn"}))
-def test_every_file_and_the_account_are_the_same_with_any_number(monkeypatch, capsys, started, start_method):
+def test_every_file_and_the_summary_are_the_same_with_any_number(
+    monkeypatch, capsys, started, serving_devices, start_method
+):
     monkeypatch.setattr(pool, "START_METHOD", start_method)
     for number in range(8):
         save_sentence(Path(f"corpus/{number}.wav"), number, labelled=number % 2, seconds=1.0 + number / 10)
     save(Path("corpus/long.wav"), np.tile(SPEECH, 2), grid=None)
     Path("corpus/bad.wav").write_text("not audio")
     Path("list.txt").write_text("ta\nka\n")
-    outputs, accounts = [], []
+    outputs, summaries = [], []
     for jobs in (1, 2):
         summary = stopnet.Annotator(device="cpu", jobs=jobs).run(["corpus"], RESULTS, words="list.txt", language="ipa")
         tables = [path for path in RESULTS.rglob("*") if path.suffix in (".csv", ".TextGrid")]
         outputs.append({path: path.read_bytes() for path in tables})
         shutil.rmtree(RESULTS)
         tally = summary.tally
-        accounts.append([summary.rows, tally.recordings, tally.sources, tally.skipped, sorted(tally.notices)])
+        summaries.append([summary.rows, tally.recordings, tally.sources, tally.skipped, sorted(tally.notices)])
         assert capsys.readouterr().err.count("Skipped") == 1
     assert started == [2] and not multiprocessing.active_children()
     assert outputs[0] == outputs[1] and len(outputs[0]) > 18
-    assert accounts[0] == accounts[1] and accounts[0][0]
+    assert summaries[0] == summaries[1] and summaries[0][0]
 
 
 @forks
@@ -103,12 +117,117 @@ def test_workers_end_without_a_word(capfd):
     assert not capfd.readouterr().err
 
 
+@pytest.fixture
+def served_batches(monkeypatch):
+    """The network and the shape of each batch that the main process serves from its CPU."""
+    batches = []
+    network = Models.network
+
+    def watched(models, name):
+        return lambda *batch: batches.append((name, *batch[0].shape)) or network(models, name)(*batch)
+
+    monkeypatch.setattr(dispatch, "SERVING_DEVICES", ("cpu",))
+    monkeypatch.setattr(Models, "network", watched)
+    return batches
+
+
+@forks
+def test_the_server_runs_every_network_in_few_shapes_and_leaves_no_thread(served_batches):
+    for number in range(8):
+        save_sentence(Path(f"corpus/{number}.wav"), number, labelled=number % 2, seconds=1.01 + number / 100)
+    Path("list.txt").write_text("ta\nka\n")
+    threads = threading.active_count(), torch.get_num_threads()
+    stopnet.Annotator(device="cpu", jobs=2).run(["corpus"], RESULTS, words="list.txt", language="ipa")
+    assert {name for name, *_ in served_batches} == {"detector", "class_scores", "frame_columns", "stop_front_end"}
+    assert len(set(served_batches)) == 4 < len(served_batches)
+    assert (threading.active_count(), torch.get_num_threads()) == threads
+
+
+@forks
+def test_a_server_that_runs_out_of_memory_costs_only_the_recording_that_is_too_big(monkeypatch, served_batches):
+    ten_recordings()
+    save_sentence(Path("corpus/big.wav"), 11, seconds=2.1)
+    network = Models.network
+
+    def short_of_memory(models, name):
+        def run(waveforms, lengths):
+            if lengths.max() > 2 * 16000:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+            return network(models, name)(waveforms, lengths)
+
+        return run
+
+    monkeypatch.setattr(Models, "network", short_of_memory)
+    tally = stopnet.Annotator(device="cpu", jobs=2).run(["corpus"], RESULTS).tally
+    assert len(tally.skipped) == 1 and "big.wav: the GPU ran out of memory" in tally.skipped[0]
+    assert len(files()) == 10
+
+
+@forks
+@pytest.mark.parametrize("rows", [2, 300], ids=["in the block", "too big for it"])
+def test_threads_of_a_worker_each_get_their_own_answers(rows):
+    network = serving.served(torch.nn.Identity(), "scale", 1)
+    batches = [(torch.randn(rows, 4000), torch.full((rows,), number)) for number in range(6)]
+
+    def scale(waveforms, lengths):
+        return waveforms.double() * lengths[:, None]
+
+    def work(_):
+        answers = for_each_batch(lambda batch: network(*batch), batches, CPU)
+        return all(torch.equal(answer, scale(*batch)) for answer, batch in zip(answers, batches, strict=True))
+
+    with serving.serving({"scale": scale}.get, CPU, processes=2, threads=2) as connect:
+        assert list(pool.map_in_pool(work, range(4), 2, threads=2, prepare=connect)) == [True] * 4
+
+
+@forks
+def test_work_is_shared_by_duration_and_not_by_the_size_of_files(monkeypatch, started):
+    for number in range(8):
+        Path(f"{number}.opus").write_bytes(encode("ogg", "libopus", 16000, samples=np.tile(SPEECH, 2)[number:]))
+    monkeypatch.setattr(dispatch, "group_samples", lambda device: 3 * len(SPEECH))
+    stopnet.Annotator(device="cpu", jobs=2).annotate(".")
+    assert started == [2]
+
+
+def test_labels_are_parsed_once(monkeypatch):
+    ten_recordings()
+    parsed = []
+    read_labels = inputs.read_labels
+    monkeypatch.setattr(inputs, "read_labels", lambda *given: parsed.append(given[0].audio) or read_labels(*given))
+    stopnet.annotate("corpus", output=RESULTS)
+    assert len(parsed) == len(set(parsed)) == 10
+
+
+@forks
+def test_registering_reading_and_merging_on_several_cores_change_no_table(monkeypatch):
+    ten_recordings()
+    Path("speakers.csv").write_text("speaker,group\nnobody,a\n")
+    monkeypatch.setattr(parallel, "PART_SECONDS", 1e-9)
+    monkeypatch.setattr(parallel, "FORK_SECONDS", 1e-12)
+    tables = []
+    for jobs in (1, 2):
+        stopnet.Annotator(device="cpu", jobs=jobs).run(["corpus"], RESULTS, metadata="speakers.csv", frames=False)
+        tables.append({path: path.read_bytes() for path in [*RESULTS.glob("*.csv"), RESULTS / "report.html"]})
+        shutil.rmtree(RESULTS)
+    assert tables[0] == tables[1] and b"Not in the metadata" in tables[1][RESULTS / "report.html"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no flock")
+def test_a_file_system_without_locks_is_refused(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    save_sentence(Path("corpus/a.wav"), 0)
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert "cannot lock files" in refusal("annotate", "corpus", "-o", RESULTS)
+
+
 def _fill_the_disk():
     raise OSError(errno.ENOSPC, "No space left on device")
 
 
 @forks
-def test_a_killed_worker_stops_the_run_and_the_next_goes_on(monkeypatch):
+def test_a_killed_worker_stops_the_run_and_the_next_goes_on(monkeypatch, serving_devices):
     ten_recordings()
     annotator = stopnet.Annotator(device="cpu", jobs=2, frames=False)
     with monkeypatch.context() as patch:
@@ -130,12 +249,14 @@ def test_a_full_disk_in_a_worker_stops_the_run(monkeypatch):
 
 @forks
 @pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
-def test_workers_end_with_the_command(number):
+def test_workers_end_with_the_command(number, serving_devices):
+    """The command's own process is the server, so this kills that too."""
     ten_recordings()
     slows_after_two = (
         "import signal, sys, time; from stopnet.study import dispatch, work; from stopnet.commands import main\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # which a background job starts without
         "dispatch.group_samples, dispatch.free_memory = lambda device: 60_000, lambda: 1 << 40\n"
+        f"dispatch.SERVING_DEVICES = {serving_devices}\n"
         "save, calls = work.save, iter([1, 1])\n"
         "work.save = lambda *all: (next(calls, 0) or print(flush=True) or time.sleep(1), save(*all))[1]\n"
         "main(sys.argv[1:])"

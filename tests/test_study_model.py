@@ -93,7 +93,7 @@ class User:
         with self.monkeypatch.context() as patch, pytest.raises(SystemExit):
             failing_after(patch, module, name, self.chance.randrange(2), SystemExit())
             failing_after(patch, Study, "read_corrected", self.chance.randrange(9), SystemExit())
-            patch.setattr("stopnet.study.annotator.merge", lambda *_: exit())
+            patch.setattr("stopnet.study.annotator.merge", lambda *_, **__: exit())
             self.annotator("corpus", output=RESULTS)
 
     def edit(self):

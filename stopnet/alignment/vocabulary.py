@@ -9,6 +9,7 @@ from pathlib import Path
 from stopnet.alignment.lexicon import Lexicon, Word
 from stopnet.alignment.scores import PhoneClasses
 from stopnet.alignment.spotting import Phrases
+from stopnet.labels.options import LabelOptions
 from stopnet.labels.transcripts import split_words, word_key
 from stopnet.labels.word_lists import Item, VocabularyNames, read_word_list
 from stopnet.runtime.cache import fingerprint
@@ -88,3 +89,7 @@ def load_vocabulary(names: VocabularyNames | None = None) -> Vocabulary:
     paths = [Path(name or "").expanduser() for name in (names.words, names.dictionary)]
     contents = [path if path.is_file() else None for path in paths]
     return _read(names, fingerprint(*contents, names.language, names.carrier))
+
+
+def vocabulary_of(options: LabelOptions) -> Vocabulary:
+    return load_vocabulary(VocabularyNames.of(options))

@@ -9,10 +9,20 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from stopnet import __version__
+from stopnet.labels.options import LabelOptions, declared
+from stopnet.measuring.options import Options
 from stopnet.runtime.allocator import collect_seldom, import_for_good, keep_freed_memory
 from stopnet.runtime.errors import StopnetError, Terminated, describe_out_of_memory, is_out_of_memory
+
+_HOW_TO_PARSE: dict[str, dict[str, Any]] = {
+    "number": {"type": int},
+    "switch": {"action": argparse.BooleanOptionalAction},
+    "names": {"action": "append"},
+    "list": {"action": "append"},
+}
 
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
@@ -22,33 +32,13 @@ def _model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if there is one)")
 
 
-def _label_options(
-    parser: argparse.ArgumentParser, marks: str = "measure from your own VOT marks in this tier"
-) -> None:
-    parser.add_argument(
-        "--tier", metavar="TIER", help="the phone tier's name or position, if it is not found by itself"
-    )
-    parser.add_argument("--word-tier", metavar="TIER", help="the word tier's name or position")
-    parser.add_argument(
-        "--marks", metavar="TIER", action="append", help=f"{marks}; twice for point tiers of bursts and of voicing"
-    )
-    parser.add_argument(
-        "--mark-label", metavar="LABEL", action="append", help="the label of the intervals there that are VOTs"
-    )
-    parser.add_argument(
-        "--phones",
-        metavar="SET|FILE",
-        help="timit, arpabet, ipa, xsampa, mfa_english or a YAML file (default: guessed)",
-    )
-    parser.add_argument("--speaker-pattern", metavar="REGEX", help="finds the speaker in the audio's path")
-    parser.add_argument("--channel", metavar="N", type=int, help="one channel, counted from 1 (default: all, mixed)")
-
-
-def _word_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--words", metavar="FILE", help="the list that was read: one item a line, or a CSV table")
-    parser.add_argument("--language", metavar="CODE", help="pronounce words with eSpeak NG, or ipa if they are IPA")
-    parser.add_argument("--dictionary", metavar="FILE", help="pronunciations in IPA or ARPAbet")
-    parser.add_argument("--carrier", metavar="PHRASE", help="what each item is said in, such as 'say _ again'")
+def _declared_options(parser: argparse.ArgumentParser, options: type) -> None:
+    """Add a flag for each option that the dataclass `options` declares."""
+    for name, field in declared(options).items():
+        about = dict(field.metadata)
+        how = _HOW_TO_PARSE.get(about.pop("kind"), {})
+        given = {key: value for key, value in about.items() if value is not None}
+        parser.add_argument("--" + name.replace("_", "-"), **given, **how)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,35 +59,11 @@ def _parser() -> argparse.ArgumentParser:
         "paths", metavar="PATH", type=Path, nargs="*", help="audio files, and folders of audio or labels"
     )
     _model_options(annotate)
-    _word_options(annotate)
-    annotate.add_argument(
-        "--target",
-        metavar="LIST",
-        action="append",
-        help="keep only some stops: initial, medial, final, prevocalic, listed, or phones such as p,t,k",
-    )
-    _label_options(annotate)
+    _declared_options(annotate, Options)
     annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
     annotate.add_argument(
         "--by", metavar="COLUMN", action="append", help="compare groups by this column; may be repeated"
     )
-    annotate.add_argument(
-        "--vot", choices=["signed", "positive"], help="positive runs from the burst even if voicing leads it"
-    )
-    annotate.add_argument(
-        "--places",
-        metavar="LIST",
-        action="append",
-        help="those that the language has, such as labial,dental,retroflex,velar (default: by the labels, or three)",
-    )
-    switches = {
-        "--trials": "find trains of syllables, as in pa-ta-ka, and write trials.csv",
-        "--features": "add the surface coefficients to stops.csv",
-        "--plot": "draw each recording",
-        "--frames": "write the frame tables and the feature tiers (the default)",
-    }
-    for switch, text in switches.items():
-        annotate.add_argument(switch, action=argparse.BooleanOptionalAction, help=text)
     annotate.add_argument(
         "--reset",
         metavar="OPTION",
@@ -137,8 +103,7 @@ def _parser() -> argparse.ArgumentParser:
             help="audio files, folders of audio or labels, or a results folder",
         )
         _model_options(subparser)
-        _word_options(subparser)
-        _label_options(subparser, marks="the tier of your own VOT marks")
+        _declared_options(subparser, LabelOptions)
 
     export = command("export", "Write a run's model as a file that needs no stopnet.", "FILE")
     export.add_argument("run", metavar="RUN", help="a run's folder, its model.safetensors, or a bundled model's name")
@@ -151,8 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("corpus", metavar="CORPUS", help="a folder in TIMIT's layout or with TextGrids, or 'sample'")
     evaluate.add_argument("--snr", metavar="DB", type=float, action="extend", nargs="+", help="default: 30 20 10 0")
     evaluate.add_argument("--labels", metavar="DIR", help="a folder of TextGrids, if they are not beside the audio")
-    _word_options(evaluate)
-    _label_options(evaluate)
+    _declared_options(evaluate, LabelOptions)
 
     reproduce = command(
         "reproduce", "Run both papers' experiments, and set each figure beside the published one.", "DIR"

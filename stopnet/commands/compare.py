@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from stopnet.labels.word_lists import VocabularyNames
+from stopnet.labels.options import LabelOptions, declared
 from stopnet.marks.compare import Figures, agreement_table, compare
 from stopnet.marks.raters import compare_raters, pairs_table
 from stopnet.marks.reading import Marked, read_marked
@@ -17,13 +17,11 @@ from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
 from stopnet.study.corrections.ledger import RATINGS
 from stopnet.study.store.folder import Study
-from stopnet.study.store.migration import is_results_folder, migrate
-
-_LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "phones", "speaker_pattern", "channel")
+from stopnet.study.store.migration import is_results_folder
 
 
 def read_marks(arguments: Namespace, models: Models) -> Marked:
-    choices = checked({name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *VocabularyNames._fields)})
+    choices = checked({name: getattr(arguments, name) for name in declared(LabelOptions)})
     return read_marked(arguments.paths, Options().updated(choices), models)
 
 
@@ -48,9 +46,7 @@ def run(arguments: Namespace) -> None:
     if is_one_study and (folder / RATINGS).exists() and not arguments.marks:
         require(not arguments.model, "Raters are compared with the study's own results. Give --model to annotate.")
         Annotator(device=arguments.device).run([], output=folder, keep_rows=False)
-        study = Study(folder)
-        migrate(study)
-        summary = compare_raters(study, output)
+        summary = compare_raters(Study(folder), output)
         _report(summary, pairs_table(summary), output)
         return
     models = load_models(arguments.model, choose_device(arguments.device))

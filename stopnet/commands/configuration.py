@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from torch import nn
 
 from stopnet.experiments.settings import Settings
+from stopnet.labels.options import LabelOptions, declared
 from stopnet.model.registry import make
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.extras import install_hint
@@ -29,8 +30,10 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 _BUILT = ("corpus", "protocol", "tokens", "landmarks", "frames", "bundle", "head", "rival")
 _RUNTIME = ("seed", "trainer", "callbacks", "logger", "datamodule")
+_CORPUS_OPTIONS = [f"corpus.{name}" for name in declared(LabelOptions)]
+_CORPUS_TEXTS = "|".join(["root", "labels", *declared(LabelOptions, "text", "file", "names")])
 _TEXT_KEY = re.compile(
-    r"\+*(corpus\.(root|labels|phones|tier|word_tier|marks|mark_label|speaker_pattern|words|dictionary|language|carrier)"
+    rf"\+*(corpus\.({_CORPUS_TEXTS})"
     r"|frames\.table|landmarks\.detector"
     r"|bundle\.(extra|data|output)|(rival_)?features\.(parts\.\d+\.)?name|(head|rival)\.start|hydra\.(run|sweep)\.dir)"
 )
@@ -39,12 +42,12 @@ _TEXT_KEY = re.compile(
 def as_hydra_override(override: str, sweeping: bool = False) -> str:
     """Quote a path or a name, which Hydra's grammar would refuse for its accents, brackets or commas.
 
-    Any argument of Lightning's `Trainer` can be set, and a `+` is harmless on a setting that is already there.
+    Any argument of Lightning's `Trainer`, and any option of a corpus, can be set. A `+` is harmless on any setting.
     """
     key, equals, value = override.partition("=")
-    if re.fullmatch(r"\+\w+(\.\w+)+|trainer\.\w+", key):
+    if re.fullmatch(r"\+\w+(\.\w+)+|trainer\.\w+", key) or key in _CORPUS_OPTIONS:
         key = "++" + key.lstrip("+")
-    is_list = key.endswith(("marks", "mark_label")) and re.fullmatch(r"\[.*\]", value)
+    is_list = key.endswith((*declared(LabelOptions, "names"),)) and re.fullmatch(r"\[.*\]", value)
     is_as_meant = value in ("", "null") or value[0] in "'\"" or is_list or (sweeping and "," in value)
     if not _TEXT_KEY.fullmatch(key) or is_as_meant:
         return key + equals + value

@@ -8,7 +8,7 @@ from stopnet.corpus.discovery import walk
 from stopnet.corpus.source import Source
 from stopnet.experiments.evaluate import evaluate
 from stopnet.experiments.landmarks.locate import Locator
-from stopnet.labels.word_lists import VocabularyNames
+from stopnet.labels.options import LabelOptions, declared
 from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, load_model
 from stopnet.phonetics.phones import ALPHABETS, bundled_phone_sets
@@ -16,7 +16,6 @@ from stopnet.runtime.errors import require
 from stopnet.training.runtime import Runtime
 
 RATIOS = (30, 20, 10, 0)
-_LABEL_OPTIONS = ("tier", "word_tier", "marks", "mark_label", "speaker_pattern", "channel")
 
 
 def _language(model: Model) -> str | None:
@@ -30,8 +29,9 @@ def _source(arguments: Namespace, model: Model) -> Source:
     if arguments.corpus == "sample" and not root.is_dir():
         return Source()
     name = "timit" if any(path.suffix.lower() == ".phn" for path in walk(root)) else "textgrid"
-    layout = {name: getattr(arguments, name) for name in (*_LABEL_OPTIONS, *VocabularyNames._fields)}
-    return Source(name, str(root), arguments.labels, phones=arguments.phones or _language(model), **layout)
+    options = {name: getattr(arguments, name) for name in declared(LabelOptions)}
+    options["phones"] = arguments.phones or _language(model)
+    return Source(name, str(root), arguments.labels, **options)
 
 
 def run(arguments: Namespace) -> None:

@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.corpus.textgrid_corpus import Aligner, read_textgrid_corpus
 from stopnet.corpus.timit import read_sample, read_timit
-from stopnet.labels.aligned import Layout, as_names
+from stopnet.labels.options import LabelOptions
 from stopnet.labels.word_lists import VocabularyNames
 from stopnet.phonetics.alphabets import count_labels, describe_reading, unknown_labels
 from stopnet.phonetics.phones import PhoneSet, load_phones
@@ -74,7 +73,7 @@ class Corpus:
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(LabelOptions):
     """Where a corpus is and how to read it: the `corpus` group of the configuration.
 
     Args:
@@ -82,16 +81,14 @@ class Source:
         root: The folder of the audio.
         labels: A folder of TextGrids, if they are not beside the audio.
         include_sa: Whether to keep the two sentences that all TIMIT speakers read.
-        phones: A phone set's name or file. By default it is guessed.
-        marks: One tier, or a list of two.
-        mark_label: One label, or a list.
         unit: What its title counts, if each of its speakers stands for something else.
         model_labelled: Whether its title says that a program made its labels.
         hint: Tells a user who gave no `root` what to supply.
 
-    The other arguments are those of `Layout` and of `VocabularyNames`.
+    The other arguments are those of `LabelOptions`.
 
     Example:
+        >>> from stopnet.corpus.source import Source
         >>> corpus = Source(name="sample").read()
         >>> len({utterance.speaker for utterance in corpus.utterances})
         16
@@ -101,34 +98,16 @@ class Source:
     root: str | None = None
     labels: str | None = None
     include_sa: bool = False
-    phones: str | None = None
     hint: str = ""
-    tier: str | None = None
-    word_tier: str | None = None
-    marks: Any = None
-    mark_label: Any = None
-    speaker_pattern: str | None = None
-    channel: int | None = None
     unit: str = "speaker"
     model_labelled: bool = False
-    words: str | None = None
-    dictionary: str | None = None
-    language: str | None = None
-    carrier: str | None = None
 
     @property
     def has_vocabulary(self) -> bool:
         return any(VocabularyNames.of(self))
 
     def read(self, align: Aligner | None = None) -> Corpus:
-        layout = Layout(
-            tier=self.tier,
-            word_tier=self.word_tier,
-            marks=as_names(self.marks),
-            mark_labels=as_names(self.mark_label),
-            speaker_pattern=self.speaker_pattern,
-            channel=self.channel,
-        )
+        layout = self.layout
         require(self.name in ("sample", "timit", "textgrid"), f"There is no corpus called {self.name!r}.")
         require(self.name == "textgrid" or not self.labels, "corpus.labels needs corpus=textgrid.")
         needs = "corpus.words, corpus.dictionary and corpus.language need"

@@ -21,7 +21,7 @@ _NUMBERING = re.compile(r"^\s*[0-9]+[.)]\s+")
 
 
 class VocabularyNames(NamedTuple):
-    """What a user says of their materials.
+    """What a user says about the words that were read, and how they are pronounced.
 
     Args:
         words: The file of the list that was read.
@@ -37,7 +37,7 @@ class VocabularyNames(NamedTuple):
 
     @classmethod
     def of(cls, options: object) -> "VocabularyNames":
-        """From anything that has attributes of these names."""
+        """Take the names from anything that has them as attributes."""
         return cls(*(getattr(options, name) for name in cls._fields))
 
 

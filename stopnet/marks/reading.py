@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stopnet.alignment.vocabulary import vocabulary_of
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.labels.mark_labels import is_excluded
 from stopnet.measuring.findings import SpeakerLabels
@@ -87,7 +88,7 @@ def common_folder(paths: list[Path]) -> str:
 
 def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Marked:
     """The marks in the tiers `options.marks` under `paths`, and the corrections of any results folder among them."""
-    options.read_vocabulary()  # so that bad ones are refused before any work
+    vocabulary_of(options)  # so that bad ones are refused before any work
     tally = Tally(keep_rows=False)
     studies = [path for path in paths if is_results_folder(path)]
     others = [path for path in paths if path not in studies]

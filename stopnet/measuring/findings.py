@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stopnet.audio.excerpts import AudioFacts
@@ -42,11 +42,6 @@ class StopRows:
     words: dict[str, list[TimedWord]] = field(default_factory=dict)
     trials: dict[str, list[Trial]] = field(default_factory=dict)
     untargeted: list[int] = field(default_factory=list)
-
-    @property
-    def rows_alone(self) -> "StopRows":
-        """A copy that holds only the fields of the table."""
-        return StopRows(**{each.name: getattr(self, each.name) for each in fields(StopRows)})
 
     @property
     def added_columns(self) -> list[str]:

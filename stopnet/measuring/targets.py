@@ -1,8 +1,8 @@
 """`--target`: the stops that a study is about."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from stopnet.measuring.columns import Row
 from stopnet.phonetics.phones import PhoneSet, load_phones
 from stopnet.runtime.errors import require
 
@@ -19,7 +19,7 @@ def check_target(terms: Sequence[str]) -> None:
         )
 
 
-def is_target(row: Row, terms: Sequence[str], phones: PhoneSet) -> bool:
+def is_target(row: Mapping[str, Any], terms: Sequence[str], phones: PhoneSet) -> bool:
     """Say whether a row meets each kind of term (position, stop, prevocalic) and is in the word list, if any."""
     positions = [term for term in terms if term in POSITIONS]
     stops = [phones.normal(term) for term in terms if term not in _TERMS]

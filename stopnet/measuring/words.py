@@ -76,11 +76,16 @@ class ClipRepetitions:
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, int]]()
 
-    def __call__(self, rows: list[Row]) -> list[Row]:
-        """Return one recording's rows, with the repetition renumbered if they hold exactly one reading."""
+    def count(self, rows: list[Row]) -> int | None:
+        """Return which repetition one recording's rows are, if they hold exactly one reading."""
         readings = {(row["speaker"], row["item"], row.get("repetition")) for row in rows if row.get("item")}
         if len(readings) != 1:
-            return rows
+            return None
         speaker, item, _ = readings.pop()
         self._counts[speaker, item] += 1
-        return [row | {"repetition": self._counts[speaker, item]} if row["item"] else row for row in rows]
+        return self._counts[speaker, item]
+
+
+def with_repetition(rows: list[Row], repetition: int | None) -> list[Row]:
+    """Return a clip's rows with the `repetition` that `ClipRepetitions` counted, if it counted one."""
+    return [row | {"repetition": repetition} if repetition and row["item"] else row for row in rows]

@@ -40,11 +40,11 @@ def total_counts(counts: Iterable[LabelCounts]) -> Counter[str]:
 
 
 def count_known(phones: PhoneSet, counts: LabelCounts) -> int:
-    return sum(count for label, count in counts.items() if phones[label] != UNKNOWN)
+    return sum(count for label, count in counts.items() if phones[label].kind != "unknown")
 
 
 def unknown_labels(phones: PhoneSet, counts: LabelCounts) -> Counter[str]:
-    return Counter({label: count for label, count in counts.items() if phones[label] == UNKNOWN})
+    return Counter({label: count for label, count in counts.items() if phones[label].kind == "unknown"})
 
 
 def _ranked(counts: LabelCounts, alphabets: Iterable[PhoneSet]) -> list[PhoneSet]:
@@ -55,6 +55,11 @@ def _ranked(counts: LabelCounts, alphabets: Iterable[PhoneSet]) -> list[PhoneSet
     known = [(count_known(phones, counts), phones) for phones in alphabets]
     enough = max(count for count, _ in known) - (sum(counts.values()) >= _MANY)
     return [phones for _, phones in sorted(known, key=lambda pair: -min(pair[0], enough))]
+
+
+def _best(counts: LabelCounts, alphabets: list[PhoneSet]) -> PhoneSet:
+    """Return the first of `_ranked`. Most often the first alphabet knows every label, and no other need be tried."""
+    return _ranked(counts, alphabets)[0] if unknown_labels(alphabets[0], counts) else alphabets[0]
 
 
 def _is_mfa_english(counts: LabelCounts) -> bool:
@@ -82,9 +87,9 @@ def guess_alphabets(files: Mapping[Path, LabelCounts]) -> dict[Path, PhoneSet]:
     guesses: dict[Path, PhoneSet] = {}
     for paths in folders.values():
         ranking = _ranked(total_counts(files[path] for path in paths), overall)
-        votes = Counter(_ranked(files[path], ranking)[0].name for path in paths)
+        votes = Counter(_best(files[path], ranking).name for path in paths)
         in_use = [ranking[0], *(phones for phones in ranking[1:] if votes[phones.name] >= _DISSENT * len(paths))]
-        guesses |= {path: _ranked(files[path], in_use)[0] for path in paths}
+        guesses |= {path: _best(files[path], in_use) for path in paths}
     in_ipa = [path for path, phones in guesses.items() if phones.name == "ipa"]
     if _is_mfa_english(total_counts(files[path] for path in in_ipa)):
         guesses |= dict.fromkeys(in_ipa, load_phones("mfa_english"))

@@ -11,7 +11,7 @@ from stopnet.review.recordings import ReviewedRecording
 from stopnet.review.stops import QueuedStop
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.errors import require
-from stopnet.runtime.progress import say_some, track
+from stopnet.runtime.progress import say_some
 from stopnet.study.store.folder import Study
 from stopnet.study.tables.metadata import Metadata
 from stopnet.study.tables.table import StudyTable, saved_results
@@ -40,7 +40,7 @@ def _known_by(row: Row) -> int:
 def _matching(study: Study, conditions: Sequence[Condition], is_blind: bool) -> Iterator[tuple[QueuedStop, Row]]:
     """A stop counts if it meets the conditions with or without its correction, so that a review can resume."""
     index = study.read_index()
-    saved = list(track(saved_results(study, index), "Reading results", len(index.recordings)))
+    saved = list(saved_results(study, index))
     table = StudyTable(saved, Metadata(**index.metadata) if index.metadata else None)
     for condition in conditions:
         condition.check_column(table.descriptions)

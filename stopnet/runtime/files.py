@@ -149,20 +149,31 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _write_rows(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(as_inert, row) for row in rows)
+
+
 @contextmanager
-def _table(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
+def open_table(path: Path, header: Sequence[str]) -> Iterator[TextIO]:
+    """Yield a CSV file that has its header. It replaces `path` if the block ends without an error."""
     with _scratch_for(path) as scratch:
         with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(map(as_inert, header))
+            _write_rows(file, [header])
             yield file
         replace_unless_open(scratch, path)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with _table(path, header) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerows(map(as_inert, row) for row in rows)
+    with open_table(path, header) as file:
+        _write_rows(file, rows)
+
+
+def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
+    """Return the lines that `write_csv` would write for these rows."""
+    text = io.StringIO()
+    _write_rows(text, rows)
+    return text.getvalue()
 
 
 @functools.cache
@@ -187,7 +198,7 @@ def _format_numbers(block: np.ndarray) -> str:
 
 def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray]) -> None:
     """As `write_csv`, for blocks `(rows, columns)` of numbers, which are rounded to four decimals."""
-    with _table(path, header) as file:
+    with open_table(path, header) as file:
         for block in blocks:
             require(np.isfinite(block).all(), f"{path}: the model gave values that are not numbers.")
             file.write(_format_numbers(np.ascontiguousarray(block)))

@@ -55,14 +55,16 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
         return
     total = len(items) if isinstance(items, Sized) else total
     task = _bars.add_task(description, total=total)
-    if console.is_terminal:
+    is_terminal = console.is_terminal
+    if is_terminal:
         _bars.start()
     logged = time.monotonic()
     try:
         for done, item in enumerate(items, 1):
             yield item
-            _bars.advance(task)
-            if not console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
+            if is_terminal:
+                _bars.advance(task)
+            elif time.monotonic() - logged > LOG_SECONDS:
                 say(f"{description}: {done}" + (f"/{total}" if total else ""))
                 logged = time.monotonic()
     finally:

@@ -12,13 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stopnet.alignment.vocabulary import vocabulary_of
 from stopnet.audio.audio import Audio
 from stopnet.corpus.discovery import file_identity
 from stopnet.corpus.pairing import Recording
 from stopnet.labels.aligned import as_names
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.options import Choices, Options, Shard, as_flags, checked, to_reset
-from stopnet.measuring.words import ClipRepetitions, word_columns
+from stopnet.measuring.words import ClipRepetitions, with_repetition, word_columns
 from stopnet.phonetics.phones import load_phones
 from stopnet.runtime.devices import choose_device
 from stopnet.runtime.errors import SkippedFiles, require
@@ -134,7 +135,7 @@ class Annotator:
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
-        replace(chosen, carrier=None).read_vocabulary()  # the same, though a carrier may need what a folder remembers
+        vocabulary_of(replace(chosen, carrier=None))  # the same, though a carrier may need what a folder remembers
         inputs = list(inputs)
         arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
         paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
@@ -171,8 +172,9 @@ class Annotator:
             tally.order = [job.recording.audio for job in jobs]
             carry_out(Plan(measure=jobs), self._shelf.for_job, None, tally, self._cores)
 
-        with_repetitions = ClipRepetitions()
-        rows = [row for audio in tally.order for row in with_repetitions(tally.rows.get(audio, []))]
+        repetitions = ClipRepetitions()
+        clips = (tally.rows.get(audio, []) for audio in tally.order)
+        rows = [row for clip in clips for row in with_repetition(clip, repetitions.count(clip))]
         if table:
             join = Join(table, {column for row in rows for column in row})
             rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
@@ -188,7 +190,7 @@ class Annotator:
         options = Options(**index.options).updated(choices, resets)
         columns = [column.name for column in choose_columns(self.models.places, options.features)]
         if by:
-            added = [*word_columns(True, options.read_vocabulary().word_list), "trial"]
+            added = [*word_columns(True, vocabulary_of(options).word_list), "trial"]
             known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]
             for name in by:
                 require(name in known, f"--by: there is no column {name!r}. There are {', '.join(known)}.")
@@ -224,7 +226,7 @@ class Annotator:
         plan = plan_study(opened, choose, models_for, shard, tally, self._cores)
         if taken_over:
             say(f"Taken over from earlier runs: {' '.join(taken_over)}. To go back to a default, give --reset OPTION.")
-        finish = functools.partial(merge, study, tables, tally, folders_options.choices)
+        finish = functools.partial(merge, study, tables, tally, folders_options.choices, cores=self._cores)
         try:
             carry_out(plan, models_for, opened, tally, self._cores)
             if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack

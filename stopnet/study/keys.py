@@ -8,9 +8,8 @@ from stopnet.phonetics.alphabets import LabelCounts
 from stopnet.runtime.cache import code_version, fingerprint
 from stopnet.study.corrections.sounds import envelope
 from stopnet.study.jobs import Job
-from stopnet.study.store.folder import Checksums
+from stopnet.study.store.folder import Checksums, location
 from stopnet.study.store.grids import tier_checksum
-from stopnet.study.store.names import location
 from stopnet.study.store.records import Result
 
 _IN_THE_GRID = ("start", "end", "burst", "voicing_onset", "place", "place_status", "doubt", "note")

@@ -9,7 +9,6 @@ from stopnet.study.corrections.ledger import Ledger
 from stopnet.study.corrections.placing import assign
 from stopnet.study.store.folder import Checksums, Study
 from stopnet.study.store.migration import migrate
-from stopnet.study.store.names import location
 from stopnet.study.store.records import Index
 from stopnet.study.store.register import Registered, register
 
@@ -34,7 +33,7 @@ def open_study(study: Study, files: list[Recording], prune: bool = False, cores:
         index = study.read_index()
         ledger = Ledger(study)
         checksums = Checksums(study)
-        checksums.take([location(path) for each in files for path in (each.audio, *each.labels.values())], cores)
+        checksums.take([path for each in files for path in (each.audio, *each.labels.values())], cores)
         registered = register(study, index, files, checksums, prune)
         study.write_index(index)
         checksums.save()

@@ -51,7 +51,7 @@ def _is_current(opened: OpenStudy, job: Job, result: Result, models: Models) -> 
 
 
 def _jobs_in_study(opened: OpenStudy, choose: Callable[[KnownRecording], Options]) -> list[Job]:
-    """Return a job for each recording whose audio is there. One with neither audio nor cache keeps the table's rows."""
+    """Return a job for each recording whose audio is there. One without audio or cache keeps the table's rows."""
     study = opened.study
     state = opened.registered
     measured = functools.cache(lambda: was_measured(study))

@@ -46,6 +46,11 @@ def stamp_of(path: Path) -> Stamp | None:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def location(path: Path) -> str:
+    """Return the absolute path with linked folders resolved. A linked file stays a link, as its target may change."""
+    return Path(os.path.realpath(path.parent), path.name).as_posix()
+
+
 def short_checksum(digest: str) -> str:
     """Return the name by which the folder knows a file. It starts with a letter, so no spreadsheet reads a number."""
     return "r" + digest[:_CHECKSUM_DIGITS]
@@ -222,9 +227,14 @@ class Checksums:
             self.known[path] = entry
             self.are_saved = False
 
-    def take(self, paths: list[str], cores: int) -> None:
+    def take(self, files: list[Path], cores: int) -> None:
         """Take the checksums of many files on several cores."""
-        for entry, path in zip(map_on_cores(self._entry, paths, "Reading checksums", cores), paths, strict=True):
+
+        def located_entry(file: Path) -> tuple[str, list[Any]]:
+            path = location(file)
+            return path, self._entry(path)
+
+        for path, entry in map_on_cores(located_entry, files, "Reading checksums", cores):
             self._note(path, entry)
 
     def of(self, path: str) -> str:

@@ -36,9 +36,9 @@ from stopnet.study.corrections.ledger import Ledger
 from stopnet.study.corrections.sounds import sound_at
 from stopnet.study.corrections.vot_tier import TierStop, decide, overlap, vot_interval
 from stopnet.study.store import grids
-from stopnet.study.store.folder import HIDDEN, INDEX, FolderError, Study, kept_name, short_checksum
+from stopnet.study.store.folder import HIDDEN, INDEX, FolderError, Study, kept_name, location, short_checksum
 from stopnet.study.store.grids import Provenance
-from stopnet.study.store.names import grid_path, location
+from stopnet.study.store.names import grid_path
 from stopnet.study.store.records import FORMAT, Index, KnownRecording, Result
 
 _REQUIRED = {"file", "speaker", "start", "end", "burst", "voicing_onset", "status", "burst_probability"}

@@ -13,11 +13,6 @@ from stopnet.study.store.grids import is_output_grid
 from stopnet.study.store.records import KnownRecording
 
 
-def location(path: Path) -> str:
-    """Return the absolute path with linked folders resolved. A linked file stays a link, as its target may change."""
-    return Path(os.path.realpath(path.parent), path.name).as_posix()
-
-
 def _as_seen(path: Path) -> Path:
     """Return the absolute path with no drive and links kept, so outputs mirror what the user sees on any system."""
     return Path("/", *Path(os.path.abspath(path)).parts[1:])  # noqa: PTH100

@@ -10,9 +10,9 @@ from stopnet.corpus.pairing import Recording, with_earlier
 from stopnet.measuring.options import FILE_OPTIONS, Choices
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.grouping import grouped
-from stopnet.study.store.folder import Checksums, Study, short_checksum
+from stopnet.study.store.folder import Checksums, Study, location, short_checksum
 from stopnet.study.store.grids import fits_audio
-from stopnet.study.store.names import location, shared_ending, with_outputs
+from stopnet.study.store.names import shared_ending, with_outputs
 from stopnet.study.store.records import Index, KnownRecording
 
 

@@ -1,7 +1,8 @@
 """The last stage: the folder's tables and its report, from every recording's result and corrections."""
 
+import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from stopnet.corpus.pairing import TRANSCRIPTS
 from stopnet.measuring.columns import Row
 from stopnet.measuring.options import Choices
 from stopnet.runtime.cache import code_version, fingerprint
-from stopnet.runtime.files import beside_open, write_csv
+from stopnet.runtime.files import beside_open, csv_lines, open_table, write_csv
 from stopnet.runtime.grouping import grouped
+from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.corrections.entries import Correction, in_force
 from stopnet.study.corrections.ledger_file import cells_of
 from stopnet.study.report import overview as report
@@ -69,7 +71,7 @@ def _recording_line(saved: Saved) -> list[Any]:
 
 @dataclass
 class _Gathered:
-    """What the tables need of every recording. Each of `parts` holds only a result's rows."""
+    """What the tables need of every recording."""
 
     parts: list[Saved] = field(default_factory=list)
     recordings: list[list[Any]] = field(default_factory=list)
@@ -83,13 +85,7 @@ class _Gathered:
 
     def add(self, saved: Saved) -> None:
         known, result, corrected = saved
-        self.parts.append(
-            saved._replace(
-                result=replace(
-                    result, speakers=[each._replace(phones=(), words=()) for each in result.speakers], envelope=""
-                )
-            )
-        )
+        self.parts.append(saved)
         self.word_tables.add(known, result)
         self.methods.add(result)
         self.recordings.append(_recording_line(saved))
@@ -103,18 +99,18 @@ class _Gathered:
         self.labelled += bool(result.label_counts)
 
     def waiting(self, entries: Iterable[Correction]) -> list[Correction]:
-        """Rows that come from an earlier table have their corrections in them already."""
+        """Return the corrections that have no place. Rows from an earlier table have theirs in them already."""
         in_old_rows = {known.checksum for known, _, _ in self.parts if known.file not in self.sources}
         unplaced = [each for each in entries if each.key not in self.placed and each.recording not in in_old_rows]
         by_recording = grouped(unplaced, lambda entry: entry.recording)
         return [each for own in by_recording.values() for each in in_force(own)]
 
 
-def _gather(study: Study, index: Index) -> _Gathered:
-    """The index learns the options with which each recording has been measured."""
+def _gather(study: Study, index: Index, cores: int) -> _Gathered:
+    """Read every result. The index learns from them the options with which each recording has been measured."""
     gathered = _Gathered()
     measured = {}
-    for saved in saved_results(study, index):
+    for saved in saved_results(study, index, with_labels=False, cores=cores):
         gathered.add(saved)
         options = saved.result.options if saved.result.key else saved.known.options or {}
         measured[saved.known.number] = replace(saved.known, options=options)
@@ -122,18 +118,27 @@ def _gather(study: Study, index: Index) -> _Gathered:
     return gathered
 
 
-def _draft_stops(drafts: Drafts, table: StudyTable, by: Sequence[str]) -> list[Row]:
-    """And give of each row what the report needs."""
+def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[str, list[Row]]:
+    """Return one recording's lines of `stops.csv`, and the cells of each row that the report needs."""
+    _, result, corrected = table.recordings[position]
+    rows = table.rows(position)
+    overview = []
+    for each, row in zip(corrected.applied_to(result), rows, strict=True):
+        outcome = each.change.outcome if each.change else ""
+        overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
+    return csv_lines(map(row.get, table.descriptions) for row in rows), overview
+
+
+def _draft_stops(drafts: Drafts, table: StudyTable, by: Sequence[str], cores: int) -> list[Row]:
+    """Draft `stops.csv` and `columns.csv`, and return the cells of each row that the report needs."""
     overview: list[Row] = []
-
-    def lines() -> Iterator[Iterable[Any]]:
-        for saved, rows in table:
-            for each, row in zip(saved.corrected.applied_to(saved.result), rows, strict=True):
-                outcome = each.change.outcome if each.change else ""
-                overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
-                yield map(row.get, table.descriptions)
-
-    write_csv(drafts.draft(STOPS), list(table.descriptions), lines())
+    parts = map_on_cores(functools.partial(_stop_lines, table, by), range(len(table.recordings)), "Merging", cores)
+    with open_table(drafts.draft(STOPS), list(table.descriptions)) as file:
+        for (lines, rows), saved in zip(parts, table.recordings, strict=True):
+            file.write(lines)
+            overview += rows
+            if table.join:
+                table.join.note_lacking(rows, saved.known.path)
     write_csv(drafts.draft("columns.csv"), ["column", "description"], table.descriptions.items())
     return overview
 
@@ -167,7 +172,7 @@ def _draft_word_tables(drafts: Drafts, word_tables: WordTables, tally: Tally) ->
 
 
 def _draft_inputs(drafts: Drafts, gathered: _Gathered, tally: Tally, entries: Sequence[Correction]) -> None:
-    """The tables of what became of the recordings, the labels, the words and the ledger's `entries`."""
+    """Draft the tables of what became of the recordings, the labels, the words and the ledger's `entries`."""
     write_csv(drafts.draft("recordings.csv"), _RECORDING_COLUMNS, gathered.recordings)
     labels = [(label, count, phones) for (label, phones), count in gathered.unknown_labels.most_common()]
     drafts.draft_list("unknown_labels.csv", ["label", "count", "phones"], labels)
@@ -205,7 +210,9 @@ def _report_inputs(gathered: _Gathered, tally: Tally, lacking: list[str], method
     return report.Inputs(gathered.labelled, len(gathered.parts) - gathered.labelled, problems, methods)
 
 
-def merge(study: Study, chosen: TableChoices, tally: Tally, options: Choices, entries: Sequence[Correction]) -> Merged:
+def merge(
+    study: Study, chosen: TableChoices, tally: Tally, options: Choices, entries: Sequence[Correction], cores: int = 1
+) -> Merged:
     """Write every table and the report. `options` are the run's, and `entries` those of the ledger that it applied."""
     with study.locked():
         index = study.read_index()
@@ -213,10 +220,10 @@ def merge(study: Study, chosen: TableChoices, tally: Tally, options: Choices, en
         index.by = chosen.by
         if tally.labelled or tally.unlabelled:  # so that a mistake that failed everything is not remembered
             index.options = options
-        gathered = _gather(study, index)
+        gathered = _gather(study, index, cores)
         table = StudyTable(gathered.parts, chosen.metadata, chosen.columns)
         drafts = Drafts(study, index)
-        rows = _draft_stops(drafts, table, chosen.by)
+        rows = _draft_stops(drafts, table, chosen.by, cores)
         trials = _draft_trials(drafts, table)
         _draft_inputs(drafts, gathered, tally, entries)
         unsaid = (

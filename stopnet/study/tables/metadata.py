@@ -92,3 +92,8 @@ class Join:
                 self.lacking.append(name)
             self._found[name] = dict(zip(self.columns, values or [""] * len(self.columns), strict=True))
         return self._found[name]
+
+    def note_lacking(self, rows: Iterable[Row], audio: str) -> None:
+        """Look up rows whose cells another process has joined, so that `lacking` is whole."""
+        for row in rows:
+            self.cells(row, audio)

@@ -1,11 +1,14 @@
 """The rows of `stops.csv`, from each recording's saved result and what comes from outside it."""
 
+import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from stopnet.measuring.columns import Row, describe_column, in_table_order
-from stopnet.measuring.words import DESCRIPTIONS, ClipRepetitions
+from stopnet.measuring.words import DESCRIPTIONS, ClipRepetitions, with_repetition
+from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.store.folder import Study
 from stopnet.study.store.records import Corrected, Index, KnownRecording, Result
 from stopnet.study.tables.metadata import Join, Metadata
@@ -17,11 +20,21 @@ class Saved(NamedTuple):
     corrected: Corrected
 
 
-def saved_results(study: Study, index: Index) -> Iterator[Saved]:
-    """Of each recording that is in the table, in its order."""
-    for known in sorted(index.recordings, key=lambda each: Path(each.path or each.file).parts):
-        if not known.pruned and (result := study.read_result(known)):
-            yield Saved(known, result, study.read_corrected(known, result))
+def _read_saved(study: Study, with_labels: bool, known: KnownRecording) -> tuple[Result, Corrected] | None:
+    result = study.read_result(known)
+    if result and not with_labels:
+        result = replace(result, envelope="", speakers=[each._replace(phones=(), words=()) for each in result.speakers])
+    return (result, study.read_corrected(known, result)) if result else None
+
+
+def saved_results(study: Study, index: Index, with_labels: bool = True, cores: int = 1) -> Iterator[Saved]:
+    """Yield what is saved of each recording in the table, in its order. The tables can do without the labels."""
+    recordings = [known for known in index.recordings if not known.pruned]
+    recordings.sort(key=lambda known: Path(known.path or known.file).parts)
+    read = functools.partial(_read_saved, study, with_labels)
+    for saved, known in zip(map_on_cores(read, recordings, "Reading results", cores), recordings, strict=True):
+        if saved:
+            yield Saved(known, *saved)
 
 
 class StudyTable:
@@ -31,6 +44,11 @@ class StudyTable:
         self.recordings = recordings
         measured = in_table_order(column for each in recordings for column in each.result.columns) or columns
         added = dict.fromkeys(column for each in recordings for column in each.result.added_columns)
+        repetitions = ClipRepetitions()
+        self._repetitions = [
+            repetitions.count(corrected.rows(result, "")) if "item" in result.word_columns else None
+            for _, result, corrected in recordings
+        ]
         self.join = Join(metadata, added) if metadata else None
         self.descriptions = {column: describe_column(column) for column in measured}
         self.descriptions |= {column: DESCRIPTIONS.get(column, "From your word list.") for column in added}
@@ -40,9 +58,11 @@ class StudyTable:
     def with_metadata(self, row: Row, known: KnownRecording) -> Row:
         return row | self.join.cells(row, known.path) if self.join else row
 
+    def rows(self, position: int) -> list[Row]:
+        """Return the rows of one of the `recordings`: one for each of its `corrected.applied_to(result)`."""
+        known, result, corrected = self.recordings[position]
+        rows = with_repetition(corrected.rows(result, known.file), self._repetitions[position])
+        return [self.with_metadata(row, known) for row in rows]
+
     def __iter__(self) -> Iterator[tuple[Saved, list[Row]]]:
-        """Each recording with a row for each of its `corrected.applied_to(result)`."""
-        with_repetitions = ClipRepetitions()
-        for saved in self.recordings:
-            rows = with_repetitions(saved.corrected.rows(saved.result, saved.known.file))
-            yield saved, [self.with_metadata(row, saved.known) for row in rows]
+        return ((saved, self.rows(position)) for position, saved in enumerate(self.recordings))
