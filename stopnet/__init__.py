@@ -40,10 +40,13 @@ def allow(*modules: str) -> None:
 def annotate(
     *inputs: "Input", models: "Location | Iterable[Location]" = (), device: str = "auto", jobs: int = 1, **options: Any
 ) -> list[dict[str, Any]]:
-    """The rows of `stops.csv` for audio files, folders or arrays of samples, as `stopnet annotate` gives them.
+    """Return the rows of `stops.csv` for audio files, folders or arrays of samples, as `stopnet annotate` gives them.
 
     This is `Annotator(models, device, jobs).annotate(*inputs, **options)`. Without an `output`, nothing is written.
+    The bundled models stay loaded from one call to the next.
     """
-    from stopnet.study.annotator import Annotator
+    from stopnet.runtime.devices import choose_device
+    from stopnet.study.annotator import Annotator, bundled_annotator
 
-    return Annotator(models, device, jobs).annotate(*inputs, **options)
+    annotator = Annotator(models, device, jobs) if models != () else bundled_annotator(choose_device(device), jobs)
+    return annotator.annotate(*inputs, **options)

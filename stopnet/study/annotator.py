@@ -240,6 +240,12 @@ class Annotator:
         return finish(opened.ledger.entries)
 
 
+@functools.lru_cache(1, typed=True)
+def bundled_annotator(device: torch.device, jobs: int) -> Annotator:
+    """Return an annotator that is kept, since loading its models takes four times as long as measuring a sentence."""
+    return Annotator(device=device, jobs=jobs)
+
+
 def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:
     """Return the metadata that the folder remembers. It is read again while its file is there."""
     index = study.read_index()
