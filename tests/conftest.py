@@ -47,8 +47,8 @@ def seeded():
 
 @pytest.fixture(params=["simulated", pytest.param("real", marks=pytest.mark.cuda)])
 def gpu(request):
-    with simulated_gpu() if request.param == "simulated" else contextlib.nullcontext():
-        yield
+    with simulated_gpu() if request.param == "simulated" else contextlib.nullcontext() as card:
+        yield card
 
 
 @pytest.fixture(scope="session")

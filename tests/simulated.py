@@ -16,6 +16,7 @@ import torch
 from simulated_graphs import Graph, capture
 from torch.overrides import TorchFunctionMode
 
+from stopnet.study.annotator import bundled_annotator
 from stopnet.training import graphs
 
 GPU = torch.device("cuda", 0)
@@ -160,7 +161,7 @@ def group_by_device(lists, with_indices, group=torch._C._group_tensors_by_device
 def simulated_gpu(memory=1 << 31, capability=(8, 6), count=1):
     """`memory` is the bytes that are free, of a far larger card."""
     card = Placement()
-    stream = SimpleNamespace(wait_stream=lambda _: None)
+    stream = SimpleNamespace(wait_stream=lambda _: None, device=0)
     restore_generator = functools.partial(setattr, card, "can_draw")
     answers = {
         "is_available": True,
@@ -190,5 +191,7 @@ def simulated_gpu(memory=1 << 31, capability=(8, 6), count=1):
     no_accelerator = mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None)
     one_stream = mock.patch.object(graphs, "side_stream", lambda _: stream)
     optimisers = mock.patch.object(torch._C, "_group_tensors_by_device_and_dtype", group_by_device)
+    bundled_annotator.cache_clear()  # whose models are on one card or another
     with mock.patch.multiple(torch.cuda, **stubs), no_accelerator, one_stream, optimisers, card:
         yield card
+    bundled_annotator.cache_clear()

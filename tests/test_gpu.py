@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 import torch
 from conftest import QUICK_GMM, ROOT, SENTENCE, refusal, train
-from simulated import simulated_gpu
+from simulated import Placement, simulated_gpu
 
 import stopnet
 from stopnet.audio.audio import read_audio
@@ -21,8 +21,11 @@ from stopnet.evaluation.splits import SplitPolicy
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.experiments.stops.reading import read_tokens
 from stopnet.features import MFCC, Segments, SingleBlockDCT, SurfaceFeatures, extract
+from stopnet.measuring.models import Models
+from stopnet.runtime import pool, serving
 from stopnet.runtime.devices import batch_samples, choose_device
 from stopnet.runtime.progress import say_once
+from stopnet.study import dispatch
 from stopnet.tokens.frames import frame_features
 from stopnet.tokens.selection import Selection
 from stopnet.training import trainer
@@ -93,6 +96,30 @@ def test_annotate_matches_the_cpu(gpu):
     with mock.patch.object(torch.cuda, "is_available", lambda: False):
         expected = stopnet.annotate(STOPS, features=True)
     assert len(found) == len(expected) > 0
+    for ours, cpu in zip(found, expected, strict=True):
+        assert ours["place"] == cpu["place"] and ours["vot_ms"] == pytest.approx(cpu["vot_ms"], abs=2)
+
+
+@pytest.mark.skipif(pool.START_METHOD != "fork", reason="only a fork inherits a test's patches")
+def test_workers_that_a_gpu_serves_match_the_cpu(gpu, monkeypatch):
+    """A simulated GPU is known only to the thread that has entered it, so each lane of the server enters one."""
+    if isinstance(gpu, Placement):
+        serve = serving._Lane.serve
+
+        def serve_on_the_card(lane, slots):
+            with Placement():
+                serve(lane, slots)
+
+        monkeypatch.setattr(serving._Lane, "serve", serve_on_the_card)
+        monkeypatch.setattr(torch.cuda, "Stream", lambda _: torch.cuda.current_stream())
+    devices = []
+    network = Models.network
+    monkeypatch.setattr(Models, "network", lambda models, name: devices.append(models.device) or network(models, name))
+    monkeypatch.setattr(serving, "_MOST_SAMPLES", 1 << 16)
+    monkeypatch.setattr(dispatch, "free_memory", lambda: 1 << 40)
+    found = stopnet.annotate(STOPS.parent, jobs=2)
+    expected = stopnet.annotate(STOPS.parent, device="cpu")
+    assert {device.type for device in devices} == {"cuda"} and len(found) == len(expected) > 0
     for ours, cpu in zip(found, expected, strict=True):
         assert ours["place"] == cpu["place"] and ours["vot_ms"] == pytest.approx(cpu["vot_ms"], abs=2)
 
@@ -184,7 +211,7 @@ def test_a_second_gpu_is_the_one_that_is_sized_and_trained_on():
 
 WATCH_TF32 = """
 import sys, torch, stopnet
-from simulated import simulated_gpu
+from simulated import Placement, simulated_gpu
 
 def precisions():
     backends = torch.backends

@@ -15,9 +15,9 @@ import psutil
 import pytest
 import torch
 from conftest import refusal
+from encoding import encode
 from studies import SPEECH, save, save_sentence
 from study_steps import RESULTS, files, ten_recordings
-from encoding import encode
 
 import stopnet
 from stopnet.measuring import inputs

@@ -118,6 +118,8 @@ class _Lane:
     def serve(self, slots: list[_Slot]) -> None:
         """Answer these slots until all are closed. An error is the answer to the batch that raised it."""
         torch.set_num_threads(1)
+        if self.copies:
+            torch.cuda.set_device(self.copies.device)  # Each thread starts on the first GPU.
         by_pipe = {slot.pipe: slot for slot in slots}
         while by_pipe:
             for slot in map(by_pipe.__getitem__, wait(list(by_pipe))):
