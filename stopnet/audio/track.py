@@ -1,4 +1,4 @@
-"""Opening an audio file with FFmpeg, through PyAV: what its header says, and its packets."""
+"""This module opens an audio file with FFmpeg, through PyAV, and reads its header and its packets."""
 
 import io
 import os
@@ -34,7 +34,7 @@ def check_duration(name: Path | str, seconds: float) -> None:
 
 
 class Packet(NamedTuple):
-    """Encoded audio, and the byte of its file at which it starts."""
+    """A packet of encoded audio, and the byte of its file at which it starts."""
 
     content: av.Packet
     position: int
@@ -54,7 +54,7 @@ class Track:
     """The first audio track of an open file. Use `open_track` to get one. Reading its `packets` fills in the rest.
 
     Attributes:
-        first_byte: Of its audio.
+        first_byte: The position in the file at which the audio starts.
         skipped: The samples that the container has FFmpeg drop at the start, if it says.
         others_end: The seconds that any other track reaches, such as a video's.
         is_cut: Whether the file's bytes show that it ends before its audio does.
@@ -95,7 +95,7 @@ class Track:
 
     @property
     def is_alone(self) -> bool:
-        """Whether the file holds nothing else, but for a cover picture."""
+        """Whether the file holds only this track, apart from any cover picture."""
         pictures = sum(bool(each.disposition & av.stream.Disposition.attached_pic) for each in self.container.streams)
         return len(self.container.streams) == 1 + pictures
 
@@ -103,7 +103,7 @@ class Track:
     def stated_seconds(self) -> float | None:
         """The duration that the file itself states, if it does. An MP3 does only in a header that delays its start."""
         has_none = self.format in _ESTIMATED or (self.format == "mp3" and not self.container.start_time)
-        has_none |= self.format == "matroska" and bool(self.stream.duration)  # which only an estimate gives a track
+        has_none |= self.format == "matroska" and bool(self.stream.duration)  # A track has only an estimated one.
         return None if has_none or not self.container.duration else self.container.duration / av.time_base
 
     def _pcm_seconds(self, size: int) -> float:
@@ -142,8 +142,8 @@ class Track:
             self.is_cut |= containers.is_cut(self.file, self.format, self.first_byte, last.content.is_corrupt)
 
     def _mp3_frames(self) -> Iterator[Packet]:
-        """FFmpeg joins stray bytes to the frame after them, and then loses both. This finds the frame's start."""
-        sync = b""  # the two bytes with which every frame starts, until another kind of MP3 is joined on
+        """Yield MP3 frames without leading stray bytes. FFmpeg joins those to the next frame, and then loses both."""
+        sync = b""  # Every frame starts with these two bytes, until another kind of MP3 is joined on.
         previous_start = b""
         for packet in self._demuxed():
             content = bytes(packet.content)
@@ -171,14 +171,14 @@ class Track:
                 yield Packet(av.Packet(containers.bytes_at(self.file, position, step)), position)
 
     def packets(self) -> Iterator[Packet]:
-        """All that may hold audio, in order."""
+        """Yield, in order, every packet that may hold audio."""
         if self.format == "mp3":
             return self._mp3_frames()
         return self._past_any_header() if self.is_pcm else self._demuxed()
 
 
 class _File(io.BufferedReader):
-    """FFmpeg follows a damaged header to impossible positions. It expects -1 then, and PyAV would print each error."""
+    """A file whose failed seeks return -1, as FFmpeg expects after a damaged header. PyAV would print each error."""
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         try:
@@ -193,7 +193,7 @@ def open_track(path: Path) -> Iterator[Track]:
     with _File(io.FileIO(path)) as file:
         require(file.peek(1), f"{path}: holds no audio.")
         options = dict(_OPEN_OPTIONS)
-        if file.peek(12)[8:12] == b"WAVE":  # which takes time for each byte that is probed, and for each packet
+        if file.peek(12)[8:12] == b"WAVE":  # A WAV takes time for each byte that is probed, and for each packet.
             options["max_size"] = str(min(max(path.stat().st_size // 256, 4096), 65536))
         try:
             with av.open(file, "r", container_options=options, **_ANY_TAGS) as container:
@@ -204,7 +204,7 @@ def open_track(path: Path) -> Iterator[Track]:
 
 
 def expected_length(path: Path) -> int:
-    """Return about how many samples a recording has at 16 kHz, from its header. Failing that, its size must do."""
+    """Return about how many samples a recording has at 16 kHz, from its header. Failing that, use its size."""
     with suppress(Exception), open_track(path) as track:  # Decoding will say what is wrong with the file.
         if track.container.duration and not track.may_outlast_its_header:
             return round(track.container.duration / av.time_base * SAMPLE_RATE)

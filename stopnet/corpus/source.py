@@ -1,4 +1,4 @@
-"""A corpus by its settings."""
+"""This module reads the corpus that a configuration describes."""
 
 import functools
 import itertools
@@ -24,7 +24,7 @@ from stopnet.runtime.progress import say
 
 @dataclass(frozen=True)
 class Corpus:
-    """`title` names the corpus beside every figure that is measured on it, and `folder` is its folder."""
+    """A set of labelled utterances from one `folder`. Its `title` names it beside every figure measured on it."""
 
     title: str
     utterances: list[Utterance]
@@ -33,7 +33,7 @@ class Corpus:
 
     @functools.cached_property
     def identities(self) -> dict[str, Speaker]:
-        """What tells each speaker from others of their name, in the order of `speakers`."""
+        """The identity that tells each speaker from others of their name, in the order of `speakers`."""
         return identify_speakers(self.utterances, self.folder)
 
     @property
@@ -50,7 +50,7 @@ class Corpus:
 
     @property
     def identity(self) -> object:
-        """The audio, the labels and their meaning, for a cache's key."""
+        """A value for a cache's key, made of the audio's paths, the labels and their phone set."""
         parts = [
             (each.path, each.channel, each.speaker, repr(each.phones), repr(each.marks)) for each in self.utterances
         ]
@@ -65,7 +65,7 @@ class Corpus:
         return unknown_labels(self.phones, count_labels(self.utterances))
 
     def thinned(self, most: int) -> "Corpus":
-        """With evenly spaced utterances, and no more than `most`."""
+        """Return a copy that keeps at most `most` evenly spaced utterances."""
         return replace(self, utterances=self.utterances[:: math.ceil(len(self.utterances) / most) or 1])
 
     def only(self, keep: Iterable[bool]) -> "Corpus":
@@ -74,7 +74,7 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Source(LabelOptions):
-    """Where a corpus is and how to read it: the `corpus` group of the configuration.
+    """The `corpus` group of the configuration, which says where a corpus is and how to read it.
 
     Args:
         name: `sample`, `timit` or `textgrid`.
@@ -83,7 +83,7 @@ class Source(LabelOptions):
         include_sa: Whether to keep the two sentences that all TIMIT speakers read.
         unit: What its title counts, if each of its speakers stands for something else.
         model_labelled: Whether its title says that a program made its labels.
-        hint: Tells a user who gave no `root` what to supply.
+        hint: A sentence that tells a user who gave no `root` what to supply.
 
     The other arguments are those of `LabelOptions`.
 

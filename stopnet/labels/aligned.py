@@ -1,4 +1,4 @@
-"""Utterances from a TextGrid, as forced aligners and phoneticians leave it."""
+"""This module reads utterances from a TextGrid, as forced aligners and phoneticians leave it."""
 
 import re
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ from stopnet.runtime.files import check_pattern
 
 
 def as_names(names: object) -> tuple[str, ...]:
-    """An option that may be given once, several times, or not at all."""
+    """Return the distinct names in an option that may be given once, several times, or not at all."""
     several = names if isinstance(names, list | tuple) else [] if names is None else [names]
     return tuple(dict.fromkeys(map(str, several)))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says about their files. A tier is given by its name, or by its position counted from 1.
+    """The layout of a user's files. A tier is given by its name, or by its position counted from 1.
 
     Args:
         tier: The phone tier.
@@ -51,7 +51,7 @@ class Layout:
         check_pattern(self.speaker_pattern or "", f"The speaker pattern {(self.speaker_pattern or '')[:60]!r}")
 
     def speaker(self, paths: Sequence[Path], owner: str = "") -> str:
-        """The pattern's first group (or its whole match), else the tier's owner, else the folder.
+        """Return the speaker: the pattern's first group (or whole match), else the tier's owner, else the folder.
 
         `paths` are the ways in which one audio file is known. The pattern tries each, and the last gives the folder.
         """
@@ -72,7 +72,7 @@ def read_words(path: Path, grid: TextGrid, layout: Layout, owner: str) -> tuple[
 def read_marks(
     path: Path, grid: TextGrid, layout: Layout, owner: str, utterance: Utterance, phones: PhoneSet | None
 ) -> tuple[tuple[Mark, ...] | None, list[str]]:
-    """The marks for one speaker's `utterance`, or None if the grid has no such tier for them, and notices.
+    """Return the marks for one speaker's `utterance`, or None if the grid has no tier of them, and any notices.
 
     `phones` is the user's phone set, if they gave one.
     """
@@ -94,7 +94,7 @@ def read_marks(
 def read_aligned(
     audio: Sequence[Path], path: Path, grid: TextGrid, layout: Layout, phones: PhoneSet | None = None
 ) -> dict[str, Utterance]:
-    """An utterance, without marks, for the owner of each phone tier of `grid`, which was read from `path`.
+    """Return an utterance, without marks, for the owner of each phone tier of `grid`, which was read from `path`.
 
     `audio` has the paths by which the recording is known, as for `Layout.speaker`.
     """

@@ -1,4 +1,4 @@
-"""The list that speakers read: one item a line, or a table from a spreadsheet."""
+"""A word list holds what speakers read aloud, as one item a line or as a table from a spreadsheet."""
 
 import functools
 import re
@@ -15,18 +15,18 @@ from stopnet.runtime.grouping import grouped
 
 MOST_ITEMS = 5000
 LONGEST_ITEM = 50  # words
-TEXT_COLUMNS = ("word", "words", "sentence", "text", "stimulus", "item", "phones")  # the first that is there holds
+TEXT_COLUMNS = ("word", "words", "sentence", "text", "stimulus", "item", "phones")  # The first one present is used.
 _MOST_BYTES = 20_000_000
 _NUMBERING = re.compile(r"^\s*[0-9]+[.)]\s+")
 
 
 class VocabularyNames(NamedTuple):
-    """What a user says about the words that were read, and how they are pronounced.
+    """The options that name the words that were read, and say how they are pronounced.
 
     Args:
         words: The file of the list that was read.
         dictionary: A file of pronunciations.
-        language: eSpeak NG's code for it, or `ipa` if the text is IPA already.
+        language: eSpeak NG's code for the language, or `ipa` if the text is IPA already.
         carrier: The phrase in which each item is said, with `_` in its place.
     """
 
@@ -46,7 +46,7 @@ class Item:
     """A word or a phrase of a list.
 
     Args:
-        number: Counted from 1.
+        number: The item's position in the list, counted from 1.
         kind: The number of the first item that is just like it.
         cells: The text in the list's other columns.
     """
@@ -67,13 +67,13 @@ class Item:
 
 
 def _letter_runs(text: str) -> tuple[str, ...]:
-    """File names also part their words with digits, hyphens and full stops."""
+    """Return the keys of a text's words, splitting also at digits, hyphens and full stops, as file names do."""
     return tuple(map(word_key, split_words(re.sub(r"[-0-9.]", " ", text))))
 
 
 @dataclass(frozen=True)
 class WordList:
-    """`columns` names each item's `cells`."""
+    """The items of a word list, and the `columns` that name each item's `cells`."""
 
     path: Path
     items: list[Item]
@@ -88,7 +88,7 @@ class WordList:
         return dict(grouped(self.items, lambda item: _letter_runs(item.text)))
 
     def named_by(self, name: str) -> list[Item]:
-        """The items that a file's name holds. If some have more words than others, it is those."""
+        """Return the items that a file's name holds, keeping only those with the most words."""
         runs = _letter_runs(name)
         for length in range(len(runs), 0, -1):
             parts = dict.fromkeys(runs[start : start + length] for start in range(len(runs) - length + 1))
@@ -97,9 +97,9 @@ class WordList:
         return []
 
     def find(self, words: Sequence[str]) -> dict[int, tuple[Item, int]]:
-        """The item and its repetition, for the position of each of the `words` that is part of one.
+        """Map the position of each of the `words` that is part of an item to that item and its repetition.
 
-        Of items with the same words, the next in the list is taken.
+        When several items have the same words, the next in the list is taken.
         """
         found: dict[int, tuple[Item, int]] = {}
         repetitions = Counter[int]()
@@ -122,7 +122,7 @@ class WordList:
 
 
 def _read_rows(path: Path) -> list[dict[str, str]]:
-    """Each line's cells by their columns' names. A plain list has the one column `word`."""
+    """Return each line's cells by their columns' names. A plain list has the one column `word`."""
     lines = [line for line in read_text(path).splitlines() if line.strip()]
     header, *body = read_table(path, TEXT_COLUMNS).lines or [[]]
     names = [name for name in header if name]

@@ -1,1 +1,1 @@
-"""Recordings with a person's own marks of VOT, and how automatic measurements agree with them."""
+"""This package reads a person's marks of VOT, and reports how automatic measurements agree with them."""

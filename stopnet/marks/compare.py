@@ -1,4 +1,4 @@
-"""`stopnet compare`: the agreement of automatic VOT with a user's marks, as a table, figures and a page."""
+"""`stopnet compare` reports the agreement of automatic VOT with a user's marks, as a table, figures and a page."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,7 +35,7 @@ Figures = dict[str, Any]
 
 
 def _measure_unheard(marked: Marked, models: Models) -> tuple[list[Pair], list[str]]:
-    """Each speaker's pairs from a detector that was not trained on them, and the speakers for whom there is none."""
+    """Return each speaker's pairs from a detector not trained on them, and the speakers who have no such detector."""
     pairs = []
     waiting = dict(marked.speakers)
     for detector in with_fold_detectors(models.landmarks):
@@ -91,7 +91,7 @@ def agreement_table(title: str, by_name: dict[str, Figures]) -> Section:
 
 
 def agreement_clause(each: Figures, by_whom: str = "") -> str:
-    """The end of a sentence that starts by counting some marked stops."""
+    """Return the end of a sentence that starts by counting some marked stops."""
     within = each["within_ms"]
     clause = (
         f"{within['5']:.1f}% were measured{by_whom} within 5 ms of the mark and {within['10']:.1f}% within 10 ms, "

@@ -1,4 +1,4 @@
-"""Each of the user's marks beside what stopnet measures there without seeing it."""
+"""This module pairs each of the user's marks with what stopnet measures there without seeing it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,8 +28,8 @@ class Pair:
     """A `mark` of a `source`, and the `row` of the stop that was found there, if one was.
 
     Args:
-        guessed: Whether the mark's sign is the audio's.
-        phone: The stop's, by the labels or by the mark.
+        guessed: Whether the mark's sign was inferred from the audio.
+        phone: The stop's phone, from the labels or from the mark.
     """
 
     source: UtteranceAudio
@@ -48,7 +48,7 @@ class Pair:
         return self.row["status"] if self.row else "not found"
 
     def automatic(self, positive_only: bool) -> Mark | None:
-        """Stopnet's own mark. With `positive_only`, it ends at the voicing after the release."""
+        """Return the automatic mark. With `positive_only`, it ends at the voicing after the release."""
         if self.row is None or self.row["burst"] is None:
             return None
         burst = round(self.row["burst"] * SAMPLE_RATE)
@@ -62,14 +62,14 @@ class Pair:
 
 
 def _where_found(token: Token) -> Stop:
-    """A stop without a label is known by its burst, since the start of its closure may lie beside another stop."""
+    """Return the stop, placed at its burst if it has no label, since its closure may start beside another stop."""
     if token.stop.phone or token.burst is None:
         return token.stop
     return replace(token.stop, start=token.burst, end=token.burst)
 
 
 def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, Row]]) -> list[Pair]:
-    """A mark whose burst is only the detector's is no test of it, and is left out."""
+    """Pair marks with the stops `found`. Skip a mark whose burst came from the detector, which it cannot test."""
     given_signs = {mark.span: mark.signed for mark in source.utterance.marks or ()}
     tokens = [token for token in marked if token.mark and token.mark.has_burst]
     marks = [token.mark for token in tokens if token.mark]
@@ -83,7 +83,7 @@ def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, 
 
 
 def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pair]:
-    """A pair for every mark, in order. Stops are timed from the phone labels or the audio, as `annotate` does."""
+    """Return a pair for every mark, in order. Stops are timed from the phone labels or the audio, as in `annotate`."""
     pairs = []
     budget = group_samples(models.device)
     for group in in_groups(track(sources, "Measuring"), lambda source: group_share(source.audio), budget):
@@ -97,7 +97,7 @@ def measure_marked(sources: Sequence[UtteranceAudio], models: Models) -> list[Pa
 
 
 def settle_signs(pairs: list[Pair]) -> tuple[list[Pair], bool]:
-    """The pairs, and whether their marks are positive only. If so, the few that the audio called negative turn back."""
+    """Return the pairs and whether their marks are all positive. If so, flip the few that were guessed negative."""
     negative = [pair for pair in pairs if pair.marked_ms < 0]
     if any(not pair.guessed for pair in negative) or len(negative) > _STRAY_SIGNS * len(pairs):
         return pairs, False

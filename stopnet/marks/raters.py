@@ -1,4 +1,4 @@
-"""`stopnet compare RESULTS`: the agreement of blind raters with stopnet, and with each other."""
+"""`stopnet compare RESULTS` reports the agreement of blind raters with stopnet, and with each other."""
 
 import functools
 import itertools
@@ -59,21 +59,21 @@ class RatedStop:
 
 
 def _rated_stops(study: Study, entries: list[Correction]) -> Iterator[RatedStop]:
-    """A stop that a rater has excluded, or has not finished, is not theirs."""
+    """Yield each rated stop with its ratings, leaving out those that a rater excluded or did not finish."""
     index = study.read_index()
     by_recording = assign(entries, index.recordings)
     for saved in (each for each in saved_results(study, index) if each.known.number in by_recording):
         stops: dict[int, RatedStop] = {}
         audio = functools.partial(Audio.open, Path(saved.known.path))
-        for rater, own in grouped(by_recording[saved.known.number], lambda entry: entry.who).items():
-            for entry, row in place_entries(saved.result, own, {}, audio).targets:
+        for rater, rater_entries in grouped(by_recording[saved.known.number], lambda entry: entry.who).items():
+            for entry, row in place_entries(saved.result, rater_entries, {}, audio).targets:
                 if row is not None and entry.decision in ("marked", "no burst"):
                     stops.setdefault(row, RatedStop(saved, saved.result.row(row))).ratings[rater] = Rating.of(entry)
         yield from (stops[row] for row in sorted(stops))
 
 
 def _add_stopnets_ratings(study: Study, stops: list[RatedStop]) -> list[str]:
-    """Except where a user's tier gave the times, or the detector was trained on the speaker. Those are returned."""
+    """Add stopnet's rating where it gave the times. Skip and return the speakers that the detector was trained on."""
     shelf = ModelShelf([], torch.device("cpu"))
     voices = dict.fromkeys(
         (each.speaker, Path(stop.saved.known.path)) for stop in stops for each in stop.saved.result.speakers
@@ -95,7 +95,7 @@ def _shared(stops: list[RatedStop], first: str, second: str) -> list[tuple[Ratin
 
 
 def _agreement(pairs: list[tuple[Rating, Rating]]) -> Figures:
-    """Over the stops to which the first gives a VOT. Then the counts of the others, and the agreement on place."""
+    """Return the agreement where the first rater gives a VOT, counts of the other stops, and agreement on place."""
     timed = [(first.vot_ms, second.vot_ms) for first, second in pairs if first.vot_ms is not None]
     same_places = [first.place == second.place for first, second in pairs if first.place and second.place]
     return agreement([first for first, _ in timed], [second for _, second in timed]) | {
@@ -158,7 +158,7 @@ def compare_raters(study: Study, output: Path) -> Figures:
     summary: Figures = {
         "raters": raters,
         "count": len(stops),
-        "pairs": [{"first": first, "second": second} | _agreement(own) for (first, second), own in shared.items()],
+        "pairs": [{"first": first, "second": second} | _agreement(both) for (first, second), both in shared.items()],
         "warnings": [f"The detector was trained on {', '.join(heard)}, so it is not scored on them."] if heard else [],
     }
     summary["methods"] = _methods(summary)

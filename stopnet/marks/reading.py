@@ -1,4 +1,4 @@
-"""Reading a user's marks: from a tier of their TextGrids, or from their corrections in a results folder."""
+"""This module reads a user's marks from a tier of their TextGrids, or from their corrections in a results folder."""
 
 import os
 from collections.abc import Sequence
@@ -35,11 +35,11 @@ FROM_CORRECTIONS = (
 
 @dataclass(frozen=True)
 class Marked:
-    """All that the user marked. Each mark of the `sources` has both its edges.
+    """The recordings that the user marked. Each mark of the `sources` has both its edges.
 
     Args:
         speakers_are_folders: Whether any speaker's name is only that of a folder.
-        skipped: Why recordings could not be read.
+        skipped: The reason for each recording that could not be read.
     """
 
     sources: list[UtteranceAudio]
@@ -50,7 +50,7 @@ class Marked:
 
 
 def _study_jobs(folder: Path, options: Options, tally: Tally) -> list[Job]:
-    """Each recording that may have marks, with the options that it was annotated with."""
+    """Return a job for each recording that may have marks, with the options that it was annotated with."""
     opened = open_study(Study(folder), [])
     jobs = []
     for known in opened.index.recordings:
@@ -65,7 +65,7 @@ def _study_jobs(folder: Path, options: Options, tally: Tally) -> list[Job]:
 
 
 def _corrected_marks(job: Job, loaded: Loaded) -> dict[str, list[Mark]]:
-    """The marks that the user has placed or vouched for, by the owner of their tier."""
+    """Return the marks that the user has placed or vouched for, by the owner of their tier."""
     speakers = [
         SpeakerLabels(owner, each.speaker, each.channel, [], []) for owner, each in loaded.labels.utterances.items()
     ]
@@ -87,8 +87,8 @@ def common_folder(paths: list[Path]) -> str:
 
 
 def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Marked:
-    """The marks in the tiers `options.marks` under `paths`, and the corrections of any results folder among them."""
-    vocabulary_of(options)  # so that bad ones are refused before any work
+    """Read the marks in the tiers `options.marks` under `paths`, and the corrections of any results folder there."""
+    vocabulary_of(options)  # This refuses a bad vocabulary before any work is done.
     tally = Tally(keep_rows=False)
     studies = [path for path in paths if is_results_folder(path)]
     others = [path for path in paths if path not in studies]
@@ -112,13 +112,13 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models) -> Mark
         before = len(sources)
         corrections = _corrected_marks(job, loaded)
         for owner, utterance in loaded.labels.utterances.items():
-            own = corrections.get(owner, [])
+            fixes = corrections.get(owner, [])
             in_tier = [
-                each for each in utterance.marks or () if all(overlap(each.span, mark.span) <= 0 for mark in own)
+                each for each in utterance.marks or () if all(overlap(each.span, mark.span) <= 0 for mark in fixes)
             ]
             incomplete += sum(mark.voicing_onset is None for mark in in_tier)
-            corrected += len(own)
-            marks = [each for each in [*in_tier, *own] if each.voicing_onset is not None and not is_excluded(each.note)]
+            corrected += len(fixes)
+            marks = [each for each in in_tier + fixes if each.voicing_onset is not None and not is_excluded(each.note)]
             if marks:
                 ordered = tuple(sorted(marks, key=lambda mark: mark.span))
                 marked = replace(utterance, path=job.recording.audio, marks=ordered)

@@ -1,4 +1,4 @@
-"""A batch of stops with their times and audio: what every column is a function of."""
+"""Every column is a function of a `StopBatch`, which holds stops with their times and audio."""
 
 import itertools
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from stopnet.tokens.spans import Span
 
 @dataclass(frozen=True)
 class StopBatch:
-    """`tokens` from any recordings of a `timeline`, and the `table` of their times on it.
+    """A batch of `tokens` from any recordings of a `timeline`, and the `table` of their times on it.
 
     `is_vowel` has, for any source that asks for it, whether each of its milliseconds is a vowel's.
     """
@@ -40,12 +40,12 @@ class StopBatch:
 
     @cached
     def offsets(self) -> Tensor:
-        """`(stops,)`: where each stop's recording starts on the timeline."""
+        """The sample at which each stop's recording starts on the timeline, `(stops,)`."""
         return as_times(token.offset for token in self.tokens)
 
     @cached
     def answers(self) -> Tensor:
-        """`(stops, questions)`: each one's probability of yes. It is NaN if a mark answers it, or there is no value."""
+        """The probability of yes to each question, `(stops, questions)`, or NaN if it is marked or has no value."""
         has_burst = ~self.table.burst.isnan()
         has_vot = has_burst & ~self.table.voicing_onset.isnan()
         applies = torch.stack([has_burst if question == "burst" else has_vot for question in QUESTIONS], dim=1)
@@ -54,23 +54,23 @@ class StopBatch:
 
     @cached
     def vot_probability(self) -> Tensor:
-        """`(stops,)`: that the VOT is right. It is NaN where there is none, or where the user gave all of it."""
+        """The probability that the VOT is right, `(stops,)`, or NaN if there is none or the user gave all of it."""
         is_estimated = ~self.answers.isnan().all(1) & ~self.table.voicing_onset.isnan()
         return self.answers.nan_to_num(1.0).prod(1).where(is_estimated, torch.nan)
 
     @cached
     def doubts(self) -> list[list[str]]:
-        """Each stop's reasons for doubt. A VOT that is too unlikely to be right gives that of its weakest answer."""
+        """Each stop's reasons for doubt. A VOT that is unlikely to be right gets the reason of its weakest answer."""
         answers = self.answers.nan_to_num(1.0)
         is_unlikely = answers.prod(1) < self.models.decoder.trusted_vot
         unlikely = nn.functional.one_hot(answers.argmin(1), len(QUESTIONS)).bool() & is_unlikely[:, None]
         flags = torch.cat([unlikely, self.table.doubts], dim=1).tolist()
-        reasons = [itertools.compress([*QUESTIONS.values(), *DOUBTS], own) for own in flags]
-        return [[*dict.fromkeys(own), *token.doubts] for token, own in zip(self.tokens, reasons, strict=True)]
+        reasons = [itertools.compress([*QUESTIONS.values(), *DOUBTS], stop_flags) for stop_flags in flags]
+        return [[*dict.fromkeys(found), *token.doubts] for token, found in zip(self.tokens, reasons, strict=True)]
 
     @cached
     def _landmarks(self) -> LandmarkTable:
-        """What a stop model is given: a user's times, or else the detector's own, which it was trained on.
+        """The landmarks for a stop model: a user's times, or else the detector's, which the model was trained on.
 
         A stop that opens into a sonorant without a burst still shows its place, so it gets the best guess in its label.
         """
@@ -86,13 +86,13 @@ class StopBatch:
 
     @cached
     def _edges(self) -> Tensor:
-        """`(stops, 2)`: those of each stop's interval, on the timeline."""
+        """The start and end of each stop's interval on the timeline, `(stops, 2)`."""
         return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
 
     def _for_each_segment(
         self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
     ) -> Tensor:
-        """`(stops, size)`: what `compute` makes of the segments, and NaN where a stop lacks the landmarks for one."""
+        """Return `compute` of each stop's segment, `(stops, size)`, with NaN where a stop lacks the landmarks."""
         landmarks = self._landmarks
         if span.needs_steady_states:
             landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
@@ -106,13 +106,13 @@ class StopBatch:
 
     @cached
     def place_probabilities(self) -> Tensor:
-        """`(stops, places)`, calibrated."""
+        """The calibrated probability of each place of articulation, `(stops, places)`."""
         models = self.models
         return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
 
     @cached
     def surfaces(self) -> Tensor:
-        """`(stops, 120)`: the coefficients of `cv-full-b60`."""
+        """The coefficients of the feature set `cv-full-b60`, `(stops, 120)`."""
         front_end = SurfaceFeatures().to(self.models.device)
 
         def compute(segments: Segments) -> Tensor:
@@ -123,6 +123,6 @@ class StopBatch:
 
     @cached
     def moments(self) -> Tensor:
-        """`(stops, 4)`: those of `spectral_moments`."""
+        """The `spectral_moments` of each burst, `(stops, 4)`."""
         moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device))
         return moments.cpu().masked_fill(self.table.burst.isnan()[:, None], torch.nan)

@@ -1,4 +1,4 @@
-"""The columns of `stops.csv`. To add one, write a function of a `StopBatch` and give it an entry in `COLUMNS`."""
+"""These are the columns of `stops.csv`. To add one, write a function of a `StopBatch` and list it in `COLUMNS`."""
 
 import math
 import re
@@ -40,7 +40,7 @@ _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 @dataclass(frozen=True)
 class Column:
-    """`compute` gives a value for each stop, which is rounded to `digits`. Without `digits` it is text.
+    """A column of the table. `compute` gives each stop's value, which is rounded to `digits` or else is text.
 
     `summarised` is the column's position among the measures of the summary and the groups, or 0 if they leave it out.
     """
@@ -91,7 +91,7 @@ def release(stops: StopBatch) -> Tensor:
 
 
 def place(stops: StopBatch) -> list[str | None]:
-    """Where a label names a place that the model cannot tell from its neighbours, the answer is their region."""
+    """Return each stop's likeliest place, or its region if the label names a finer place than the model knows."""
     places = stops.models.places
     best, indices = stops.place_probabilities.max(1)
     answers: list[str | None] = []

@@ -1,4 +1,4 @@
-"""Which stops each speaker has, and when their bursts and voicing come: from the detector, or from the user's marks."""
+"""This module finds each speaker's stops, and times their bursts and voicing by the detector or the user's marks."""
 
 import math
 from bisect import bisect_left
@@ -38,7 +38,7 @@ def _stop_of_mark(source: UtteranceAudio, mark: Mark) -> Stop:
 
 
 def _signed_marks(output: DetectorOutput, models: Models, source: UtteranceAudio, offset: int) -> list[Mark]:
-    """The marks, of which those without a sign now start or end at the edge where the burst is."""
+    """Return the source's marks, giving each unsigned one a sign according to which of its edges is the burst."""
     marks = list(source.utterance.marks or ())
     if all(mark.signed for mark in marks):
         return marks
@@ -52,7 +52,7 @@ def _signed_marks(output: DetectorOutput, models: Models, source: UtteranceAudio
 def _tokens(
     output: DetectorOutput, models: Models, source: UtteranceAudio, offset: int, bursts: list[int]
 ) -> list[Token]:
-    """One speaker's stops in order: those that they marked or labelled, or else the `bursts` in their audio."""
+    """Return one speaker's stops in order: the marked or labelled ones, or else the `bursts` in their audio."""
     utterance = source.utterance
     if utterance.marks is None and not utterance.phones:
         first = bisect_left(bursts, offset + source.first)
@@ -71,7 +71,7 @@ def _tokens(
 
 
 def _with_label_ends_as_bursts(tokens: list[Token], table: StopTable) -> list[Token]:
-    """Where a user marked only the voicing, their label may end at the burst. It then marks the burst."""
+    """Count a label's end as a marked burst where the user marked only the voicing and the label ends at the burst."""
     settled = []
     for token, burst in zip(tokens, table.burst.tolist(), strict=True):
         if token.mark and not token.mark.has_burst and abs(token.stop.end + token.offset - burst) <= ENDS_AT_BURST:
@@ -81,7 +81,7 @@ def _with_label_ends_as_bursts(tokens: list[Token], table: StopTable) -> list[To
 
 
 def _with_extent(token: Token, start: float, end: float) -> Token:
-    """A stop that has no interval of its own gets the one in which it was heard."""
+    """Give a stop that has no labelled interval the one in which the detector found it."""
     is_found = token.burst is not None or bool(token.mark and token.mark.wanted_sign)
     if not is_found or token.stop.start < token.stop.end:
         return token
@@ -90,7 +90,7 @@ def _with_extent(token: Token, start: float, end: float) -> Token:
 
 
 def _only_what_was_marked(tokens: list[Token], table: StopTable) -> StopTable:
-    """A user's tier has the last word: a stop that it skips gets no times, and a lone burst no voicing."""
+    """Clear the times of a stop that the user's tier skips, and the voicing of one that has only its burst marked."""
     unmarked = torch.tensor([token.is_unmarked for token in tokens], dtype=torch.bool)
     is_lone = [bool(each.mark and each.mark.voicing_onset is None and not each.mark.wanted_sign) for each in tokens]
     no_voicing = unmarked | torch.tensor(is_lone, dtype=torch.bool)
@@ -108,7 +108,7 @@ def _only_what_was_marked(tokens: list[Token], table: StopTable) -> StopTable:
 
 
 def _is_vowel(output: DetectorOutput, source: UtteranceAudio, offset: int) -> Tensor:
-    """`(milliseconds,)` on the CPU, for a source whose audio starts at `offset` on the timeline."""
+    """Flag a source's vowels, `(milliseconds,)` on the CPU. Its audio starts at `offset` on the timeline."""
     start = offset // MS
     end = start + source.audio.length // MS
     return (output.logits[start:end, VOWEL] > 0).cpu()
@@ -116,7 +116,7 @@ def _is_vowel(output: DetectorOutput, source: UtteranceAudio, offset: int) -> Te
 
 @torch.no_grad()
 def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
-    """Every stop of every source, in their order. Sources that share an `Audio` share the detector's work."""
+    """Time every stop of every source, in order. Sources that share an `Audio` share the detector's work."""
     recordings = list(dict.fromkeys(source.audio for source in sources))
     timeline = Timeline(recordings)
     offsets = dict(zip(recordings, timeline.offsets, strict=True))

@@ -1,4 +1,4 @@
-"""The stops that are to be measured, and what is known of each."""
+"""A token is a stop that is to be measured, with all that is known of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class UtteranceAudio:
 
     Args:
         first: The sample of the recording at which `audio` starts, where that is only an excerpt.
-        stops: In place of those that the labels give. A mark then belongs to the nearest, however far that is.
+        stops: Stops to use instead of the labelled ones. A mark then belongs to the nearest, however far that is.
         wants_vowels: Whether timing its stops should also give its vowels.
     """
 
@@ -64,7 +64,7 @@ class Token:
 
     @property
     def opens_into_sonorant(self) -> bool:
-        """Whether its label says so, and the user has not ruled it out."""
+        """Whether the labels say that the stop is released into a sonorant, and the user has not ruled it out."""
         return self.is_aligned and not self.is_unmarked and must_be_released(self.stop, self.source.phones)
 
     @property
@@ -75,7 +75,7 @@ class Token:
         return [reason for reason in reasons if reason]
 
     def on_timeline(self, time: int | None) -> int | None:
-        """Labels may go on after a file that is cut short. They are kept clear of the next recording."""
+        """Put a time on the timeline, clear of the next recording, since labels may outlast a truncated file."""
         if time is None:
             return None
         first = self.source.first
@@ -83,7 +83,7 @@ class Token:
 
 
 def _label_end(token: Token) -> int:
-    """A marked voicing onset shows where the release ends, better than a label does."""
+    """Return the label's end, or a later voicing onset marked without a burst, which shows the release's end better."""
     mark = token.mark
     return max(token.stop.end, mark.voicing_onset or 0) if mark and not mark.has_burst else token.stop.end
 

@@ -1,4 +1,4 @@
-"""Choosing between the CPU and a GPU, and sizing batches to suit it."""
+"""This module chooses between the CPU and a GPU, and sizes batches to suit the device."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +15,7 @@ _LEAST_MEMORY = 1 << 29  # bytes
 
 
 def has_kernels(device: torch.device) -> bool:
-    """Whether this build of torch can compute on a GPU, by CUDA's rules of compatibility.
+    """Say whether this build of torch can compute on a GPU, by CUDA's rules of compatibility.
 
     Compiled code (`sm_80`) runs on its own generation from its version up, and PTX (`compute_80`) on all later ones.
     """
@@ -26,11 +26,11 @@ def has_kernels(device: torch.device) -> bool:
         for build in builds
         if build
     ]
-    return any(fits) or not fits  # a build for another maker's GPUs lists none of these
+    return any(fits) or not fits  # A build for another maker's GPUs lists no such architecture.
 
 
 def _objection(device: torch.device) -> str | None:
-    """Why a GPU cannot be used, if it cannot."""
+    """Return the reason why a GPU cannot be used, or None if it can."""
     if not has_kernels(device):
         return f"this build of torch has no kernels for the {torch.cuda.get_device_name(device)}"
     try:
@@ -41,7 +41,7 @@ def _objection(device: torch.device) -> str | None:
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """`cpu`, `cuda`, or `cuda:N` for one GPU of several. `auto` takes a GPU if there is one that can be used."""
+    """Return the device `cpu`, `cuda`, or `cuda:N` for one GPU of several. `auto` takes a GPU if one can be used."""
     name = str(name)
     if name == "auto":
         if not torch.cuda.is_available():
@@ -61,7 +61,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 
 
 def usable_memory(device: torch.device) -> int:
-    """The bytes of a GPU that no other program holds.
+    """Return the bytes of a GPU that no other program holds.
 
     They are rounded down to a power of two, so that batches keep their shape, and results their last bits, while other
     programs' use wavers.
@@ -94,7 +94,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
     with ExitStack() as stack:
         if device.type == "cuda":
             cudnn: Any = torch.backends.cudnn
-            stack.enter_context(_without_tf32(cudnn))  # which is the setting for all of CUDA
+            stack.enter_context(_without_tf32(cudnn))  # This is the setting for all of CUDA.
             for operations in (cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul):
                 if operations.fp32_precision == "tf32":
                     stack.enter_context(_without_tf32(operations))
@@ -105,7 +105,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def cpu_has(device: torch.device, *capabilities: str) -> bool:
-    """Whether `device` is a CPU with any of these instruction sets. Older releases of torch cannot say."""
+    """Say whether `device` is a CPU with any of these instruction sets. Older releases of torch cannot say."""
     if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
         return False
     return any(torch.cpu.get_capabilities().get(name) for name in capabilities)
@@ -117,7 +117,7 @@ def multiplies_bfloat16(device: torch.device) -> bool:
 
 
 def batch_samples(device: torch.device) -> int:
-    """Samples in a batch: few enough for a CPU's cache, or a share of a GPU's free memory that suits any front end."""
+    """Return a batch's size in samples, to fit a CPU's cache, or a share of free GPU memory for any front end."""
     return max(usable_memory(device), _LEAST_MEMORY) // 4096 if device.type == "cuda" else 1 << 19
 
 
@@ -127,12 +127,12 @@ def network_samples(network: object, device: torch.device) -> int:
 
 
 def batch_stops(device: torch.device) -> int:
-    """Stops in a batch, where each brings a quarter of a second of audio."""
+    """Return the number of stops in a batch, where each brings a quarter of a second of audio."""
     return max(batch_samples(device) // 4096, 1)
 
 
 def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """The indices of items in batches of similar length, longest first. Padded, each holds about `budget` samples."""
+    """Yield batches of the indices of similar `lengths`, longest first. Padded, each holds about `budget` samples."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     start = 0
     while start < len(order):
@@ -142,7 +142,7 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 def in_groups(items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
-    """The items in order, in groups that each end as soon as their sizes add up to the `budget`."""
+    """Yield the items in order, in groups that each end as soon as their sizes add up to the `budget`."""
     group: list[T] = []
     total = 0
     for item in items:

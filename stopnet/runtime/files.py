@@ -1,4 +1,4 @@
-"""Reading text, and writing outputs so that a kill never leaves half a file."""
+"""This module reads text, and writes outputs so that a kill never leaves half a file."""
 
 import codecs
 import csv
@@ -42,7 +42,7 @@ class Sheet(NamedTuple):
 
 
 def read_table(path: Path, names: Sequence[str]) -> Sheet:
-    """A spreadsheet's lines that hold anything, from the first with a column of one of these lower-case `names`.
+    """Read a spreadsheet's non-empty lines, starting at the first that has one of these lower-case column `names`.
 
     A title may come before that header, which also shows whether commas, semicolons or tabs part the cells.
     """
@@ -50,7 +50,7 @@ def read_table(path: Path, names: Sequence[str]) -> Sheet:
 
 
 def parse_table(path: Path, text: str, names: Sequence[str]) -> Sheet:
-    """As `read_table`, from the `text` of the file at `path`."""
+    """Parse a table as `read_table` does, from the `text` of the file at `path`."""
     tables = []
     for delimiter in ",;\t":
         try:
@@ -105,14 +105,14 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def beside_open(path: Path) -> Path:
-    """Where a new table goes while the old one is open."""
+    """Return the path where a new table goes while the old one is open."""
     return path.with_suffix(f".new{path.suffix}")
 
 
 def replace_unless_open(new: Path, path: Path, keep: bool = False) -> None:
     """Move `new` to `path`. Windows refuses that while a spreadsheet has `path` open, so `new` then goes beside it.
 
-    With `keep`, it does in any case.
+    With `keep`, `new` always goes beside `path`.
     """
     with suppress(PermissionError):
         if not keep:
@@ -122,12 +122,12 @@ def replace_unless_open(new: Path, path: Path, keep: bool = False) -> None:
 
 
 def encode(text: str) -> bytes:
-    """UTF-8. A file name that is not valid Unicode keeps its bytes as escapes."""
+    """Encode text as UTF-8. A file name that is not valid Unicode keeps its bytes as escapes."""
     return text.encode("utf-8", errors="backslashreplace")
 
 
 def write_bytes(path: Path, content: bytes, durable: bool = False) -> None:
-    """A `durable` file survives a power cut too, which takes some time."""
+    """Write a file atomically. A `durable` file survives a power cut too, which takes some time."""
     with atomic(path) as scratch, scratch.open("wb") as file:
         file.write(content)
         if durable:
@@ -144,7 +144,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def checksum(path: Path) -> str:
-    """The SHA-256 of a file's contents."""
+    """Return the SHA-256 of a file's contents."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -178,12 +178,12 @@ def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
 
 @functools.cache
 def _decimals() -> np.ndarray:
-    """The text of every number of ten-thousandths: `.0`, `.0001` and so on."""
+    """Return the text of every number of ten-thousandths: `.0`, `.0001` and so on."""
     return np.array([f".{count:04}".rstrip("0").ljust(2, "0") for count in range(10_000)], "S5")
 
 
 def _format_numbers(block: np.ndarray) -> str:
-    """Lines of finite numbers to four decimals. Each cell is put together from tables, and its padding then dropped."""
+    """Format finite numbers as CSV lines to four decimals, by building padded cells from tables and unpadding."""
     wholes, fractions = np.divmod(np.rint(np.abs(block) * 10_000).astype(np.int64), 10_000)
     width = len(str(wholes.max()))
     cells = np.zeros(block.shape, [("sign", "S1"), ("whole", f"S{width}"), ("fraction", "S5"), ("end", "S1")])
@@ -197,7 +197,7 @@ def _format_numbers(block: np.ndarray) -> str:
 
 
 def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray]) -> None:
-    """As `write_csv`, for blocks `(rows, columns)` of numbers, which are rounded to four decimals."""
+    """Write blocks `(rows, columns)` of numbers as `write_csv` would, but rounded to four decimals."""
     with open_table(path, header) as file:
         for block in blocks:
             require(np.isfinite(block).all(), f"{path}: the model gave values that are not numbers.")
@@ -205,7 +205,7 @@ def write_numbers(path: Path, header: Sequence[str], blocks: Iterable[np.ndarray
 
 
 def as_inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers stay numbers."""
     if type(cell) is not str or len(cell) < 2:
         return cell
     runs = cell.lstrip().startswith(_FORMULA_STARTS)

@@ -1,4 +1,4 @@
-"""Taking the edits that a user has made in the output TextGrids into the ledger."""
+"""This module adds the edits that a user has made in the output TextGrids to the ledger."""
 
 import contextlib
 import functools
@@ -33,8 +33,8 @@ class SavedGrid:
     """An output TextGrid that a user has saved, without its tiers of features.
 
     Args:
-        records: What stopnet wrote for each speaker.
-        record_tiers: The names of the tiers that hold those.
+        records: The provenance and the stops that stopnet wrote for each speaker.
+        record_tiers: The names of the tiers that hold the records.
         tiers: The intervals of each speaker's VOT tier now, by its name, if it is still there.
     """
 
@@ -70,9 +70,9 @@ def read_saved(path: Path) -> SavedGrid:
 def new_corrections(
     provenance: Provenance, stops: Sequence[TierStop], intervals: Sequence[Interval], earlier: Sequence[Correction]
 ) -> list[Correction]:
-    """What a speaker's VOT tier says, that neither its `stops` as written nor the `earlier` entries from it say.
+    """Return the corrections in a speaker's VOT tier that are in neither its written `stops` nor `earlier` entries.
 
-    So to read one file twice adds nothing, and it cannot overrule what the user has said since in another way.
+    Reading one file twice therefore adds nothing, and cannot overrule what the user has since said in another way.
     """
     last = {(each.stop, each.added): each for each in earlier if each.owner == provenance.owner}
     corrections = []
@@ -94,7 +94,7 @@ def new_corrections(
 
 
 def _forgotten_labels(intervals: Sequence[Interval], stops: Sequence[TierStop]) -> list[Interval]:
-    """Short empty intervals with new edges between two other empty ones."""
+    """Return the short unlabelled intervals that have new edges and lie between two other unlabelled ones."""
     known = {time for stop in stops if stop.in_tier for time in stop.in_tier[:2]}
     return [
         middle
@@ -106,7 +106,7 @@ def _forgotten_labels(intervals: Sequence[Interval], stops: Sequence[TierStop]) 
 
 
 def _notices(path: Path, saved: SavedGrid) -> list[str]:
-    """About the edits that are no corrections."""
+    """Return notices about the edits that do not count as corrections."""
     if not saved.records:
         cause = "has no tier 'stopnet', since that was removed or an earlier stopnet wrote the file"
         return [f"{path}: {cause}, so its edits cannot be told. It is kept: make them again in the new TextGrid."]
@@ -126,12 +126,12 @@ def _notices(path: Path, saved: SavedGrid) -> list[str]:
 
 @dataclass
 class GridScan:
-    """What became of the TextGrids.
+    """The outcome of scanning the output TextGrids for edits.
 
     Args:
-        seen: For each one whose edits are all in the ledger, by its path: its stamp, and whether a user saved it.
-        grid_keys: The `grid_key` of each that a user has saved since the last run, by the number of its recording.
-        unreadable: Why each other one could not be read, by the number of its recording.
+        seen: The stamp of each grid whose edits are all in the ledger, and whether a user saved it, by its path.
+        grid_keys: The `grid_key` of each grid that a user has saved since the last run, by the number of its recording.
+        unreadable: The error of each grid that could not be read, by the number of its recording.
     """
 
     seen: dict[str, list[Any]]
@@ -141,7 +141,7 @@ class GridScan:
 
 
 def _envelope_of(study: Study, checksum: str, recordings: Sequence[KnownRecording]) -> str:
-    """Of the audio with this checksum, from the cache or from its file. It is empty if both are gone."""
+    """Return the envelope of the audio with this checksum, from the cache or its file, or "" if both are gone."""
     for recording in recordings:
         if (result := study.read_result(recording)) and result.checksum == checksum and result.envelope:
             return result.envelope
@@ -153,9 +153,9 @@ def _envelope_of(study: Study, checksum: str, recordings: Sequence[KnownRecordin
 
 
 def _is_another_copy(new: Sequence[Correction], earlier: Sequence[Correction]) -> bool:
-    """Whether a file with these `new` corrections never had the `earlier` ones, as when a colleague sends it back.
+    """Say whether a file with `new` corrections never had the `earlier` ones, as when a colleague sends it back.
 
-    It has then kept none of them, and has edits of its own. A mark that was added and then moved counts as kept.
+    Such a file keeps none of them and has other edits. A mark that was added and then moved counts as kept.
     """
     changed = {(each.owner, each.stop) for each in new}
     edits = [each for each in new if each.decision != "undone"]
@@ -168,9 +168,9 @@ def _is_another_copy(new: Sequence[Correction], earlier: Sequence[Correction]) -
 
 
 def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction]]) -> list[Correction]:
-    """A grid's new corrections. `by_way` has the ledger's entries by what they came `through`.
+    """Return a grid's new corrections. `by_way` groups the ledger's entries by their `through` field.
 
-    Each copy of one run's TextGrid is a way of its own, so that it takes back only what it gave.
+    Each copy of one run's TextGrid has a different `through`, so that it can undo only the corrections that it made.
     """
 
     def against(through: str) -> list[Correction]:
@@ -187,21 +187,21 @@ def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction
 
 
 def _with_their_sounds(
-    new: list[Correction], study: Study, own: KnownRecording, recordings: Sequence[KnownRecording]
+    new: list[Correction], study: Study, recording: KnownRecording, recordings: Sequence[KnownRecording]
 ) -> list[Correction]:
-    """Corrections from the grid that lies where `own`'s should. They are of the audio that the grid names."""
+    """Add `file` and `sound` to the corrections from `recording`'s grid, using the audio that the grid names."""
     if not new:
         return []
-    with_that_audio = [each for each in [own, *recordings] if each.checksum == new[0].recording]
-    levels = _envelope_of(study, new[0].recording, [own, *with_that_audio])
-    file = with_that_audio[0].file if with_that_audio else own.file
+    with_that_audio = [each for each in [recording, *recordings] if each.checksum == new[0].recording]
+    levels = _envelope_of(study, new[0].recording, [recording, *with_that_audio])
+    file = with_that_audio[0].file if with_that_audio else recording.file
     return [replace(each, file=file, sound=sound_at(levels, each.stop)) for each in new]
 
 
 def _touched(
     study: Study, recordings: Sequence[KnownRecording], grid_scan: GridScan
 ) -> list[tuple[KnownRecording, Stamp]]:
-    """The recordings whose TextGrid has changed since the last run, in the order in which they were saved."""
+    """Return the recordings whose TextGrid has changed since the last run, in the order in which they were saved."""
     touched = []
     for recording in recordings:
         stamp = stamp_of(study.directory / recording.grid)
@@ -227,7 +227,7 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
             continue
         if saved is None:
             grid_scan.seen[recording.grid] = [stamp, False]
-        elif recording.checksum:  # or else stopnet 0.1 wrote it, and its audio has not been seen yet
+        elif recording.checksum:  # Otherwise stopnet 0.1 wrote the grid, and its audio has not been seen yet
             new = _edits_in(saved, recording.checksum, by_way) if saved.records else []
             corrections += _with_their_sounds(new, study, recording, recordings)
             if undone := sum(each.decision == "undone" and not each.added for each in new):

@@ -1,4 +1,4 @@
-"""A ledger as a CSV file, which a spreadsheet may have saved again in its own way."""
+"""This module reads and writes the ledger's CSV file, which a spreadsheet may have saved again in its own way."""
 
 import codecs
 import csv
@@ -16,11 +16,11 @@ from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import Sheet, as_inert, from_inert, parse_table, read_text, write_bytes, write_text
 from stopnet.study.corrections.entries import DECISIONS, TIMES, Correction
 
-_EXACT = "samples"  # the column that repeats the times as text, which no spreadsheet rounds
+_EXACT = "samples"  # This column repeats the times as text, which no spreadsheet rounds.
 COLUMNS = [*(field.name for field in fields(Correction)), _EXACT]
 _OPTIONAL_COLUMNS = ("closure_start", "place")  # A ledger that lacks one gains it when an entry needs it.
-_LONGEST_SPAN = 60 * SAMPLE_RATE  # between an entry's times. More shows that a spreadsheet has misread a number.
-_HEAD = 8192  # bytes, within which the header lies
+_LONGEST_SPAN = 60 * SAMPLE_RATE  # An entry's times lie further apart only if a spreadsheet misread a number.
+_HEAD = 8192  # The header lies within this many bytes of the start.
 
 
 def cells_of(correction: Correction) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def cells_of(correction: Correction) -> dict[str, Any]:
 
 
 def _number(text: str) -> float | None:
-    """A spreadsheet may write a decimal comma."""
+    """Parse a finite number, which a spreadsheet may write with a decimal comma. Return None for empty text."""
     number = float(text.replace(",", ".")) if text else None
     if number is not None and not math.isfinite(number):
         raise ValueError(f"{text!r} is not a number")
@@ -43,13 +43,13 @@ def _digits(text: str) -> str:
 
 
 def _time(text: str, exact: str) -> int | None:
-    """The `exact` sample, if the seconds in `text` are only what a spreadsheet has made of it."""
+    """Return a time in samples: `exact` if the seconds in `text` are a spreadsheet's form of it, or else `text`."""
     if not text or not exact.isdecimal():
         seconds = _number(text)
         return None if seconds is None else round(seconds * SAMPLE_RATE)
     written = round(int(exact) / SAMPLE_RATE, 7)
     number = re.fullmatch(r"\d+(?:[.,](\d*))?", text)
-    if number is None or _digits(text) == _digits(f"{written:.7f}"):  # as a date, or with the point for thousands
+    if number is None or _digits(text) == _digits(f"{written:.7f}"):  # It became a date, or has thousands separators.
         return int(exact)
     seconds = float(text.replace(",", "."))
     is_rounded = abs(seconds - written) <= 0.501 * 10 ** -len(number[1] or "")
@@ -77,7 +77,7 @@ def text_of(path: Path) -> str:
 
 
 def parse_entries(path: Path, text: str) -> list[Correction]:
-    """From the `text` of the file at `path`."""
+    """Parse the ledger's entries from the `text` of the file at `path`."""
     if not text:
         return []
     lines = parse_table(path, text, ["decision"]).lines
@@ -94,20 +94,20 @@ def parse_entries(path: Path, text: str) -> list[Correction]:
 
 
 def _encoding(path: Path) -> str:
-    """One that keeps the byte-order mark as a character."""
+    """Return the file's encoding, as a codec that keeps the byte-order mark as a character."""
     with path.open("rb") as file:
         return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(file.read(2), "utf-8")
 
 
 def _header(path: Path) -> Sheet:
-    """The file's first lines, so that adding to a long ledger takes no longer than adding to a short one."""
+    """Read only the file's first lines, so that adding to a long ledger takes no longer than adding to a short one."""
     with path.open("rb") as file:
         head = file.read(_HEAD).decode(_encoding(path), "ignore")
     return parse_table(path, head.removeprefix("\ufeff"), ["decision"])
 
 
 def _add_columns(path: Path, names: Sequence[str], delimiter: str) -> None:
-    """At the end of the header. The lines below it stay as they are."""
+    """Add columns at the end of the header, and leave the lines below it as they are."""
     encoding = _encoding(path)
     text = path.read_bytes().decode(encoding)
     widened = re.sub(r"(?i)voicing_onset[^\r\n]*", lambda line: delimiter.join([line[0], *names]), text, count=1)
@@ -115,9 +115,9 @@ def _add_columns(path: Path, names: Sequence[str], delimiter: str) -> None:
 
 
 def append_entries(path: Path, corrections: Sequence[Correction]) -> None:
-    """In the columns, the delimiter and the encoding in which the file was last saved. It gets all of them or none."""
+    """Append all of the entries or none, in the columns, delimiter and encoding that the file was last saved with."""
     if not path.exists() or not path.stat().st_size:
-        write_text(path, "\ufeff" + ",".join(COLUMNS) + "\n", durable=True)  # the mark tells Excel that it is UTF-8
+        write_text(path, "\ufeff" + ",".join(COLUMNS) + "\n", durable=True)  # The mark tells Excel that it is UTF-8.
     lines, delimiter = _header(path)
     names = [name.lower() for name in lines[0]]
     used = [name for name in _OPTIONAL_COLUMNS if any(getattr(each, name) not in (None, "") for each in corrections)]

@@ -1,6 +1,6 @@
-"""Output TextGrids. Each says which recording and run it came from, and what it showed, so it needs no other file.
+"""An output TextGrid records its recording, its run and the marks that it was given, so it needs no other file.
 
-Beside each VOT tier is a point tier called `stopnet`. Its points are the stops, and last the `Provenance`.
+Beside each VOT tier is a point tier called `stopnet`. Its last point is the `Provenance`, and the rest are stops.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ PLACE = "stop place"
 RECORD = "stopnet"
 ALIGNED_WORDS = "words (aligned by stopnet)"
 ALIGNED_PHONES = "phones (aligned by stopnet)"
-UNREAD = b"\n"  # after a sealed file
+UNREAD = b"\n"  # This follows a sealed file whose marks are not yet in the ledger.
 OUTPUT_NAME = re.compile(r".*\.(stopnet|kept)(-\d+)?\.TextGrid", re.DOTALL)
 _RECORD_NAME = re.compile(rf"(.+ - )?{RECORD}( \d+)?", re.DOTALL)
 _RUN = re.compile(rb'""run"": ""([0-9a-f]{12})""')
@@ -38,14 +38,14 @@ _SAME_DURATION = 0.05  # seconds
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where one speaker's tiers came from.
+    """A record of where one speaker's tiers came from.
 
     Args:
         recording: The audio's checksum.
-        labels: That of its label files.
+        labels: The checksum of its label files.
         run: A checksum of the whole TextGrid as it was written.
         basis: The result's `grid_key`, a checksum of what the TextGrid would hold without corrections.
-        entries: How many of the ledger's entries were of this recording then.
+        entries: The number of this recording's entries in the ledger when the TextGrid was written.
         owner: The speaker's name in the names of their tiers.
         vot: The name of their VOT tier.
         place: The name of their tier of places.
@@ -67,20 +67,20 @@ class Provenance:
 
 
 def tier_checksum(tier: Tier) -> str:
-    """Of the labelled entries to the sample, which saving in Praat does not change."""
+    """Return a checksum of the labelled entries, with times in samples so that saving in Praat does not change it."""
     labelled = [(in_samples(start), in_samples(end), text.strip()) for start, end, text in tier.entries if text.strip()]
     return hashlib.sha256(encode(repr(labelled))).hexdigest()[:8]
 
 
 def free_name(owner: str, name: str, taken: Sequence[str]) -> str:
-    """A tier's name, with a number if it is among the `taken`."""
+    """Return a name for one of `owner`'s tiers, with a number added if the name is already `taken`."""
     name = f"{owner} - {name}" if owner else name
     numbered = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
     return next(each for each in numbered if each.casefold() not in {other.strip().casefold() for other in taken})
 
 
 def _plain_interval(stop: int, label: str) -> Interval:
-    """From a point at the burst with a label such as `+70?`: the VOT in ms, and any doubt."""
+    """Return the interval for a point at the burst whose label, such as `+70?`, gives the VOT in ms and any doubt."""
     lag = round(float(label.rstrip(DOUBT_SIGN)) * MS)
     doubt = DOUBT_SIGN if label.endswith(DOUBT_SIGN) else ""
     return Interval(stop, stop + lag, f"pos{doubt}") if lag > 0 else Interval(stop + lag, stop, f"neg{doubt}")
@@ -128,7 +128,7 @@ def is_record_tier(name: str) -> bool:
 
 
 def read_records(grid: TextGrid) -> dict[str, tuple[Provenance, list[TierStop]]]:
-    """What each tier called `stopnet` says, by its name. A point that the user has spoiled is passed over."""
+    """Return the provenance and stops of each `stopnet` tier, by its name. Skip points that the user has spoiled."""
     records = {}
     for tier in (tier for tier in grid.tiers if tier.points and is_record_tier(tier.name)):
         provenances = []
@@ -149,19 +149,19 @@ def _run_of(content: bytes) -> str:
 
 
 def sealed(grid: TextGrid) -> bytes:
-    """The file's contents, in which each `Provenance.run` is a checksum of all the rest."""
+    """Return the file's contents, in which each `Provenance.run` is a checksum of all the rest."""
     content = encode(format_textgrid(grid))
     return content.replace(b'""%s""' % _NO_RUN.encode(), b'""%s""' % _run_of(content).encode())
 
 
 def is_untouched(content: bytes) -> bool:
-    """Whether a file is exactly as stopnet wrote it."""
+    """Say whether a file is exactly as stopnet wrote it."""
     run = _RUN.search(content)
     return bool(run and _run_of(content.replace(run[0], run[0].replace(run[1], _NO_RUN.encode()))) == run[1].decode())
 
 
 def is_unread(content: bytes) -> bool:
-    """Whether stopnet wrote a file with a user's marks, which it has yet to take into the ledger."""
+    """Say whether stopnet wrote a file with a user's marks, which it has yet to take into the ledger."""
     return content.endswith(b"\n" + UNREAD) and is_untouched(content.removesuffix(UNREAD))
 
 
@@ -173,7 +173,7 @@ def is_output_grid(path: Path) -> bool:
 
 
 def fits_audio(path: Path, audio: Path) -> bool:
-    """Whether an output grid has the duration of this audio, or of labels that ran a little past it."""
+    """Say whether an output grid has the duration of this audio, or of labels that ran a little past it."""
     try:
         excess = read_textgrid(path, only=is_record_tier).end - probe(audio)[0].duration
     except (StopnetError, OSError):
@@ -182,7 +182,7 @@ def fits_audio(path: Path, audio: Path) -> bool:
 
 
 def with_tiers(grid: TextGrid, tiers: Sequence[Tier]) -> TextGrid:
-    """The grid with these `tiers` in place of those of their names, or else at its end."""
+    """Return a copy of the grid in which `tiers` replace those of the same names. Any others go at the end."""
     new = {tier.name: tier for tier in tiers}
     kept = [new.pop(tier.name, tier) for tier in grid.tiers]
     return replace(grid, tiers=(*kept, *new.values()))

@@ -1,4 +1,4 @@
-"""What a results folder saves. `Index` and `KnownRecording` are its format. The rest is only a cache."""
+"""A results folder saves these records. `Index` and `KnownRecording` are its format, and the rest are a cache."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -19,16 +19,16 @@ class KnownRecording:
     """A recording that the folder knows. Paths are absolute, with forward slashes.
 
     Args:
-        number: Never changes. It names the cached result, and decides the shard.
+        number: A number that never changes. It names the cached result, and decides the shard.
         name: The path of its outputs inside the folder, less their suffixes.
-        grid: The path of its TextGrid there.
+        grid: The path of its TextGrid inside the folder.
         file: The audio's path as it was first found, for the table.
         path: Where the audio was last seen. It is empty if it never was.
-        checksums: Of each version of the audio that has been there, the present one last.
+        checksums: The checksum of each version of the audio that has been there, with the present one last.
         copies: Other paths at which the same audio has been found.
         labels: Its label files, by suffix.
-        label_checksums: Of each version of those files, the present one last.
-        options: Those that it was last measured with, or None if it never was.
+        label_checksums: The checksum of each version of the label files, with the present one last.
+        options: The options that it was last measured with, or None if it never was.
         pruned: Whether it is out of the table.
     """
 
@@ -58,8 +58,8 @@ class Index:
     """The folder's `stopnet.json`.
 
     Args:
-        location: Where the folder was then, which shows how to find files that have moved with it.
-        options: Those of the last run, which new recordings take over.
+        location: Where the folder was when this was saved, which shows how to find files that have moved with it.
+        options: The options of the last run, which new recordings take over.
         metadata: The fields of the user's `Metadata`, as it was last read.
         by: The columns by which groups are compared.
         tables: The checksums of each table's last two versions, in case a kill came between.
@@ -106,10 +106,10 @@ class Result(Findings):
 
 @dataclass(frozen=True)
 class Change:
-    """What one correction does to a recording's rows.
+    """The change that one correction makes to a recording's rows.
 
     Args:
-        index: Of the row that it replaces, or None if it adds one.
+        index: The index of the row that it replaces, or None if it adds one.
         row: The new row.
         stop: The time in samples by which the ledger knows this stop.
         added: Whether the user found the stop, and not stopnet.
@@ -140,11 +140,11 @@ class CorrectedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Corrected:
-    """What the ledger does to one `Result`.
+    """The changes that the ledger makes to one `Result`.
 
     Args:
         key: A checksum of that result and of the recording's corrections. It is empty if it has none.
-        shifts: By how many samples the sound of each correction has moved, by its key. None where the sound is gone.
+        shifts: The samples by which each correction's sound has moved, by its key, or None where the sound is gone.
         placed: The keys of the corrections that have found their place, including those that later ones replace.
     """
 

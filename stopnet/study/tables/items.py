@@ -1,4 +1,4 @@
-"""The tables about a study's words: how each was pronounced, and which items each speaker lacks."""
+"""These tables say how each of a study's words was pronounced, and which items each speaker lacks."""
 
 import contextlib
 import statistics
@@ -23,7 +23,7 @@ LACKING_COLUMNS = ["speaker", "item", "word", "reason"]
 
 
 def _stops_of(item: Item, vocabulary: Vocabulary) -> Iterator[Row]:
-    """The cells that each stop of an item would have from its labels alone."""
+    """Yield the cells that each stop of an item would have from its labels alone."""
     for word in vocabulary.words_of(item):
         labels = ["", *next(iter(word.pronunciations), ()), ""]
         for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False):
@@ -43,7 +43,7 @@ def _stops_of(item: Item, vocabulary: Vocabulary) -> Iterator[Row]:
 
 @dataclass
 class _Readings:
-    """How often a speaker said each item, by its number. `known` is a recording of theirs, and `target` its option."""
+    """The counts of a speaker's readings by `Item.kind`, with one `known` recording and its `target` option."""
 
     known: KnownRecording
     target: list[str]
@@ -52,7 +52,7 @@ class _Readings:
 
 
 class WordTables:
-    """Gathers the words of every result."""
+    """A collector of the words of every result, from which the tables are made."""
 
     def __init__(self) -> None:
         self._lines: dict[tuple[str, str], tuple[str, str, str]] = {}
@@ -64,7 +64,7 @@ class WordTables:
             self._lines.setdefault((word_key(word), phones), (word, phones, source))
 
     def _vocabulary_of(self, names: VocabularyNames) -> Vocabulary | None:
-        """None if they can no longer be read, which planning has said."""
+        """Load a vocabulary once. Return None if its files can no longer be read, which planning has reported."""
         if names not in self._vocabularies:
             self._vocabularies[names] = None
             with contextlib.suppress(StopnetError):
@@ -82,9 +82,9 @@ class WordTables:
             words = [word for word in result.words.get(speaker.owner, []) if "item" in word.cells]
             readings = {(word.cells["item"], word.cells["repetition"]) for word in words}
             doubtful = {(word.cells["item"], word.cells["repetition"]) for word in words if word.is_doubtful}
-            own = self._readings.setdefault((vocabulary, speaker.speaker), _Readings(known, options.target))
-            own.sure.update(vocabulary.items[number - 1].kind for number, _ in readings - doubtful)
-            own.doubtful.update(vocabulary.items[number - 1].kind for number, _ in doubtful)
+            counts = self._readings.setdefault((vocabulary, speaker.speaker), _Readings(known, options.target))
+            counts.sure.update(vocabulary.items[number - 1].kind for number, _ in readings - doubtful)
+            counts.doubtful.update(vocabulary.items[number - 1].kind for number, _ in doubtful)
 
     @property
     def pronunciations(self) -> list[tuple[str, str, str]]:
@@ -92,11 +92,11 @@ class WordTables:
 
     @property
     def sources(self) -> list[str]:
-        """Of the pronunciations."""
+        """The distinct sources that the pronunciations came from."""
         return list(dict.fromkeys(source for _, phones, source in self._lines.values() if phones))
 
     def unsaid_stops(self) -> Iterator[tuple[Row, KnownRecording]]:
-        """A row for each target stop of a reading that was not found, with a recording of its speaker's.
+        """Yield a row for each target stop of a reading that was not found, with one of its speaker's recordings.
 
         An item is expected as often as the speaker usually read a line of the list.
         """
@@ -111,7 +111,7 @@ class WordTables:
                     yield row | {"speaker": speaker, "file": readings.known.file}, readings.known
 
     def lacking(self) -> Iterator[list[Any]]:
-        """Under `LACKING_COLUMNS`. An item that the list has three times needs three readings."""
+        """Yield a row of `LACKING_COLUMNS` for each missing reading. An item listed three times needs three."""
         for (vocabulary, speaker), readings in self._readings.items():
             needed = Counter[int]()
             for item in vocabulary.items:
