@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -220,6 +221,46 @@ def test_a_file_system_without_locks_is_refused(monkeypatch):
     save_sentence(Path("corpus/a.wav"), 0)
     monkeypatch.setattr("fcntl.flock", refuse)
     assert "cannot lock files" in refusal("annotate", "corpus", "-o", RESULTS)
+
+
+@forks
+def test_workers_can_lock_what_their_parent_has_locked(started):
+    """Opening a folder that has moved locks each of its recordings."""
+    ten_recordings()
+    annotator = stopnet.Annotator(device="cpu", jobs=2, frames=False)
+    annotator.run(["corpus"], RESULTS)
+    tally = annotator.run(["corpus"], RESULTS.rename("moved"), features=True).tally
+    assert started == [2, 2] and (tally.recordings, tally.reused, tally.skipped) == (10, 0, [])
+
+
+class KilledWhileSent:
+    def __reduce__(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+@forks
+def test_a_worker_that_is_killed_halfway_through_its_answer_stops_the_run():
+    with pytest.raises(StopnetError, match="was killed"):
+        list(pool.map_in_pool(lambda _: [bytes(1 << 24), KilledWhileSent()], range(4), 2))
+    assert not multiprocessing.active_children()
+
+
+@forks
+def test_a_worker_that_is_blocked_is_interrupted_and_tidies_up():
+    def work(part):
+        if part == 0:
+            return reader.recv()
+        try:
+            writer.send("The other part has begun.")
+            time.sleep(60)
+        except KeyboardInterrupt:
+            Path("tidied").touch()
+
+    reader, writer = multiprocessing.Pipe()
+    values = pool.map_in_pool(work, range(2), 2)
+    next(values)
+    values.close()
+    assert Path("tidied").exists() and not multiprocessing.active_children()
 
 
 def _fill_the_disk():

@@ -47,8 +47,7 @@ def map_on_cores(
     """Yield `work` of each item, in order and with progress. Of several errors, the first item's is raised.
 
     Long work is shared among forked processes, on all usable cores unless `cores` is given. Where there is no safe
-    fork, as on macOS and Windows, it all runs here. `work` must leave any GPU alone, and return NumPy arrays in place
-    of tensors, which torch sends by shared memory.
+    fork, as on macOS and Windows, it all runs here. `work` must leave any GPU alone.
     """
     can_fork = pool.START_METHOD == "fork" and not multiprocessing.current_process().daemon
     return track(_values(work, items, (cores or usable_cores()) if can_fork else 1), description, len(items))

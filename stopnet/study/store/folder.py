@@ -75,7 +75,7 @@ class Study:
         self.directory = directory
         self.hidden = directory / HIDDEN
         self.index_path = directory / INDEX
-        self._locks = functools.cache(functools.partial(FileLock, fallback_to_soft=False))
+        self._locks = functools.cache(lambda process, path: FileLock(path, fallback_to_soft=False))
         self._last_result: tuple[object, Result | None] = (None, None)
         with self.writing():
             (self.hidden / "cache").mkdir(parents=True, exist_ok=True)
@@ -105,7 +105,7 @@ class Study:
         """Hold a lock of the operating system's, which a killed process gives up. A marker file would outlive it."""
         with self.writing(), ExitStack() as held:
             try:
-                held.enter_context(self._locks(self.hidden / f"{lock}.lock"))
+                held.enter_context(self._locks(os.getpid(), self.hidden / f"{lock}.lock"))  # A fork needs its own.
             except OSError as error:
                 if error.errno not in _LOCK_ERRORS:
                     raise
