@@ -36,7 +36,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="less work in each row, and only one SVM peer")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--revision", default="fa325a7", help="the git revision that commands are timed against")
+    parser.add_argument("--revision", default="9939edb", help="the git revision that commands are timed against")
     parser.add_argument("--json", metavar="FILE", type=Path)
     parser.add_argument("--only", choices=GROUPS, nargs="+")
     return parser.parse_args()

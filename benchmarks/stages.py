@@ -62,13 +62,13 @@ def write_labelled(corpus: Corpus, folder: Path, count: int) -> None:
         samples = torch.zeros(FILE_SECONDS * SAMPLE_RATE)
         tiers = {"words": [], "phones": []}
         start = 0
-        for utterance, audio in sentences:
-            if start + len(audio) > len(samples):
-                break
-            samples[start : start + len(audio)] = audio
-            tiers["words"] += in_seconds(utterance.words, -start)
-            tiers["phones"] += in_seconds(utterance.phones, -start)
-            start += len(audio)
+        while start < len(samples):
+            utterance, audio = next(sentences)
+            length = min(len(audio), len(samples) - start)
+            samples[start : start + length] = audio[:length]
+            for name, entries in tiers.items():
+                entries += in_seconds([each for each in getattr(utterance, name) if each.end <= length], -start)
+            start += length
         path = folder / f"speaker{number % 100}" / f"{number}.flac"
         grid = tuple(interval_tier(name, 0, FILE_SECONDS, entries) for name, entries in tiers.items())
         write_textgrid(path.with_suffix(".TextGrid"), TextGrid(0, FILE_SECONDS, grid))
