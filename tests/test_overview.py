@@ -15,7 +15,9 @@ from conftest import refusal
 from studies import GRID, SPEECH, marked_corpus, save, save_sentence, table
 
 from stopnet.commands import main
+from stopnet.corpus.discovery import walk
 from stopnet.labels.textgrid import interval_tier
+from stopnet.report.page import write_page
 from stopnet.runtime.files import write_csv
 
 RESULTS = Path("results")
@@ -133,9 +135,19 @@ def test_the_report_needs_no_network_and_keeps_text_as_text(page):
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
 
 
+def test_voices_lie_beside_the_report_and_are_never_taken_for_recordings(page):
+    clips = RESULTS / "report-clips"
+    played = {RESULTS / name for name in re.findall(r'<audio[^>]* src="([^"]+)"', page)}
+    assert "data:audio" not in page and played == set(clips.iterdir()) != set()
+    assert not [path for path in walk(RESULTS) if path in played]
+    shutil.copy(next(iter(played)), clips / "mine.wav")
+    write_page(RESULTS / "report.html", "A page without sounds", "", [])
+    assert list(clips.iterdir()) == [clips / "mine.wav"]
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_report_loads_in_a_browser(page):
-    Path("probed.html").write_text(page + PROBE, "utf-8")
+    Path("results/probed.html").write_text(page + PROBE, "utf-8")
     flags = [
         *("headless", "disable-gpu", "no-first-run", "disable-background-networking", "disable-component-update"),
         *("disable-sync", "disable-quic", f"user-data-dir={Path('profile').absolute()}", "enable-logging=stderr"),
@@ -145,7 +157,7 @@ def test_the_report_loads_in_a_browser(page):
             *(["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
         ),
     ]
-    command = ["chromium", *(f"--{flag}" for flag in flags), Path("probed.html").absolute().as_uri()]
+    command = ["chromium", *(f"--{flag}" for flag in flags), Path("results/probed.html").absolute().as_uri()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True)
     assert f"<title>{page.count('<audio')} pictures, 0 broken sounds</title>" in done.stdout
     assert "CONSOLE" not in done.stderr

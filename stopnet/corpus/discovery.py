@@ -9,6 +9,8 @@ from stopnet.audio.audio import SUFFIXES
 from stopnet.runtime.errors import require
 from stopnet.runtime.progress import say
 
+REPORT_CLIPS = "report-clips"  # the folder of the sounds that a report plays, which are no recordings
+
 
 def is_audio(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
@@ -41,7 +43,9 @@ def walk(root: Path) -> Iterator[Path]:
             subfolders.clear()
             continue
         visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        subfolders[:] = sorted(
+            name for name in subfolders if not name.startswith((".", "__MACOSX")) and name != REPORT_CLIPS
+        )
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 

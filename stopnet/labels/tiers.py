@@ -63,8 +63,8 @@ def phone_tiers(path: Path, grid: TextGrid, choice: str | None) -> list[OwnedTie
         len({owner for owner, _ in tiers}) == len(tiers),
         f"{path}: more than one tier could be the phones. Choose one by its name or its position. {list_tiers(grid)}",
     )
-    owners = {id(tier): owner for owner, tier in usual}
-    return [OwnedTier(owner or owners.get(id(tier), ""), tier) for owner, tier in tiers]
+    owners = {tier.name: owner for owner, tier in usual}
+    return [OwnedTier(owner or owners.get(tier.name, ""), tier) for owner, tier in tiers]
 
 
 def word_tier(path: Path, grid: TextGrid, choice: str | None, owner: str) -> Tier | None:

@@ -1,6 +1,7 @@
-"""Sections of a report, as one self-contained HTML page or as a table in the terminal."""
+"""Sections of a report, as one HTML page or as a table in the terminal."""
 
 import base64
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ import rich.box
 from rich.console import Console
 from rich.table import Table
 
+from stopnet.corpus.discovery import REPORT_CLIPS
 from stopnet.report.charts import DotPlot, TrialPanel
-from stopnet.report.panels import Histogram, TokenPanel
-from stopnet.runtime.files import write_text
+from stopnet.report.panels import CLIP_DIGITS, Histogram, TokenPanel
+from stopnet.runtime.files import write_bytes, write_text
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,23 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> None:
-    write_text(path, _template().render(title=title, lead=lead, sections=sections, cell=cell))
+def _write_clips(folder: Path, sections: Sequence[Section]) -> None:
+    """Write the sound of each token's panel, and delete the clips of an earlier page."""
+    sounds = {folder / panel.clip_name: panel.sound for section in sections for panel in section.tokens}
+    for path, sound in sounds.items():
+        write_bytes(path, sound)
+    for path in set(folder.glob("[0-9a-f]" * CLIP_DIGITS + ".wav")) - set(sounds):
+        with contextlib.suppress(PermissionError):  # Windows cannot delete what a browser is playing.
+            path.unlink(missing_ok=True)
+
+
+def write_page(path: Path, title: str, lead: str, sections: Sequence[Section], folder: Path | None = None) -> None:
+    """Write a page, whose sounds go in a folder beside it, so that whoever sends the page on sends nobody's voice.
+
+    `folder` is where the page will lie, if `path` is only a draft.
+    """
+    _write_clips((folder or path.parent) / REPORT_CLIPS, sections)
+    write_text(path, _template().render(title=title, lead=lead, sections=sections, cell=cell, clips=REPORT_CLIPS))
 
 
 def print_table(section: Section) -> None:

@@ -1,6 +1,7 @@
 """Small figures that a page draws itself, as SVG. They take milliseconds, so every annotation can have a report."""
 
 import base64
+import hashlib
 import io
 import wave
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from stopnet.audio.units import MS, SAMPLE_RATE
 
 WIDTH = 300  # of a panel's drawing, as in page.html
 BINS = 60
+CLIP_DIGITS = 16  # of the checksum that names a clip
 _BAR_HEIGHT = 70
 _WAVE_HEIGHT = 50
 _SHOWN = 100 * MS  # on each side of a token
@@ -44,14 +46,18 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class TokenPanel:
-    """`waveform` is an SVG path. `spectrogram` is a PNG and `sound` a WAV, both in base64."""
+    """`waveform` is an SVG path. `spectrogram` is a PNG in base64, and `sound` is a WAV."""
 
     caption: str
     waveform: str
     spectrogram: str
-    sound: str
+    sound: bytes
     lines: list[Line]
     milliseconds: int
+
+    @property
+    def clip_name(self) -> str:
+        return hashlib.sha256(self.sound).hexdigest()[:CLIP_DIGITS] + ".wav"
 
 
 def histogram(caption: str, values: Sequence[float], low: int, high: int) -> Histogram:
@@ -104,5 +110,4 @@ def token_panel(caption: str, audio: Signal, times: Sequence[tuple[str, int]]) -
     clip = _at_full_scale(audio.centred(first - _SHOWN, last + _SHOWN))
     lines = [Line(kind, round(WIDTH * (time - first + _SHOWN) / len(clip), 1)) for kind, time in times]
     spectrogram = base64.b64encode(_spectrogram_png(clip)).decode()
-    wav = base64.b64encode(_wav(sound)).decode()
-    return TokenPanel(caption, _waveform_path(clip), spectrogram, wav, lines, len(clip) // MS)
+    return TokenPanel(caption, _waveform_path(clip), spectrogram, _wav(sound), lines, len(clip) // MS)

@@ -167,7 +167,8 @@ def _input_sections(inputs: Inputs) -> list[Section]:
     return sections
 
 
-def write_report(path: Path, title: str, contents: Contents) -> None:
+def write_report(path: Path, folder: Path, contents: Contents) -> None:
+    """Draft at `path` the report of the results `folder`."""
     rows, sources, inputs, comparison, trials = contents
     trusted = [row for row in rows if row["status"] == "ok"]
     sections = _groups(comparison) if comparison and comparison.groups else []
@@ -183,4 +184,4 @@ def write_report(path: Path, title: str, contents: Contents) -> None:
     sections += _input_sections(inputs)
     speakers = len({row["speaker"] for row in rows})
     lead = f"{len(rows):,} stops by {speakers:,} speaker(s), of which {len(trusted):,} are ok."
-    write_page(path, title, lead, sections)
+    write_page(path, folder.name, lead, sections, folder)

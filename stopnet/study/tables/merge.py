@@ -239,7 +239,7 @@ def merge(
         if study.read_cached("overview") != [key, stamps]:
             write_csv(drafts.draft(SUMMARY), summary.HEADER, summary.summarise(rows))
             contents = report.Contents(rows, gathered.sources, inputs, comparison, trials)
-            report.write_report(drafts.draft(REPORT), study.real_directory.name, contents)
+            report.write_report(drafts.draft(REPORT), study.real_directory, contents)
         drafts.publish()
         if not any(beside_open(study.directory / name).exists() for name in (SUMMARY, REPORT)):
             study.write_cached("overview", [key, [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]])
