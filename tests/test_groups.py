@@ -11,6 +11,7 @@ from studies import save_sentence, table
 from study_steps import RESULTS, SENTENCES, run
 from word_lists import session, word_list
 
+from stopnet.study.report import overview
 from stopnet.study.report.groups import Comparison, difference
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -62,3 +63,22 @@ def test_an_item_that_was_not_said_is_expected(annotator):
     assert counts[1:5] == [("2", "2"), ("2", "1"), ("2", "0"), ("2", "2")]
     report = (RESULTS / "report.html").read_text("utf-8")
     assert "alignment of the word list" in report and "target stops (initial)" in report
+
+
+def test_the_users_column_wins_and_an_unsaid_item_has_no_repetition(annotator):
+    audio = session("ann/a.wav", 0, 0, 1, 1, 2, 4, 4, 5, 5, 6, 6, 7, 7)
+    run(annotator, audio, words=word_list(), by="place")
+    assert [line["list_place"] for line in table(RESULTS, "groups.csv")] == ["x"]
+    run(annotator, audio, by="repetition")
+    assert [line["repetition"] for line in table(RESULTS, "groups.csv")] == ["1", "2"]
+
+
+def test_a_recording_whose_stops_are_outside_the_target_is_not_said_to_have_none(annotator):
+    run(annotator, save_sentence(Path("ann/a.wav"), 0), target="t")
+    assert not table(RESULTS) and "no stop was found" not in (RESULTS / "report.html").read_text("utf-8")
+
+
+def test_a_stop_without_a_burst_is_listed_where_it_starts():
+    row = {"file": "a.wav", "word": "", "phone": "p", "status": "no burst", "start": 1.25, "burst": None}
+    _, surest = overview._disagreements([row | {"place": "velar", "labelled_place": "labial", "confidence": 0.9}])
+    assert surest.rows[0][:2] == ["a.wav", "1.250"]

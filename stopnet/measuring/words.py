@@ -39,11 +39,13 @@ def word_columns(is_aligned: bool, word_list: WordList | None) -> list[str]:
     return ["word_fit", *of_the_list] if is_aligned else of_the_list
 
 
+def list_cells(item: Item) -> Row:
+    """Return the cells that the list gives an item, however often it was said."""
+    return {"item": item.number} | {_list_column(name): text for name, text in item.cells.items()}
+
+
 def item_cells(item: Item | None, repetition: int) -> Row:
-    if item is None:
-        return {}
-    cells = {_list_column(name): text for name, text in item.cells.items()}
-    return {"item": item.number, "repetition": repetition, **cells}
+    return list_cells(item) | {"repetition": repetition} if item else {}
 
 
 def aligned_words(alignment: Alignment) -> list[TimedWord]:

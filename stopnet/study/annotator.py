@@ -194,6 +194,7 @@ class Annotator:
             known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]
             for name in by:
                 require(name in known, f"--by: there is no column {name!r}. There are {', '.join(known)}.")
+            by = [_users_column(name, known) if name in columns else name for name in by]
         return TableChoices(columns, metadata, list(dict.fromkeys(by or ([] if "by" in resets else index.by))))
 
     def _run_in_study(
@@ -244,6 +245,15 @@ class Annotator:
 def bundled_annotator(device: torch.device, jobs: int) -> Annotator:
     """Return an annotator that is kept, since loading its models takes four times as long as measuring a sentence."""
     return Annotator(device=device, jobs=jobs)
+
+
+def _users_column(name: str, columns: list[str]) -> str:
+    """Return the column of a user's list or metadata that they called `name`, or else stopnet's column of that name."""
+    for column in columns:
+        if column.lower() in (f"list_{name}", f"metadata_{name}"):
+            say(f"--by {name}: your own column is used, which the table calls {column}.")
+            return column
+    return name
 
 
 def _remembered_metadata(study: Study, resets: list[str]) -> Metadata | None:

@@ -21,7 +21,7 @@ from stopnet.study.tables.summary import median_and_spread, trusted_values
 from stopnet.study.tables.trials import MeasuredTrial
 
 COLUMNS = (
-    *("file", "speaker", "word", "phone", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
+    *("file", "speaker", "word", "phone", "start", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
     *("place", "place_status", "labelled_place", "confidence", *MEASURES),
 )
 _MOST_PANELS = 60
@@ -127,6 +127,11 @@ def _agrees(row: Row) -> bool:
     )
 
 
+def _seconds(row: Row) -> str:
+    """Return the time of a stop's burst, or of its start if it has none."""
+    return f"{row['start'] if row['burst'] is None else row['burst']:.3f}"
+
+
 def _disagreements(rows: list[Row]) -> list[Section]:
     kept = [row for row in rows if row["status"] != "excluded"]
     placed = [row for row in kept if row["confidence"] and row["labelled_place"] and main_place(row["labelled_place"])]
@@ -140,7 +145,7 @@ def _disagreements(rows: list[Row]) -> list[Section]:
     sections = [Section("Place against the labels", text, ["phone", "label", "audio", "stops", "% of phone"], counts)]
     surest = sorted(differing, key=lambda row: -row["confidence"])[:_MOST_LINES]
     lines = [
-        [row["file"], f"{row['burst'] or 0:.3f}", row["word"], row["phone"], row["place"], f"{row['confidence']:.2f}"]
+        [row["file"], _seconds(row), row["word"], row["phone"], row["place"], f"{row['confidence']:.2f}"]
         for row in surest
     ]
     text = "The label, the speaker or the model is wrong in each." + _limited(len(differing), _MOST_LINES, "surest")

@@ -13,7 +13,7 @@ from stopnet.labels.word_lists import Item, VocabularyNames
 from stopnet.measuring.columns import Row
 from stopnet.measuring.options import Options
 from stopnet.measuring.targets import is_target
-from stopnet.measuring.words import item_cells
+from stopnet.measuring.words import list_cells
 from stopnet.runtime.errors import StopnetError
 from stopnet.study.report.groups import NOT_SAID
 from stopnet.study.store.records import KnownRecording, Result
@@ -29,7 +29,7 @@ def _stops_of(item: Item, vocabulary: Vocabulary) -> Iterator[Row]:
         for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False):
             phone = vocabulary.lexicon.phones[label]
             if phone.kind == "stop":
-                yield item_cells(item, 0) | {
+                yield list_cells(item) | {
                     "status": NOT_SAID,
                     "word": word.label,
                     "phone": label,

@@ -194,6 +194,9 @@ def _draft_groups(drafts: Drafts, by: list[str], rows: list[Row], tally: Tally) 
 
 
 def _report_inputs(gathered: _Gathered, tally: Tally, lacking: list[str], methods: str) -> report.Inputs:
+    without_stops = [
+        known.file for known, result, corrected in gathered.parts if not (result.rows or corrected.changes)
+    ]
     problems = {
         "Skipped in the last run": sorted(tally.skipped),
         "Corrections that wait until their sound is back": tally.waiting,
@@ -201,7 +204,7 @@ def _report_inputs(gathered: _Gathered, tally: Tally, lacking: list[str], method
         "Items that a speaker lacks": tally.lacking_items,
         "Words without a pronunciation": tally.unknown_words,
         "Duplicates": tally.duplicates,
-        "Recordings in which no stop was found": [line[0] for line in gathered.recordings if not line[4]],
+        "Recordings in which no stop was found": without_stops,
         "Label files left unused in the last run": list(map(str, tally.unused)),
         "Labels that are not in their phone set": [label for (label, _), _ in gathered.unknown_labels.most_common()],
         "Recordings that no longer exist": tally.missing,
