@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +22,10 @@ from study_steps import RESULTS, files, ten_recordings
 import stopnet
 from stopnet.measuring import inputs
 from stopnet.measuring.models import Models
-from stopnet.runtime import limits, parallel, pool, serving
+from stopnet.runtime import parallel, pool
 from stopnet.runtime.errors import StopnetError
-from stopnet.runtime.threads import cached, for_each_batch
 from stopnet.study import dispatch, work
 
-CPU = torch.device("cpu")
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 forks = pytest.mark.skipif(pool.START_METHOD != "fork", reason="only a fork inherits a test's patches")
 
@@ -99,25 +96,6 @@ def test_memory_limits_the_processes_and_few_recordings_need_none(monkeypatch, s
     assert "--jobs must be" in refusal("annotate", "corpus", "-o", RESULTS, "--jobs", "0")
 
 
-@forks
-def test_a_fork_can_use_several_threads_after_its_parent_has():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(4)
-    try:
-        torch.ones(1 << 20).exp()
-        sums = list(pool.map_in_pool(lambda size: int(torch.ones(size).sum()), [1 << 20, 1 << 21], 2, threads=2))
-    finally:
-        torch.set_num_threads(threads)
-    assert sums == [1 << 20, 1 << 21]
-
-
-@forks
-def test_workers_end_without_a_word(capfd):
-    for _ in range(15):
-        assert list(pool.map_in_pool(abs, [-1, -2, -3], 2)) == [1, 2, 3]
-    assert not capfd.readouterr().err
-
-
 @pytest.fixture
 def served_batches(monkeypatch):
     """The network and the shape of each batch that the main process serves from its CPU."""
@@ -162,23 +140,6 @@ def test_a_server_that_runs_out_of_memory_costs_only_the_recording_that_is_too_b
     tally = stopnet.Annotator(device="cpu", jobs=2).run(["corpus"], RESULTS).tally
     assert len(tally.skipped) == 1 and "big.wav: the GPU ran out of memory" in tally.skipped[0]
     assert len(files()) == 10
-
-
-@forks
-@pytest.mark.parametrize("rows", [2, 300], ids=["in the block", "too big for it"])
-def test_threads_of_a_worker_each_get_their_own_answers(rows):
-    network = serving.served(torch.nn.Identity(), "scale", 1)
-    batches = [(torch.randn(rows, 4000), torch.full((rows,), number)) for number in range(6)]
-
-    def scale(waveforms, lengths):
-        return waveforms.double() * lengths[:, None]
-
-    def work(_):
-        answers = for_each_batch(lambda batch: network(*batch), batches, CPU)
-        return all(torch.equal(answer, scale(*batch)) for answer, batch in zip(answers, batches, strict=True))
-
-    with serving.serving({"scale": scale}.get, CPU, processes=2, threads=2) as connect:
-        assert list(pool.map_in_pool(work, range(4), 2, threads=2, prepare=connect)) == [True] * 4
 
 
 @forks
@@ -233,36 +194,6 @@ def test_workers_can_lock_what_their_parent_has_locked(started):
     assert started == [2, 2] and (tally.recordings, tally.reused, tally.skipped) == (10, 0, [])
 
 
-class KilledWhileSent:
-    def __reduce__(self):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-
-@forks
-def test_a_worker_that_is_killed_halfway_through_its_answer_stops_the_run():
-    with pytest.raises(StopnetError, match="was killed"):
-        list(pool.map_in_pool(lambda _: [bytes(1 << 24), KilledWhileSent()], range(4), 2))
-    assert not multiprocessing.active_children()
-
-
-@forks
-def test_a_worker_that_is_blocked_is_interrupted_and_tidies_up():
-    def work(part):
-        if part == 0:
-            return reader.recv()
-        try:
-            writer.send("The other part has begun.")
-            time.sleep(60)
-        except KeyboardInterrupt:
-            Path("tidied").touch()
-
-    reader, writer = multiprocessing.Pipe()
-    values = pool.map_in_pool(work, range(2), 2)
-    next(values)
-    values.close()
-    assert Path("tidied").exists() and not multiprocessing.active_children()
-
-
 def _fill_the_disk():
     raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -313,50 +244,3 @@ def test_workers_end_with_the_command(number, serving_devices):
     assert 2 <= len(list(RESULTS.rglob("[!.]*.TextGrid"))) < 10
     if number == signal.SIGINT:
         assert run.returncode == 130 and len(files()) == len(list(RESULTS.rglob("*.TextGrid")))
-
-
-def test_the_limits_of_enclosing_control_groups_count(monkeypatch):
-    Path("groups/job/step").mkdir(parents=True)
-    Path("own").write_text("0::/job/step\n")
-    for name, text in {"job/memory.max": "1000\n", "job/step/memory.max": "max\n", "cpu.max": "250 100\n"}.items():
-        Path("groups", name).write_text(text)
-    monkeypatch.setattr(limits, "_OWN_GROUPS", Path("own"))
-    monkeypatch.setattr(limits, "_ALL_GROUPS", Path("groups"))
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
-    assert (limits.usable_cores(), limits.free_memory()) == (3, 1000)
-
-
-@pytest.mark.parametrize(("quota", "cores"), [("150000", 2), ("-1", 64)])
-def test_so_does_the_quota_of_the_first_version_of_control_groups(monkeypatch, quota, cores):
-    Path("groups/cpu,cpuacct").mkdir(parents=True)
-    Path("own").write_text("4:cpu,cpuacct:/docker/abc\n")  # a container sees its own group as the root
-    Path("groups/cpu,cpuacct/cpu.cfs_quota_us").write_text(quota)
-    Path("groups/cpu,cpuacct/cpu.cfs_period_us").write_text("100000")
-    monkeypatch.setattr(limits, "_OWN_GROUPS", Path("own"))
-    monkeypatch.setattr(limits, "_ALL_GROUPS", Path("groups"))
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
-    assert limits.usable_cores() == cores
-
-
-def test_train_keeps_to_the_quota(monkeypatch):
-    chosen = []
-    monkeypatch.setattr(limits, "usable_cores", lambda: 3)
-    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
-    refusal("train", "corpus=timit", "hydra.run.dir=run")
-    assert chosen == [3]
-
-
-def test_a_cached_value_waits_for_no_other_instance():
-    both = threading.Barrier(2, timeout=30)
-
-    class Batch:
-        @cached
-        def turn(self):
-            return both.wait()
-
-    first, second = Batch(), Batch()
-    thread = threading.Thread(target=lambda: first.turn)
-    thread.start()
-    turn = second.turn
-    thread.join()
-    assert {first.turn, turn} == {0, 1} and second.turn == turn

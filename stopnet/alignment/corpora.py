@@ -11,13 +11,12 @@ from stopnet.alignment.graph import UNKNOWN_WORD
 from stopnet.alignment.labelling import Unaligned, align_recordings, alignment_notices
 from stopnet.alignment.scores import ClassScores
 from stopnet.alignment.scripts import read_scripts
-from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
+from stopnet.alignment.vocabulary import Vocabulary, vocabulary_of
 from stopnet.audio.audio import Audio
 from stopnet.corpus.labels import check_fit, on_audio_clock, read_labels
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.source import Corpus, Source
 from stopnet.labels.aligned import Layout
-from stopnet.labels.word_lists import VocabularyNames
 from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.model.storage import load_bundled
 from stopnet.phonetics.stops import label_at
@@ -68,7 +67,7 @@ def read_corpus(source: Source, device: torch.device) -> Corpus:
     """As `source.read`, aligning the recordings that have words but no phones, if the source says how."""
     if not source.has_vocabulary:
         return source.read()
-    vocabulary = load_vocabulary(VocabularyNames.of(source))
+    vocabulary = vocabulary_of(source)
     advice = "Give corpus.language or corpus.dictionary, or give the list a column `phones`."
     require(not vocabulary.lexicon.is_empty, f"corpus.words needs pronunciations. {advice}")
     return source.read(functools.partial(_align, vocabulary, device))

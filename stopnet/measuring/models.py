@@ -38,7 +38,7 @@ class Models:
         voicing: A second detector, where `landmarks` knows no voicing.
         vot: `signed` or `positive`, in place of the detector's own convention.
         wanted_places: The places to choose among, in place of the stop model's own.
-        served_samples: In a worker whose networks another process runs, the `batch_samples` of that one's device.
+        served_samples: The `batch_samples` of the server's device, in a worker that is served. Otherwise it is 0.
     """
 
     stops: Model
@@ -97,7 +97,9 @@ class Models:
 
     @functools.cached_property
     def voicing_detector(self) -> Model | None:
-        return self.voicing and self._here_or_served("voicing_detector", with_folded_norms(self.voicing))
+        if self.voicing is None:
+            return None
+        return self._here_or_served("voicing_detector", with_folded_norms(self.voicing))
 
     @property
     def detectors(self) -> list[Model]:

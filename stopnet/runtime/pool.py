@@ -32,6 +32,7 @@ Value = TypeVar("Value")
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a fork need not import torch, but is unsafe on macOS
 _GRACE_SECONDS = 5  # in which a stopped worker tidies up
+_WAIT_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait that has no limit.
 _MOST_ON_WINDOWS = 61  # processes, which is the most that one wait can watch there
 _KILLED = (
     "One of stopnet's processes was killed, perhaps for lack of memory. What was finished is kept, and the same "
@@ -106,7 +107,7 @@ def _value_of(future: Future[Path]) -> Any:
     """Wait for a part, say what its worker said, and return its value."""
     while not future.done():
         with suppress(TimeoutError):
-            future.exception(0.2)  # On Windows, Ctrl-C does not end a wait that has no limit.
+            future.exception(_WAIT_SECONDS)
     with future.result().open("rb") as file:
         value, messages = pickle.load(file)
     future.result().unlink()
@@ -137,10 +138,11 @@ def map_in_pool(
         inherited = _Worker(work, parts) if START_METHOD == "fork" else None
         if not inherited:
             (folder / "work").write_bytes(pickle.dumps(_Worker(work, parts)))
-        stopped, stop = map(cleanup.enter_context, context.Pipe(duplex=False))
-        pool = ProcessPoolExecutor(processes, context, _start_worker, (inherited, folder, threads, stopped, prepare))
+        stop_reader, stop_writer = map(cleanup.enter_context, context.Pipe(duplex=False))
+        arguments = inherited, folder, threads, stop_reader, prepare
+        pool = ProcessPoolExecutor(processes, context, _start_worker, arguments)
         cleanup.callback(pool.shutdown, cancel_futures=True)
-        cleanup.callback(stop.send, None)
+        cleanup.callback(stop_writer.send, None)
         futures = (pool.submit(_work_on, index, folder) for index in range(len(parts)))
         try:
             with ThreadPoolExecutor(1) as starter:  # A fork of a thread that has used OpenMP hangs if it uses it again.

@@ -135,7 +135,7 @@ class Annotator:
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
-        vocabulary_of(replace(chosen, carrier=None))  # the same, though a carrier may need what a folder remembers
+        vocabulary_of(replace(chosen, carrier=None))  # This refuses a bad list too. A carrier may need the folder's.
         inputs = list(inputs)
         arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
         paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]

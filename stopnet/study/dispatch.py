@@ -4,6 +4,8 @@ import contextlib
 import functools
 from collections.abc import Callable, Generator
 
+import torch
+
 from stopnet.features.chunks import CHUNK
 from stopnet.landmarks.timeline import GROUP_GAP, group_samples
 from stopnet.measuring.models import Models
@@ -20,12 +22,21 @@ from stopnet.study.tally import Tally
 from stopnet.study.work import Worker
 
 SERVING_DEVICES = ("cuda",)  # On these, the main process runs the networks for the workers.
+_SERVED_SCANS = 3  # batches of the detector in the group of a worker that a GPU serves
 _PROCESS_MEMORY = 1_000_000_000  # bytes
 _SAMPLE_MEMORY = 4  # bytes more for each sample of a process's longest recording
 
 
 def _size(job: Job) -> int:
     return job.length + GROUP_GAP
+
+
+def _samples_in_a_group(device: torch.device) -> int:
+    """Return how much audio a worker takes at a time. For a GPU, that is enough to fill a few served batches."""
+    if device.type == "cpu":
+        return group_samples(device)
+    samples_in_a_scan = served_samples(device) // 2
+    return _SERVED_SCANS * samples_in_a_scan
 
 
 def _measure_group(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Tally:
@@ -60,12 +71,12 @@ def _share(worker: Worker, jobs: list[Job], cores: int) -> Generator[Job, None, 
     """Measure the jobs in as many processes as their durations keep busy. The other cores become their threads."""
     if not jobs:
         return
-    device = worker.models.device
-    budget = group_samples(device) if device.type == "cpu" else 3 * served_samples(device) // 2
+    budget = _samples_in_a_group(worker.models.device)
     groups = list(in_groups(jobs, _size, budget))
     longest = max(map(_size, jobs))
-    kept_busy = round(sum(map(_size, jobs)) / max(longest, budget))
-    processes = min(cores, len(groups), kept_busy, free_memory() // (_PROCESS_MEMORY + _SAMPLE_MEMORY * longest))
+    with_enough_work = round(sum(map(_size, jobs)) / max(longest, budget))
+    with_enough_memory = free_memory() // (_PROCESS_MEMORY + _SAMPLE_MEMORY * longest)
+    processes = min(cores, len(groups), with_enough_work, with_enough_memory)
     if processes < 2:
         yield from _in_this_process(worker, jobs)
     else:

@@ -94,7 +94,8 @@ def surveyed(
             chosen[path] = job.vocabulary.lexicon.read_as(job.chosen_phones(job.options))
         else:
             labelled[path] = survey.counts
-            chosen |= {path: job.phones} if job.options.phones else {}
+            if job.options.phones:
+                chosen[path] = job.phones
         if is_mine:
             mine.append((path, job, survey))
     phone_sets = guess_alphabets(labelled) | chosen

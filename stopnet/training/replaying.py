@@ -1,5 +1,6 @@
 """The hooks through which a `LightningModule` has its steps replayed as CUDA graphs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any
 
@@ -27,7 +28,7 @@ def _overridden(instance: object, base: type, hooks: tuple[str, ...]) -> str | N
     return next((f"{type(instance).__name__}.{hook}" for hook in names), None)
 
 
-class ReplayingModule(LightningModule):
+class ReplayingModule(LightningModule, ABC):
     """A module that trains a `network`. On one GPU, `training_step` takes the whole step by replaying a CUDA graph.
 
     Lightning then skips its own backward pass and update, but still counts the step, moves the scheduler and calls the
@@ -38,13 +39,13 @@ class ReplayingModule(LightningModule):
     wants_graphs = False
     graphs: StepGraphs | None = None
 
+    @abstractmethod
     def training_losses(self, batch: Batch) -> Tensor:
         """Return the losses whose sum a step lowers."""
-        raise NotImplementedError
 
+    @abstractmethod
     def note_losses(self, losses: Tensor, batch: Batch) -> None:
         """Log a step's losses, outside any graph."""
-        raise NotImplementedError
 
     def kind_of_step(self) -> Hashable:
         """Return all that decides a step's kernels, but for its batch. A callback may change that between steps."""
