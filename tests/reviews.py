@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from studies import save
+from studies import save, table
 from study_steps import RESULTS, run
 
 from stopnet.review.conditions import Condition
@@ -41,3 +41,31 @@ class Tab:
         answer = self.post(stop, decision, **changes)
         assert answer.status_code == 200, answer.json
         return answer.json[0]
+
+    def step(self, stop, way):
+        sent = {"position": stop["position"], way: stop["undoable" if way == "undoes" else "redoable"]}
+        return self.client.post("/secret/decisions", json=[sent])
+
+    def undo(self, stop):
+        (undone,) = self.step(stop, "undoes").json
+        return undone
+
+    def redo(self, stop):
+        (redone,) = self.step(stop, "redoes").json
+        return redone
+
+    def again(self, stop):
+        return self.get(f"stops/{stop['position']}")
+
+    def add(self, beside, burst, voicing, **changes):
+        marks = {"closure": None, "burst": burst, "voicing": voicing}
+        return self.client.post("/secret/stops", json=beside | {"decision": "accepted", "marks": marks} | changes)
+
+    def set_word(self, stop, text, **changes):
+        heard = self.get(f"stops/{stop['position']}/word?text={text}")
+        return self.decide(stop, "noted", word=heard["word"], item=heard["item"], **changes)
+
+
+def row_of(stop):
+    (row,) = [row for row in table(RESULTS) if float(row["start"]) <= sum(stop["focus"]) / 2 < float(row["end"])]
+    return row

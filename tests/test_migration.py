@@ -108,7 +108,9 @@ def test_a_folder_of_format_3_opens_whole(annotator):
     names = ["stops.csv", "summary.csv", "groups.csv", "recordings.csv", "missing_items.csv", "pronunciations.csv"]
     old = {name: table(RESULTS, name) for name in names}
     run(annotator)
-    assert {name: table(RESULTS, name) for name in names} == old and len(ledger()) == 1
+    for name, lines in old.items():
+        assert [{column: line[column] for column in lines[0]} for line in table(RESULTS, name)] == lines
+    assert len(ledger()) == 1
     save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5)
     save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.5)
     assert run(annotator, "corpus") == 2 and corrected(RESULTS) == [("0.142", "18.0")]

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import scipy.signal
 from conftest import refusal
-from reviews import Tab, annotated
+from reviews import Tab, annotated, row_of
 from studies import SPEECH, corrected, lengthen_mark, marks_in, save, save_sentence, table
 from study_steps import RESULTS, ledger, run
 
@@ -24,11 +24,6 @@ from stopnet.study import annotator as stages
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 GRID = RESULTS / "a.TextGrid"
 NO_MARKS = {"closure": None, "burst": None, "voicing": None}
-
-
-def row_of(stop):
-    (row,) = [row for row in table(RESULTS) if float(row["start"]) <= sum(stop["focus"]) / 2 < float(row["end"])]
-    return row
 
 
 def test_every_decision_reaches_the_table_and_can_be_undone(annotator):
@@ -45,6 +40,7 @@ def test_every_decision_reaches_the_table_and_can_be_undone(annotator):
 
     run(annotator)
     assert tab.get("review")["done"] == 4 == Tab().get("review")["done"], "a new review resumes"
+    assert row_of(moved)["review"] == "corrected"
     names = ("vot_ms", "closure_ms", "place", "confidence", "status", "note")
     assert [row_of(moved)[name] for name in names] == ["21.0", "33.0", "uvular", "", "ok", '\'=1,"é" <b>']
     assert [row_of(silent)[name] for name in ("status", "burst", "source")] == ["no burst", "", "marks"]
@@ -53,9 +49,9 @@ def test_every_decision_reaches_the_table_and_can_be_undone(annotator):
     assert "3 were corrected and 1 was excluded" in (RESULTS / "report.html").read_text("utf-8")
 
     again = tab.decide(moved, voicing=burst + 0.03)
-    assert tab.decide(again, "undone")["marks"] == moved["marks"]
+    assert tab.undo(again)["marks"] == moved["marks"]
     for stop in decided:
-        tab.decide(tab.get(f"stops/{stop['position']}"), "undone", undoes=stop["version"])
+        tab.undo(stop)
     run(annotator)
     assert table(RESULTS) == automatic
 
@@ -71,8 +67,9 @@ def test_accepting_keeps_the_values_and_clears_the_doubt(annotator):
         tab.decide(stop)
     run(annotator)
     after = table(RESULTS)
-    for name in ("burst", "vot_ms", "closure_ms", "phone", "word"):
-        assert [row[name] for row in after] == [row[name] for row in before]
+    for name in set(before[0]) - {"status", "doubt", "source", "review"}:
+        assert [row[name] for row in after] == [row[name] for row in before], name
+    assert {row["review"] for row in after} == {"accepted"} and not any(row["review"] for row in before)
     assert not any(row["doubt"] for row in after) and tab.get("review")["first"] is None
     assert len(Tab("status=doubtful").stops()) == sum(doubtful), "they stay in their queue, as reviewed"
 
@@ -84,7 +81,11 @@ def test_where_filters_by_any_column(annotator):
     rows = table(RESULTS)
     long = [row for row in rows if row["speaker"] == "ann" and float(row["vot_ms"] or 0) >= 40 and row["phone"] != "P"]
     assert 0 < len(Tab("first language~tam", "vot_ms >= 40", "phone!=P,B").stops()) == len(long) < len(rows)
-    for condition, cause in (("age=3", "no column 'age'"), ("vot_ms<x", "needs a number"), ("phone=Z", "no stop")):
+    for condition, cause in (
+        ("age=3", "no column 'age'"),
+        ("vot_ms<x", "needs a number"),
+        ("phone=Z", "'Z'. There are B, D, G, K, P, T."),
+    ):
         assert cause in refusal("review", RESULTS, "--where", condition)
     assert "no results folder" in refusal("review", "corpus")
     assert "together" in refusal("review", RESULTS, "--blind", 3)

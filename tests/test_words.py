@@ -98,7 +98,7 @@ def test_a_session_with_instructions_repetitions_and_a_skipped_item():
     ]
     assert all(row["after_pause"] == "True" for row in rows) and len(marks_in(OUT / "a.TextGrid")) <= len(rows)
     lacking = [line for line in table(OUT, "missing_items.csv") if line["reason"] == "not found"]
-    assert lacking == [{"speaker": "ann", "item": "4", "word": spoken_words()[3][0], "reason": "not found"}]
+    assert [list(line.values()) for line in lacking] == [["ann", "4", spoken_words()[3][0], "not found", "ann/a.wav"]]
 
     edit = lengthen_mark(OUT / "a.TextGrid")
     main(["annotate", "ann", "-o", "out", "--words", word_list(order=range(7, -1, -1)), "--reset", "target"])

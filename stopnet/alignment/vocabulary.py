@@ -14,6 +14,7 @@ from stopnet.labels.transcripts import split_words, word_key
 from stopnet.labels.word_lists import Item, VocabularyNames, read_word_list
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.errors import require
+from stopnet.runtime.grouping import grouped
 
 
 def count_phones(words: Iterable[Word]) -> Counter[str]:
@@ -63,6 +64,19 @@ class Vocabulary:
 
     def words_of(self, item: Item) -> tuple[Word, ...]:
         return self._words[item.number - 1]
+
+    @functools.cached_property
+    def _by_word(self) -> dict[str, list[tuple[Item, Word]]]:
+        pairs = ((item, word) for item in self.items for word in self.words_of(item))
+        return dict(grouped(pairs, lambda pair: word_key(pair[1].label)))
+
+    def items_with(self, word: str) -> list[tuple[Item, Word]]:
+        """Return each item that has this word, with the word as it is pronounced there."""
+        return self._by_word.get(word_key(word), [])
+
+    def kind_of(self, number: int | None) -> int | None:
+        """Return the `Item.kind` of the item with this number, if the list has one."""
+        return self.items[number - 1].kind if number and number <= len(self.items) else None
 
     def phrases_of(self, items: list[Item]) -> Phrases:
         return self._all_phrases if items is self.items else self._phrases(items)

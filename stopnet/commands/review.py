@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import sys
+import threading
 import webbrowser
 from argparse import Namespace
 from pathlib import Path
@@ -58,7 +59,7 @@ def run(arguments: Namespace) -> None:
     print(address, flush=True)
     updater.start()
     if arguments.browser and _has_a_screen():
-        webbrowser.open(address)
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # It may wait for the browser.
     with contextlib.suppress(KeyboardInterrupt):
         server.serve_forever()
     updater.stop()

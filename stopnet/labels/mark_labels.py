@@ -9,6 +9,7 @@ from stopnet.phonetics.utterance import Interval, Mark
 LONGEST_VOT = 300 * MS
 DOUBT_SIGN = "?"  # ends the label of a doubtful stop
 USERS_DOUBT = "your question mark"
+UNACCEPTED = "moved, but not accepted"
 _LETTER = r"[^\W\d_]"
 _SEPARATORS = " ,;:_"
 _SIGN_WORD = re.compile(
@@ -36,11 +37,14 @@ def sign_of(label: str) -> int | None:
     return -1 if _PREVOICING.match(label) else None
 
 
-def note_of(label: str) -> str:
-    """Return what a mark's label says besides its sign, such as `creaky` in `pos, creaky`."""
+def after_sign(label: str) -> str:
     word = _SIGN_WORD.match(label)
-    text = label[word.end() if word else 0 :].strip(_SEPARATORS)
-    return " ".join(_NAME_OF_MARK.sub("", text).strip(_SEPARATORS).split())
+    return label[word.end() if word else 0 :].strip(_SEPARATORS)
+
+
+def note_of(label: str) -> str:
+    """Return what a mark's label says besides its sign and its name, such as `creaky` in `pos vot, creaky`."""
+    return " ".join(_NAME_OF_MARK.sub("", after_sign(label)).strip(_SEPARATORS).split())
 
 
 def alphabet_of(phone: str, phones: PhoneSet | None) -> PhoneSet | None:

@@ -16,7 +16,8 @@ from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.phonetics.utterance import Mark
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.progress import say_some, track
-from stopnet.study.corrections.placing import located
+from stopnet.study.corrections.entries import in_force
+from stopnet.study.corrections.placing import entries_by_owner
 from stopnet.study.corrections.vot_tier import overlap
 from stopnet.study.find import find
 from stopnet.study.jobs import Job
@@ -70,11 +71,11 @@ def _corrected_marks(job: Job, loaded: Loaded) -> dict[str, list[Mark]]:
         SpeakerLabels(owner, each.speaker, each.channel, [], []) for owner, each in loaded.labels.utterances.items()
     ]
     checksum = job.known.checksum if job.known else ""
-    by_owner, _, _ = located(job.corrections, checksum, speakers, {}, {}, lambda: loaded.audio)
+    by_owner, _, _ = entries_by_owner(job.corrections, checksum, speakers, {}, {}, lambda: loaded.audio)
     return {
         owner: [
             Mark(each.burst, each.voicing_onset, each.note, signed=bool(each.sign))
-            for each in corrections
+            for each in in_force(corrections)
             if each.decision in ("marked", "accepted") and each.burst is not None and each.voicing_onset is not None
         ]
         for owner, corrections in by_owner.items()

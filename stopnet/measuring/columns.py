@@ -35,6 +35,7 @@ REGIONS = {
 }
 SURE_PLACE = 0.8  # the confidence from which a place is ok
 UNSURE = "unsure"
+DAMAGED = "damaged audio"
 _STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 
@@ -123,7 +124,12 @@ def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -
         return "no mark"
     if token.mark and is_excluded(token.mark.note):
         return "excluded"
-    if "damaged audio" in doubts:
+    return status_of(has_burst, has_onset, doubts)
+
+
+def status_of(has_burst: bool, has_onset: bool, doubts: Sequence[str]) -> str:
+    """Return the status of a stop that is neither excluded nor left unmarked."""
+    if DAMAGED in doubts:
         return "doubtful"
     if not has_burst:
         return "no burst"
@@ -211,7 +217,7 @@ COLUMNS = [
     ),
     Column("burst_probability", lambda stops: stops.table.burst_probability, 4, "The detector's belief in the burst."),
     Column("model_version", lambda stops: [stops.models.version] * len(stops.tokens), None, "Changes with any model."),
-    Column("source", _each(source), None, "marks if you gave or deleted the times, or else auto."),
+    Column("source", _each(source), None, "marks if you gave, accepted or deleted the times, else auto."),
     Column("note", _each(note), None, "Your text in the mark's label, or your reason to exclude it."),
     Column("doubt", lambda stops: list(map("; ".join, stops.doubts)), None, "Why the row's values cannot be trusted."),
     Column("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative.", summarised=2),
@@ -240,6 +246,12 @@ COLUMNS = [
         "That this is a stop's VOT, within 10 ms and with the right sign. Empty where you gave the times.",
     ),
     Column("place_status", place_status, None, f"ok, or {UNSURE} without a burst or a confidence of {SURE_PLACE}."),
+    Column(
+        "review",
+        _each(lambda token: ""),
+        None,
+        "accepted if you vouched for stopnet's values, or corrected if you changed any.",
+    ),
 ]
 
 
@@ -261,6 +273,11 @@ COEFFICIENTS = [_coefficient(index) for index in range(120)]
 MEASURES = [column.name for column in sorted(COLUMNS, key=lambda column: column.summarised) if column.summarised]
 _BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
 _POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
+
+
+def doubts_of(row: Row) -> list[str]:
+    """Return a row's reasons for doubt."""
+    return [reason for reason in (row.get("doubt") or "").split("; ") if reason]
 
 
 def has_doubtful_place(row: Row) -> bool:

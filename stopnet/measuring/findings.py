@@ -10,7 +10,7 @@ from stopnet.audio.excerpts import AudioFacts
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.measuring.columns import Row
 from stopnet.measuring.trials import Trial
-from stopnet.measuring.words import TimedWord, word_cells
+from stopnet.measuring.words import TimedWord, word_of
 
 
 class SpeakerLabels(NamedTuple):
@@ -48,6 +48,11 @@ class StopRows:
         """The columns that a row gets from where it lies, so that they follow a correction."""
         return [*self.word_columns, *(["trial"] if self.trials else [])]
 
+    @property
+    def is_aligned(self) -> bool:
+        """Whether stopnet found the phones from the words."""
+        return "word_fit" in self.word_columns
+
     def trial_of(self, owner: str, row: Row) -> int | None:
         """Return the number of the trial that holds a row, counted from 1."""
         time = round((row["end"] if row["burst"] is None else row["burst"]) * SAMPLE_RATE)
@@ -59,7 +64,8 @@ class StopRows:
         """Return a row's cells in the `added_columns`."""
         if not (self.word_columns or self.trials):
             return {}
-        cells = dict.fromkeys(self.word_columns) | word_cells(row, self.words.get(owner, []))
+        word = word_of(row, self.words.get(owner, []))
+        cells = dict.fromkeys(self.word_columns) | (word.cells if word else {})
         return cells | {"trial": self.trial_of(owner, row)} if self.trials else cells
 
     def bursts(self) -> dict[str, list[int]]:

@@ -19,13 +19,18 @@ def check_target(terms: Sequence[str]) -> None:
         )
 
 
+def is_among(label: str, names: Sequence[str], phones: PhoneSet) -> bool:
+    """Say whether a phone's label is one of those that a user names, with or without its marks of detail."""
+    return not {phones.normal(label), phones.bare(label)}.isdisjoint(map(phones.normal, names))
+
+
 def is_target(row: Mapping[str, Any], terms: Sequence[str], phones: PhoneSet) -> bool:
     """Say whether a row meets each kind of term (position, stop, prevocalic) and is in the word list, if any."""
     positions = [term for term in terms if term in POSITIONS]
-    stops = [phones.normal(term) for term in terms if term not in _TERMS]
+    stops = [term for term in terms if term not in _TERMS]
     conditions = [
         not positions or row["word_position"] in positions,
-        not stops or phones.normal(row["phone"]) in stops or phones.bare(row["phone"]) in stops,
+        not stops or is_among(row["phone"], stops, phones),
         "prevocalic" not in terms or phones[row["following_phone"]].kind == "vowel",
         row.get("item", True),
     ]

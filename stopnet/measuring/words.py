@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from stopnet.alignment.alignments import Alignment
+from stopnet.alignment.lexicon import Word
 from stopnet.alignment.words import GOOD_FIT
-from stopnet.audio.units import SAMPLE_RATE
+from stopnet.audio.units import in_samples
 from stopnet.labels.transcripts import split_words
 from stopnet.labels.word_lists import Item, WordList
 from stopnet.measuring.columns import Row, is_column
+from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.utterance import Interval, Utterance
 
 DESCRIPTIONS = {
@@ -22,12 +24,17 @@ DESCRIPTIONS = {
 
 
 class TimedWord(NamedTuple):
-    """A word from the sample `start` to `end`, with the `cells` that each row in it gets."""
+    """A word from the sample `start` to `end`, with any reason to `doubt` it, and the `cells` of each row in it."""
 
     start: int
     end: int
-    is_doubtful: bool
+    doubt: str
     cells: dict[str, Any]
+
+    @property
+    def reading(self) -> tuple[int, int] | None:
+        """The number of the word's item and its repetition, if it is part of one."""
+        return (self.cells["item"], self.cells["repetition"]) if "item" in self.cells else None
 
 
 def _list_column(name: str) -> str:
@@ -48,11 +55,29 @@ def item_cells(item: Item | None, repetition: int) -> Row:
     return list_cells(item) | {"repetition": repetition} if item else {}
 
 
+def stop_cells(word: Word, phones: PhoneSet) -> list[Row]:
+    """Return the cells that each stop of a word has from its first pronunciation alone."""
+    labels = ["", *next(iter(word.pronunciations), ()), ""]
+    return [
+        {
+            "word": word.label,
+            "phone": label,
+            "previous_phone": previous,
+            "following_phone": following,
+            "labelled_place": phones[label].place,
+            "labelled_voicing": "voiced" if phones[label].voiced else "voiceless",
+            "word_position": "initial" if not previous else "medial" if following else "final",
+        }
+        for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False)
+        if phones[label].kind == "stop"
+    ]
+
+
 def aligned_words(alignment: Alignment) -> list[TimedWord]:
     words = []
     for word in alignment.words:
         cells = {"word_fit": round(word.fit, 3)} | item_cells(word.item, word.repetition)
-        words.append(TimedWord(word.interval.start, word.interval.end, bool(word.doubt), cells))
+        words.append(TimedWord(word.interval.start, word.interval.end, word.doubt, cells))
     return words
 
 
@@ -60,16 +85,21 @@ def listed_words(utterance: Utterance, word_list: WordList) -> list[TimedWord]:
     """Return the intervals of a user's word tier that hold an item of the list."""
     words = [Interval(start, end, word) for start, end, label in utterance.words for word in split_words(label)]
     found = word_list.find([word.label for word in words])
-    return [TimedWord(words[at].start, words[at].end, False, item_cells(*found[at])) for at in found]
+    return [TimedWord(words[at].start, words[at].end, "", item_cells(*found[at])) for at in found]
 
 
-def word_cells(row: Row, words: Sequence[TimedWord]) -> Row:
-    """Return the cells of the word that holds a row's end, or else its start."""
-    for time in (round(row["end"] * SAMPLE_RATE) - 1, round(row["start"] * SAMPLE_RATE)):
-        index = bisect_right(words, time, key=lambda word: word.start) - 1
-        if index >= 0 and time < words[index].end:
-            return words[index].cells
-    return {}
+def word_at(words: Sequence[TimedWord], time: int) -> int | None:
+    """Return the index of the word that holds the sample `time`, if one does."""
+    index = bisect_right(words, time, key=lambda word: word.start) - 1
+    return index if index >= 0 and time < words[index].end else None
+
+
+def word_of(row: Row, words: Sequence[TimedWord]) -> TimedWord | None:
+    """Return the word that holds a row's end, or else its start."""
+    for time in (in_samples(row["end"]) - 1, in_samples(row["start"])):
+        if (index := word_at(words, time)) is not None:
+            return words[index]
+    return None
 
 
 class ClipRepetitions:

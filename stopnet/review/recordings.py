@@ -1,96 +1,157 @@
-"""A recording under review: its stops' entries in the ledger, and what is heard and labelled at any time."""
+"""A recording under review: the history of each of its stops, and its words as those histories leave them."""
 
-import base64
+import contextlib
 import functools
-from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from stopnet.audio.audio import Audio
-from stopnet.audio.excerpts import AudioFacts, Excerpts
+from stopnet.alignment.vocabulary import Vocabulary
 from stopnet.audio.units import SAMPLE_RATE
+from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import SpeakerLabels
-from stopnet.phonetics.stops import intervals_near
-from stopnet.runtime.errors import require
-from stopnet.study.corrections.entries import Correction
-from stopnet.study.corrections.placing import place_entries
-from stopnet.study.store.folder import Stamp, stamp_of
+from stopnet.measuring.words import word_of
+from stopnet.phonetics.phones import PhoneSet, load_phones
+from stopnet.phonetics.stops import intervals_near, label_at
+from stopnet.review.excerpts import RecordingSound
+from stopnet.review.history import History
+from stopnet.runtime.errors import StopnetError
+from stopnet.study.corrections.decided import decided
+from stopnet.study.corrections.entries import SAME_BURST, Correction, histories, in_order
+from stopnet.study.corrections.lines import Lines
+from stopnet.study.corrections.placing import entries_by_owner, find_rows, span_of
+from stopnet.study.corrections.rewording import NEIGHBOURS, Rewording
 from stopnet.study.store.records import KnownRecording, Result
 
-LONGEST_EXCERPT = 10  # seconds
+StopKey = int | tuple[str, int]  # an automatic row's index, or else a stop's owner and the time by which it is known
 
 
-@functools.lru_cache(8)
-def _decoded(path: Path, stamp: tuple[int, ...]) -> Audio:
-    return Audio.open(path)
+@functools.cache
+def _phone_set(name: str) -> PhoneSet:
+    """Return a phone set, or the IPA in place of one whose file is gone."""
+    with contextlib.suppress(StopnetError):
+        return load_phones(name)
+    return load_phones("ipa")
 
 
-@dataclass(eq=False)
 class ReviewedRecording:
-    """`shifts` are as in `Corrected`. `copy` is the WAV that the results folder has of it, if there is one."""
+    """A recording with the `histories` of its stops that have any. `shifts` are as in `Corrected`."""
 
-    known: KnownRecording
-    result: Result
-    shifts: dict[str, int | None]
-    copy: Path | None
-    stamp: Stamp | None = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.stamp = stamp_of(Path(self.known.path))
-
-    @property
-    def facts(self) -> AudioFacts:
-        assert self.result.audio
-        return self.result.audio
+    def __init__(
+        self,
+        known: KnownRecording,
+        result: Result,
+        shifts: dict[str, int | None],
+        copy: Path | None,
+        vocabulary: Vocabulary,
+        is_blind: bool,
+    ) -> None:
+        self.known = known
+        self.result = result
+        self.vocabulary = vocabulary
+        self.is_blind = is_blind
+        self.sound = RecordingSound(known, result, copy)
+        self.facts = self.sound.facts
+        self.untargeted = set(result.untargeted)
+        self.phones = _phone_set(result.options.get("phones") or result.phones)
+        self.histories: dict[StopKey, History] = {}
+        self._shifts = shifts
+        self._rewordings: dict[str, Rewording] = {}
 
     def speaker(self, owner: str) -> SpeakerLabels:
         return next(each for each in self.result.speakers if each.owner == owner)
 
-    def _whole(self) -> Audio:
-        return _decoded(Path(self.known.path), tuple(self.stamp or ()))
+    def follow(self, entries: Sequence[Correction]) -> None:
+        """Give each stop its history among these entries of the ledger. It is placed as the table places it."""
+        self.histories = {}
+        self._rewordings = {}
+        if not entries:
+            return
+        result = self.result
+        by_owner, self._shifts, _ = entries_by_owner(
+            entries, result.checksum, result.speakers, self.sound.bursts, self._shifts, self.sound.whole
+        )
+        for owner, owned in by_owner.items():
+            by_latest = {history[-1]: history for history in histories(owned)}
+            holding = [entry for entry in in_order(by_latest) if entry.decision != "undone"]
+            undone = [entry for entry in in_order(by_latest) if entry.decision == "undone"]
+            removed = [(entry, None) for entry in undone if entry.added]
+            restored = find_rows([entry for entry in undone if not entry.added], result, owner)
+            for entry, index in [*removed, *restored, *find_rows(holding, result, owner)]:
+                self.histories[(owner, entry.stop) if index is None else index] = History(by_latest[entry])
 
-    def targets(self, entries: Sequence[Correction]) -> list[tuple[Correction, int | None]]:
-        """The `entries` that hold, each with the index of its automatic row, or None."""
-        placing = place_entries(self.result, entries, self.shifts, self._whole)
-        self.shifts = placing.shifts
-        return placing.targets
+    def add(self, key: StopKey, entry: Correction) -> bool:
+        """Add an entry to a stop's history, and say whether that may have changed any word."""
+        history = self.histories.setdefault(key, History())
+        history.add(entry)
+        is_about_words = any(each.word for each in history.entries[-2:])
+        if is_about_words:
+            self._rewordings = {}
+        return is_about_words
 
-    @functools.cached_property
-    def _bursts(self) -> dict[str, list[int]]:
-        return self.result.bursts()
+    def _holding(self, key: StopKey) -> Correction | None:
+        return self.histories[key].holding if key in self.histories else None
 
-    def _bursts_between(self, owner: str, start: int, end: int) -> list[float]:
-        """The automatic ones. All times are seconds."""
-        bursts = self._bursts.get(owner, [])
-        first, last = (bisect_left(bursts, time * SAMPLE_RATE) for time in (start, end))
-        return [burst / SAMPLE_RATE for burst in bursts[first:last]]
+    def _owner(self, key: StopKey) -> str:
+        return self.result.owners[key] if isinstance(key, int) else key[0]
 
-    def _excerpts(self, channel: int | None) -> tuple[Excerpts, int | None]:
-        """And the channel to read there. Where a seek cannot find the sound, the copy saves decoding all the audio."""
-        if self.copy and not self.facts.keeps_time and channel == self.result.options.get("channel"):
-            return Excerpts(self.copy, AudioFacts(self.facts.length, [1.0], keeps_time=True)), None
-        return Excerpts(Path(self.known.path), self.facts, None if self.facts.keeps_time else self._whole()), channel
+    def _row_before_words(self, key: StopKey) -> Row:
+        """Return a stop's automatic row, or else the little that is known of it before it is measured."""
+        if isinstance(key, int):
+            return self.result.row(key)
+        owner, time = key
+        entry = self._holding(key)
+        start, end = span_of(entry) if entry else (time, time)
+        word = label_at(intervals_near(self.speaker(owner).words, start, end), end - 1)
+        labels = {"word": word, "start": start / SAMPLE_RATE, "end": end / SAMPLE_RATE}
+        return dict.fromkeys(self.result.columns) | dict.fromkeys(["phone", "word_position"], "") | labels
 
-    def excerpt(self, owner: str, start: int, end: int) -> dict[str, Any]:
-        """One speaker's sound, labels and bursts between two whole seconds. The samples are float32, in base64."""
-        require(0 <= start < end <= start + LONGEST_EXCERPT, f"An excerpt may last {LONGEST_EXCERPT} s at most.")
-        require(start * SAMPLE_RATE < self.facts.length, "The recording ends before that.")
-        is_unchanged = stamp_of(Path(self.known.path)) == self.stamp
-        require(is_unchanged, f"{self.known.file}: has changed or moved. Start the review again.")
-        speaker = self.speaker(owner)
-        excerpts, channel = self._excerpts(speaker.channel)
-        with excerpts:
-            samples, rate = excerpts.at_own_rate(start, end, channel)
-        tiers = {
-            name: [
-                {"start": each.start / SAMPLE_RATE, "end": each.end / SAMPLE_RATE, "label": each.label}
-                for each in intervals_near(intervals, start * SAMPLE_RATE, end * SAMPLE_RATE)
-                if each.label
+    def _rewording(self, owner: str) -> Rewording:
+        if owner not in self._rewordings:
+            entries = {key: self._holding(key) for key in self.histories if self._owner(key) == owner}
+            about_words = [
+                (entry, self._row_before_words(key))
+                for key, entry in entries.items()
+                if entry and entry.word and entry.decision != "not said"
             ]
-            for name, intervals in (("words", speaker.words), ("phones", speaker.phones))
-        }
-        bursts = self._bursts_between(owner, start, end)
-        encoded = base64.b64encode(samples.astype("<f4").tobytes()).decode()
-        return {"start": start, "end": end, "rate": rate, "samples": encoded, "bursts": bursts, **tiers}
+            words = self.result.words.get(owner, [])
+            self._rewordings[owner] = Rewording(words, about_words, self.vocabulary, self.result.is_aligned)
+        return self._rewordings[owner]
+
+    def doubt_of_word(self, key: StopKey) -> str:
+        return self._rewording(self._owner(key)).doubt_of(self._row_before_words(key))
+
+    def item_of(self, key: StopKey) -> int | None:
+        word = word_of(self._row_before_words(key), self._rewording(self._owner(key)).words)
+        return word.cells.get("item") if word else None
+
+    def count_readings(self, owner: str, item: int) -> int:
+        """Return how often a speaker has read an item here, or one that is just like it."""
+        kind_of = self.vocabulary.kind_of
+        readings = {word.reading for word in self._rewording(owner).words}
+        return sum(kind_of(reading[0]) == kind_of(item) for reading in readings if reading)
+
+    def row(self, key: StopKey) -> Row:
+        """Return a stop's row with the labels and the doubts that its entries give it. No moved line is measured."""
+        owner = self._owner(key)
+        entry = self._holding(key)
+        row = self._row_before_words(key)
+        nearby = [row]
+        if isinstance(key, int):
+            indices = range(max(key - NEIGHBOURS, 0), min(key + NEIGHBOURS, len(self.result.rows)))
+            nearby = [self.result.row(index) for index in indices if self._owner(index) == owner]
+        return self._rewording(owner).applied_to(decided(entry, row) if entry else row, entry, nearby)
+
+    def stop_at(self, entry: Correction) -> StopKey | None:
+        """Return the stop that is already where an `entry` would add one, if there is any."""
+        assert entry.burst is not None
+        bursts: dict[StopKey, int | None] = {}
+        for key in (key for key in self.histories if self._owner(key) == entry.owner):
+            bursts[key] = Lines.of(self._row_before_words(key)).after(self._holding(key)).burst
+        for key, burst in bursts.items():
+            if burst is not None and abs(burst - entry.burst) <= SAME_BURST:
+                return key
+        ((_, index),) = find_rows([entry], self.result, entry.owner)
+        if index is None or bursts.get(index) is None:
+            return index
+        has_moved_away = bursts[index] != Lines.of(self.result.row(index)).burst
+        return None if has_moved_away else index

@@ -9,8 +9,9 @@ import flask
 from flask import request
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from stopnet.review.review import Json, Outdated, Review
+from stopnet.review.review import Outdated, Review
 from stopnet.review.updates import Updater
+from stopnet.review.verdicts import Json
 from stopnet.runtime.errors import StopnetError
 
 HOST = "127.0.0.1"
@@ -68,8 +69,29 @@ def create_app(review: Review, secret: str, updater: Updater | None = None) -> f
 
     @app.get(f"{root}/review")
     def about() -> Json:
-        tables = {"is_behind": updater.is_behind, "problem": updater.problem} if updater else {}
-        return review.progress() | tables | {"rater": review.rater, "places": review.places}
+        choices = {"rater": review.rater, "places": review.places, "conditions": review.conditions}
+        return review.progress() | choices | (updater.state if updater else {})
+
+    @app.get(f"{root}/bookmark")
+    def left_at() -> Json:
+        return {"position": review.left_at()}
+
+    @app.post(f"{root}/bookmark")
+    def leave_at() -> Json:
+        review.leave_at(request.get_json()["position"])
+        return {}
+
+    @app.get(f"{root}/stops/<int:position>/search")
+    def search(position: int) -> Json:
+        return {"position": review.find(request.args["text"], position)}
+
+    @app.get(f"{root}/stops/<int:position>/words")
+    def words(position: int) -> list[Json]:
+        return review.word_choices(position)
+
+    @app.get(f"{root}/stops/<int:position>/word")
+    def word(position: int) -> Json:
+        return review.word(position, request.args["text"])
 
     @app.get(f"{root}/stops/<int:position>")
     def stop(position: int) -> Json:

@@ -1,180 +1,169 @@
 """One stop under review: what the page shows of it, and the entry that a decision about it becomes."""
 
-import math
 import random
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
-from stopnet.audio.units import MS, SAMPLE_RATE, in_samples
-from stopnet.measuring.columns import Row
-from stopnet.review.recordings import ReviewedRecording
+from stopnet.audio.units import SAMPLE_RATE
+from stopnet.measuring.columns import Row, doubts_of
+from stopnet.review.history import History
+from stopnet.review.recordings import ReviewedRecording, StopKey
+from stopnet.review.verdicts import Json, Verdict
 from stopnet.runtime.errors import require
-from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.entries import NO_SIGN, Correction, with_reason
+from stopnet.study.corrections.lines import Lines
 from stopnet.study.corrections.sounds import sound_at
 
-THROUGH = "review"
-_LONGEST_STOP = 2 * SAMPLE_RATE  # between its marks
-_LONGEST_NOTE = 1000  # characters
 _BLIND_MARGINS = (0.03, 0.11)  # the fewest and the most seconds by which a blind rater's focus exceeds the stop
 _LABELS = ("word", "phone", "previous_phone", "following_phone")
 _MEASURES = ("status", "doubt", "place", "place_status", "confidence", "vot_probability", "release_ms")
-
-
-class Marks(NamedTuple):
-    """A stop's three lines, in samples."""
-
-    closure: int | None = None
-    burst: int | None = None
-    voicing: int | None = None
-
-    @classmethod
-    def of(cls, row: Row) -> "Marks":
-        if row.get("burst") is None:
-            return cls()
-        burst = in_samples(row["burst"])
-        closure = None if row["closure_ms"] is None else burst - round(row["closure_ms"] * MS)
-        return cls(closure, burst, None if row["voicing_onset"] is None else in_samples(row["voicing_onset"]))
-
-    @property
-    def times(self) -> list[int]:
-        return [time for time in self if time is not None]
-
-    def in_seconds(self) -> dict[str, float | None]:
-        return {line: None if time is None else time / SAMPLE_RATE for line, time in self._asdict().items()}
-
-
-class Verdict(NamedTuple):
-    """What the page says of a stop. `decision` is about these `marks`: `accepted`, `noted`, `doubted` or `excluded`."""
-
-    decision: str
-    marks: Marks
-    place: str
-    note: str
-
-    @classmethod
-    def parse(cls, sent: dict[str, Any], places: list[str]) -> "Verdict":
-        seconds = [sent["marks"][line] for line in Marks._fields]
-        require(all(time is None or math.isfinite(time) for time in seconds), "A time must be a number.")
-        marks = Marks(*(None if time is None else in_samples(time) for time in seconds))
-        verdict = cls(sent["decision"], marks, sent["place"], " ".join(sent["note"].split()))
-        require(verdict.decision in ("accepted", "noted", "doubted", "excluded"), "There is no such decision.")
-        require(verdict.place in ("", *places), "There is no such place.")
-        require(len(verdict.note) <= _LONGEST_NOTE, f"A note may have {_LONGEST_NOTE:,} characters at most.")
-        if marks.burst is None:
-            require(not marks.times or verdict.decision == "excluded", "Place the burst first.")
-            return verdict._replace(marks=Marks())
-        require(marks.closure is None or marks.closure < marks.burst, "The closure must start before the burst.")
-        require(max(marks.times) - min(marks.times) <= _LONGEST_STOP, "These lines are too far apart for one stop.")
-        return verdict
+_VOUCHING = ("marked", "accepted", "no burst", "deleted")  # the decisions by which a user stands for a stop's lines
 
 
 @dataclass(eq=False, slots=True)
 class QueuedStop:
     """The automatic row at `index` in a recording's result, or with None, a stop that a user has added.
 
-    Args:
-        known_by: The time by which the ledger knows it at first, in samples.
-        entry: The one that holds for it now.
+    `known_by` is the time by which the ledger knows it at first, in samples.
     """
 
     recording: ReviewedRecording
     owner: str
     index: int | None
     known_by: int
-    entry: Correction | None = None
+
+    @property
+    def key(self) -> StopKey:
+        return (self.owner, self.known_by) if self.index is None else self.index
+
+    @property
+    def history(self) -> History:
+        return self.recording.histories.get(self.key) or History()
 
     @property
     def automatic(self) -> Row:
         return {} if self.index is None else self.recording.result.row(self.index)
 
     @property
-    def version(self) -> int:
-        return self.entry.number if self.entry else 0
+    def automatic_lines(self) -> Lines:
+        """The lines that stopnet gave, of which a blind rater has none."""
+        return Lines() if self.recording.is_blind else Lines.of(self.automatic)
+
+    @property
+    def lines(self) -> Lines:
+        return self.automatic_lines.after(self.history.holding)
 
     @property
     def is_done(self) -> bool:
-        return self.entry.decision not in ("noted", "doubted") if self.entry else self.index is None
+        """Whether it needs no more review. Accepting its lines does not settle a doubt about its word."""
+        entry = self.history.holding
+        if entry is None:
+            return self.index is None
+        has_sure_word = self.recording.is_blind or not self.recording.doubt_of_word(self.key)
+        return entry.decision == "excluded" or (entry.decision in _VOUCHING and has_sure_word)
 
-    def _marks(self, automatic: Marks) -> Marks:
-        entry = self.entry
-        if entry and entry.decision in ("no burst", "deleted"):
-            return Marks()
-        if entry is None or entry.burst is None:
-            return automatic
-        closure = automatic.closure if entry.closure_start is None else entry.closure_start
-        return Marks(
-            closure if closure is not None and closure < entry.burst else None, entry.burst, entry.voicing_onset
-        )
+    @property
+    def row(self) -> Row:
+        """Its labels and its doubts as its entries leave them. A blind rater gets the automatic labels."""
+        return self.automatic if self.recording.is_blind else self.recording.row(self.key)
 
-    def _focus(self, row: Row, is_blind: bool) -> list[float]:
+    @property
+    def focus(self) -> list[float]:
         """The seconds between which it lies. A blind rater gets random margins, so that no edge gives a mark away."""
-        marks = Marks.of(row) if row else self._marks(Marks())
-        times = [time / SAMPLE_RATE for time in marks.times or [self.known_by]]
+        row = self.automatic
+        lines = Lines.of(row) if row else self.lines
+        times = [time / SAMPLE_RATE for time in lines.times or [self.known_by]]
         times += [row["start"], row["end"]] if row and row["end"] - row["start"] < 1 else []
         chance = random.Random(self.known_by)
-        before, after = (chance.uniform(*_BLIND_MARGINS) * is_blind for _ in range(2))
+        before, after = (chance.uniform(*_BLIND_MARGINS) * self.recording.is_blind for _ in range(2))
         return [min(times) - before, max(times) + after]
 
-    def shown(self, is_blind: bool) -> dict[str, Any]:
-        """For the page. A blind rater gets nothing that stopnet has measured."""
-        row = self.automatic
-        automatic = Marks() if is_blind else Marks.of(row)
-        entry = self.entry or Correction(decision="", note="" if is_blind else row.get("note") or "")
+    def shown(self) -> Json:
+        """Return what the page shows. A blind rater gets nothing that stopnet has measured."""
+        is_blind = self.recording.is_blind
+        automatic = self.automatic
+        row = self.row
+        history = self.history
+        entry = history.holding or Correction(decision="", note="" if is_blind else automatic.get("note") or "")
         return {
             "file": self.recording.known.file,
             "duration": self.recording.facts.length / SAMPLE_RATE,
             "speaker": self.recording.speaker(self.owner).speaker,
             "labels": {name: row.get(name) or "" for name in _LABELS},
-            "measures": {} if is_blind else {name: row.get(name) for name in _MEASURES},
-            "focus": self._focus(row, is_blind),
-            "automatic": automatic.in_seconds(),
-            "marks": self._marks(automatic).in_seconds(),
-            "decision": entry.decision,
-            "place": entry.place,
-            "note": entry.note,
-            "version": self.version,
+            "measures": {} if is_blind else {name: automatic.get(name) for name in _MEASURES},
+            "doubts": [] if is_blind else doubts_of(row),
+            "doubts_word": not is_blind and bool(self.recording.doubt_of_word(self.key)),
+            "focus": self.focus,
+            "automatic": self.automatic_lines.in_seconds(),
+            "marks": self.lines.in_seconds(),
+            **{name: getattr(entry, name) for name in ("decision", "place", "note", "word", "item", "word_stop")},
+            **{name: getattr(history, name) for name in ("version", "undoable", "redoable")},
             "is_done": self.is_done,
             "is_added": self.index is None,
+            "is_gap": False,
         }
 
-    def undone(self) -> Correction:
-        """The entry that takes back all that was said of it, and from which any other is made."""
+    def blank_entry(self) -> Correction:
+        """Return the entry that takes back all that was said of the stop, and from which any other is made."""
         known = self.recording.known
         speaker = self.recording.speaker(self.owner)
-        stop = self.entry.stop if self.entry else self.known_by
+        is_in_table = self.index is not None and self.index not in self.recording.untargeted
+        last = next(reversed(self.history.entries), Correction(stop=self.known_by, added=not is_in_table))
         return Correction(
             file=known.file,
             speaker=speaker.speaker,
-            stop=stop,
-            through=THROUGH,
-            added=self.entry.added if self.entry else self.index is None,
+            stop=last.stop,
+            added=last.added,
             owner=self.owner,
             channel=speaker.channel,
             recording=known.checksum,
             labels=known.label_checksum,
-            sound=sound_at(self.recording.result.envelope, stop),
+            sound=sound_at(self.recording.result.envelope, last.stop),
         )
 
-    def restored(self, earlier: Correction | None) -> Correction:
-        """The entry that says again what an `earlier` one did."""
-        if earlier is None:
-            return self.undone()
-        said = ("decision", "burst", "voicing_onset", "sign", "note", "closure_start", "place")
-        return replace(self.undone(), **{name: getattr(earlier, name) for name in said})
+    def undoing(self) -> Correction:
+        """Return the entry that takes back the last decision, by saying again what held before it."""
+        *earlier, last = self.history.done
+        return replace(self.blank_entry(), **(earlier[-1].statement if earlier else {}), undoes=last.identity)
 
-    def decided(self, verdict: Verdict, is_blind: bool) -> Correction:
-        marks = verdict.marks
-        require(all(0 <= time <= self.recording.facts.length for time in marks.times), "A line is outside the audio.")
-        require(marks.times or self.index is not None, "A stop that you add needs a burst. To remove it, undo it.")
-        entry = replace(self.undone(), decision=verdict.decision, note=verdict.note, place=verdict.place)
-        is_moved = marks != (Marks() if is_blind else Marks.of(self.automatic))
-        if verdict.decision == "excluded" and self.index is not None:
+    def redoing(self) -> Correction:
+        return replace(self.blank_entry(), **self.history.undone[-1].statement)
+
+    def _note_after(self, verdict: Verdict) -> str:
+        """Return the note. A reason to exclude the stop goes before it, and goes away with the exclusion."""
+        held = self.history.holding
+        note = verdict.note
+        if held and held.decision == "excluded" and note == held.note:
+            if verdict.decision == "excluded" and not verdict.reason:
+                return note
+            note = self.history.note_before_exclusion(self.automatic.get("note") or "")
+        return with_reason(note, verdict.reason) if verdict.reason else note
+
+    def _decision_after(self, verdict: Verdict, differs: bool) -> str:
+        """Return the ledger's decision. Only accepting vouches for lines, and a remark takes back no vouching."""
+        held = self.history.holding
+        if verdict.decision == "noted" and held and held.decision in _VOUCHING and verdict.lines == self.lines:
+            return held.decision
+        if differs and verdict.decision in ("accepted", "noted"):
+            if verdict.lines.burst is None:
+                return "no burst"
+            return "marked" if verdict.decision == "accepted" else "moved"
+        return verdict.decision
+
+    def decided(self, verdict: Verdict) -> Correction:
+        """Return the entry that a verdict on this stop becomes."""
+        lines = verdict.lines
+        require(verdict.decision != "not said", "Only a missing item can be called not said.")
+        require(all(0 <= time <= self.recording.facts.length for time in lines.times), "A line is outside the audio.")
+        require(lines.times or self.index is not None, "A stop that you add needs a burst. To remove it, undo it.")
+        held = self.history.holding
+        denies_blindly = self.recording.is_blind and (verdict.decision == "accepted" or (held and held.denies_burst))
+        differs = lines != self.automatic_lines or bool(denies_blindly)
+        decision = self._decision_after(verdict, differs)
+        entry = replace(self.blank_entry(), decision=decision, note=self._note_after(verdict), place=verdict.place)
+        entry = replace(entry, word=verdict.word, item=verdict.item, word_stop=verdict.word_stop)
+        if lines.burst is None:
+            return replace(entry, sign=NO_SIGN) if differs and not entry.denies_burst else entry
+        if not differs and decision not in _VOUCHING and not entry.added:
             return entry
-        if marks.burst is None:
-            says_so = is_moved or (is_blind and verdict.decision == "accepted")
-            return replace(entry, decision="no burst") if says_so else entry
-        if not is_moved and verdict.decision != "accepted":
-            return entry
-        sign = "" if marks.voicing is None else "neg" if marks.voicing < marks.burst else "pos"
-        entry = replace(entry, burst=marks.burst, voicing_onset=marks.voicing, sign=sign, closure_start=marks.closure)
-        return replace(entry, decision="marked") if is_moved and verdict.decision in ("accepted", "noted") else entry
+        sign = "" if lines.voicing is None else "neg" if lines.voicing < lines.burst else "pos"
+        return replace(entry, burst=lines.burst, voicing_onset=lines.voicing, sign=sign, closure_start=lines.closure)

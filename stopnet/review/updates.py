@@ -7,9 +7,11 @@ import threading
 import time
 
 from stopnet.model.own_modules import VARIABLE, allowed
+from stopnet.review.verdicts import Json
 from stopnet.runtime.progress import say
-from stopnet.study.corrections.ledger import LEDGER
+from stopnet.study.corrections.ledger import LedgerWatch
 from stopnet.study.store.folder import Stamp, Study, stamp_of
+from stopnet.study.tables.decisions import LEDGER_STATE
 
 _QUIET = 2.0  # seconds without a change, after which an update starts
 _LONGEST_WAIT = 30.0  # seconds after which one starts in any case
@@ -23,25 +25,29 @@ class Updater(threading.Thread):
 
     def __init__(self, study: Study) -> None:
         super().__init__(daemon=True)
-        self.directory = study.directory
+        self.study = study
         self.problem = ""
-        self._watched = [
-            study.directory / name for name in (LEDGER, *(each.grid for each in study.read_index().recordings))
-        ]
+        self._ledger = LedgerWatch(study)
+        self._grids = [study.directory / each.grid for each in study.read_index().recordings]
         self._applied = self._stamps()
         self._stopping = threading.Event()
 
-    def _stamps(self) -> list[Stamp | None]:
-        return list(map(stamp_of, self._watched))
+    def _stamps(self) -> tuple[list[Stamp | None], list[Stamp | None]]:
+        return self._ledger.stamps, list(map(stamp_of, self._grids))
 
     @property
     def is_behind(self) -> bool:
         """Whether the tables may lack an entry of the ledger."""
-        return stamp_of(self._watched[0]) != self._applied[0]
+        return self._ledger.stamps != self._applied[0]
+
+    @property
+    def state(self) -> Json:
+        """What the page says of the tables, with the numbers of decisions that are `waiting` and of `clashes`."""
+        return {"is_behind": self.is_behind, "problem": self.problem} | (self.study.read_cached(LEDGER_STATE) or {})
 
     def update(self) -> None:
         stamps = self._stamps()
-        command = [sys.executable, "-m", "stopnet", "annotate", "--device=cpu", f"--output={self.directory}"]
+        command = [sys.executable, "-m", "stopnet", "annotate", "--device=cpu", f"--output={self.study.directory}"]
         environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONIOENCODING": "utf-8", VARIABLE: " ".join(allowed())}
         done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
         if done.returncode and self._stopping.is_set():  # Ctrl-C reached it too
@@ -64,6 +70,6 @@ class Updater(threading.Thread):
             earlier = stamps
 
     def stop(self) -> None:
-        """After any update that is under way."""
+        """End the thread, after any update that is under way."""
         self._stopping.set()
         self.join()

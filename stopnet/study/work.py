@@ -42,7 +42,7 @@ class Worker:
         if job.corrections and result.audio:
             audio = measurement.loaded.audio if measurement else None
             with Excerpts(job.recording.audio, result.audio, audio) as excerpts:
-                corrected = correct(result, job.corrections, earlier, excerpts, job.phones, self.models)
+                corrected = correct(result, job, earlier, excerpts, self.models)
         result, notices = save(opened.study, opened.grid_scan, job, result, corrected, measurement, self.models)
         self.tally.notices += notices
         self.tally.add(job, result, corrected, reused=measurement is None and earlier.key == corrected.key)

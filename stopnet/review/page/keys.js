@@ -1,21 +1,35 @@
 // Every key, with the label under which the page shows it. Each of `keys` gives its index to the `action`.
+import { exclusionDialog, noteDialog, searchDialog, wordDialog } from "./dialogs.js";
 
 const select = (line) => (review) => (review.selected = line);
-const open = (dialog) => (review) => (review.dialog = dialog);
+const open = (dialog) => async (review) => (review.dialog = await dialog(review));
 const notBlind = (review) => !review.isBlind;
 const notAdding = (review) => !review.isAdding;
+const atGap = (review) => review.shown.stop.is_gap;
 
 const UNDO = { keys: ["u"], label: "undo", action: (review) => review.undo() };
+const REDO = { keys: ["r"], label: "redo", action: (review) => review.redo() };
 const PLAY = { keys: [" "], label: "play", action: (review) => review.play() };
+const SEARCH = { keys: ["j"], label: "jump to a stop", action: open(searchDialog) };
+const NOTHING = { keys: ["n"], action: (review) => review.sayNothingIsThere(), decides: true };
 
 const FOR_ONE_STOP = {
   Decide: [
-    { keys: ["Enter"], label: "accept", action: (review) => review.accept() },
-    { keys: ["n"], label: "no burst", action: (review) => review.sayNoBurst(), when: notAdding },
-    { keys: ["x"], label: "exclude", action: open("exclude"), when: notAdding },
-    { keys: ["m"], label: "note", action: open("note") },
+    { keys: ["Enter"], label: "accept", action: (review) => review.accept(), decides: true },
+    { ...NOTHING, label: "no burst", when: notAdding },
+    { ...NOTHING, label: "not said", when: atGap },
+    { keys: ["x"], label: "exclude", action: open(exclusionDialog), when: notAdding },
+    { keys: ["m"], label: "note", action: open(noteDialog) },
+    { keys: ["w"], label: "word", action: open(wordDialog), when: notBlind },
+    {
+      keys: ["s"],
+      label: "another of its stops",
+      action: (review) => review.nextStopOfWord(),
+      when: (review) => review.draft.word,
+    },
     { keys: ["a"], label: "add a missed stop", action: (review) => review.startAdding(), when: notBlind },
     UNDO,
+    REDO,
   ],
   Lines: [
     { keys: ["c"], label: "closure", action: select("closure") },
@@ -35,9 +49,10 @@ const FOR_ONE_STOP = {
     {
       keys: ["ArrowUp", "ArrowDown"],
       label: "back, forth",
-      action: (review, index) => review.go(index ? 1 : -1),
+      action: (review, index) => review.goTo(review.position + (index ? 1 : -1)),
       repeats: true,
     },
+    SEARCH,
     PLAY,
     { keys: ["p"], label: "play the view", action: (review) => review.playView() },
     {
@@ -55,36 +70,43 @@ const FOR_ONE_STOP = {
 
 const FOR_THE_GRID = {
   Decide: [
-    { keys: ["Enter"], label: "accept all but the flagged", action: (review) => review.acceptGrid() },
-    { keys: ["f"], label: "flag as wrong, or click", action: (review) => review.toggleFlag() },
+    { keys: ["Enter"], label: "accept all but the flagged", action: (review) => review.grid.accept(), decides: true },
+    { keys: ["f"], label: "flag as wrong, or click", action: (review) => review.grid.toggleFlag() },
     UNDO,
+    REDO,
   ],
   Move: [
     {
       keys: ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"],
       label: "choose",
-      action: (review, index) => review.moveCursor([-1, 1, -4, 4][index]),
+      action: (review, index) => review.grid.moveCursor([-1, 1, -4, 4][index]),
       repeats: true,
     },
+    SEARCH,
     PLAY,
     {
       keys: [",", "."],
       also: ["PageUp", "PageDown"],
       label: "turn the page",
-      action: (review, index) => review.turnPage(index ? 1 : -1),
+      action: (review, index) => review.grid.turnPage(index ? 1 : -1),
     },
-    {
-      keys: ["g"],
-      also: ["Escape"],
-      label: "open it",
-      action: (review) => review.show(review.grid.cells[review.grid.cursor].stop.position),
-    },
+    { keys: ["g"], also: ["Escape"], label: "open it", action: (review) => review.show(review.position) },
+  ],
+};
+
+const AT_THE_END = {
+  Decide: [UNDO, REDO],
+  Move: [
+    { keys: ["ArrowUp"], label: "back", action: (review) => review.show(review.position) },
+    { keys: ["ArrowDown"], label: "the first that is left", action: (review) => review.show(review.about.first ?? 0) },
+    SEARCH,
   ],
 };
 
 const PLACES = {
   keys: [..."123456789"],
   action: (review, index) => review.about.places[index] && review.setPlace(review.about.places[index]),
+  decides: true,
 };
 
 const SYMBOLS = {
@@ -102,7 +124,7 @@ export const symbolOf = (key) => SYMBOLS[key] ?? (key.length === 1 ? key.toUpper
 
 /** The bindings that hold now, in groups by their headings. */
 export function bindingsOf(review) {
-  const groups = Object.entries(review.grid ? FOR_THE_GRID : FOR_ONE_STOP);
+  const groups = Object.entries(review.isAtEnd ? AT_THE_END : review.grid ? FOR_THE_GRID : FOR_ONE_STOP);
   return groups.map(([heading, bindings]) => [heading, bindings.filter(({ when }) => !when || when(review))]);
 }
 
@@ -112,12 +134,19 @@ function keyOf({ key, code }) {
   return /[ -~]/.test(key) ? key.toLowerCase() : code.replace(/^(Key|Digit)/, "").toLowerCase();
 }
 
+/** Do what a binding says, unless it `decides` something that had not been seen when its key was pressed. */
+export function perform(review, { action, decides }, index, event) {
+  if (decides && event.timeStamp < review.seenAt) throw new Error("That key came too soon, so it decided nothing.");
+  return action(review, index, event);
+}
+
 /** Do what a key asks for. One that is held down repeats only if it decides nothing. */
 export function press(review, event) {
   const key = keyOf(event);
-  const bindings = [...bindingsOf(review).flatMap(([, own]) => own), ...(review.grid ? [] : [PLACES])];
-  for (const { keys, also = [], action, repeats } of bindings) {
+  const bindings = [...bindingsOf(review).flatMap(([, own]) => own), ...(review.grid || review.isAtEnd ? [] : [PLACES])];
+  for (const binding of bindings) {
+    const { keys, also = [], repeats } = binding;
     const index = Math.max(keys.indexOf(key), also.indexOf(key));
-    if (index >= 0 && (repeats || !event.repeat)) return action(review, index, event);
+    if (index >= 0 && (repeats || !event.repeat)) return perform(review, binding, index, event);
   }
 }

@@ -1,9 +1,9 @@
 // A waveform above a spectrogram, with a stop's lines across both.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { html } from "./html.js";
-import { LINES } from "./review.js";
 import { peakOf, samplesBetween, spectrogram } from "./sound.js";
 
+const LINES = ["closure", "burst", "voicing"];
 const WAVE_SHARE = 0.4; // of the height, as in style.css
 const MOST_COLUMNS = 700;
 const GRIP = 8; // pixels within which the pointer takes a line

@@ -1,51 +1,31 @@
 // The state of the page, and all that a user can do. Each action finishes, and is saved, before the next one starts.
+import { Grid } from "./grid.js";
 import * as server from "./server.js";
 import { play, voiceBarStart } from "./sound.js";
+import { allowedWidth, centredView, centreOf, clamp, load, playStop, widthOf } from "./view.js";
 
-export const LINES = ["closure", "burst", "voicing"];
-export const GRID_SIZE = 12;
 const NO_MARKS = { closure: null, burst: null, voicing: null };
+const EMPTY_DRAFT = { marks: NO_MARKS, place: "", note: "", word: "", item: null, word_stop: null };
 const CEILINGS = [12000, Infinity, 5000, 8000]; // Hz
-const WIDTHS = { narrowest: 0.02, usual: 0.35, widest: 4 }; // of a view, in seconds
-const PLAYED = 0.3; // seconds on each side of a stop
 const USUAL_LAG = 0.02; // seconds
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const draftOf = ({ marks, place, note }) => ({ marks, place, note });
-const centredView = (centre, width) => ({ start: centre - width / 2, end: centre + width / 2 });
-
-export function viewOf(stop) {
-  const [start, end] = stop.focus;
-  const width = Math.max(WIDTHS.usual, end - start + 0.16);
-  return centredView((start + end) / 2, clamp(width, WIDTHS.narrowest, WIDTHS.widest));
-}
-
-function playStop({ stop, excerpt }) {
-  if (excerpt) play(excerpt, stop.focus[0] - PLAYED, stop.focus[1] + PLAYED);
-}
-
-/** A stop with its sound. One whose sound cannot be had still comes, with the reason. */
-async function load(position) {
-  const stop = await server.getStop(position);
-  const view = viewOf(stop);
-  const sound = await server.getExcerpt(stop, view).then(
-    (excerpt) => ({ excerpt }),
-    (error) => ({ problem: error.message }),
-  );
-  return { stop, view, excerpt: null, problem: "", ...sound };
-}
+const draftOf = (stop) => Object.fromEntries(Object.keys(EMPTY_DRAFT).map((name) => [name, stop[name]]));
 
 export class Review {
-  about = null; // the progress, the rater and the places
+  about = null; // the progress, the rater, the places, the conditions and the state of the tables
   shown = null; // the stop, its view, and its excerpt or else the problem with it
-  draft = null; // its marks, its place and its note, as the user has them
-  grid = null; // the `cells` that are shown in place of one stop, and the `cursor` among them
+  draft = null; // its marks, its place, its note and its word, as the user has them
+  addedPhone = ""; // that of the stop that is being added
+  grid = null; // the page of stops that is shown in place of one
+  isAtEnd = false;
   selected = "voicing";
   isAdding = false;
   dialog = null;
   message = "";
   ceiling = CEILINGS[0];
-  history = [];
+  steps = { undoes: [], redoes: [] }; // this tab's decisions, each as the stops that it was about
+  glance = null; // the ms for which what has just been loaded must be shown, before a key can decide it
+  seenAt = 0; // the time from which a key can decide what is shown
   waiting = Promise.resolve();
   polling = Promise.resolve();
 
@@ -63,12 +43,14 @@ export class Review {
         this.message = error.message;
       }
       this.render();
+      if (this.glance !== null) this.seenAt = performance.now() + this.glance;
+      this.glance = null;
     });
   }
 
   async start() {
     this.about = await server.getReview();
-    await this.show(this.about.first ?? 0);
+    await this.show(await server.getBookmark());
   }
 
   /** Ask for the progress, after any earlier poll, so that an old answer never replaces a newer one. */
@@ -84,66 +66,120 @@ export class Review {
     return Boolean(this.about.rater);
   }
 
+  get position() {
+    return (this.grid?.chosen ?? this.shown).stop.position;
+  }
+
   get isChanged() {
     return !this.isAdding && JSON.stringify(this.draft) !== JSON.stringify(draftOf(this.shown.stop));
   }
 
+  // What is shown
+
   async show(position) {
     this.shown = await load(position);
     this.discard();
-    this.grid = null;
+    Object.assign(this, { grid: null, isAtEnd: false, glance: 0 });
     playStop(this.shown);
+    server.postBookmark(position);
     const { next } = this.shown.stop;
     if (next !== null) setTimeout(() => load(next).catch(() => {}), 50); // so that its sound is at hand
   }
 
+  async showGrid(first, glance = 0) {
+    Object.assign(this, { grid: await Grid.at(this, first), isAtEnd: false, glance });
+    server.postBookmark(first);
+  }
+
+  /** The queue never starts again by itself, so no key that comes too often decides a stop that was put aside. */
+  async showEnd(lastPosition) {
+    this.shown = await load(lastPosition);
+    this.discard();
+    await this.poll();
+    Object.assign(this, { grid: null, isAtEnd: true });
+    server.postBookmark(this.about.first ?? lastPosition);
+  }
+
+  showNext({ position, next }) {
+    return next === null ? this.showEnd(position) : this.show(next);
+  }
+
   reload() {
-    return this.grid ? this.showGrid(this.grid.cells[0].stop.position) : this.show(this.shown.stop.position);
+    return this.grid ? this.showGrid(this.grid.first) : this.show(this.position);
   }
 
   discard() {
-    this.draft = draftOf(this.shown.stop);
+    const { stop } = this.shown;
+    this.draft = draftOf(stop);
+    this.addedPhone = stop.labels.phone;
     this.selected = this.draft.marks.burst === null ? "burst" : "voicing";
-    this.isAdding = false;
+    this.isAdding = stop.is_gap;
+    this.dialog = null;
+  }
+
+  /** Save any changes before something else is shown. A stop that is being added must be added or discarded. */
+  async leave() {
+    if (this.grid) return;
+    if (this.isAdding && this.draft.marks.burst !== null) throw new Error("Press Enter to add this stop, or Esc not to.");
+    await this.keepChanges();
+  }
+
+  async goTo(position) {
+    await this.leave();
+    await this.show(clamp(position, 0, this.about.total - 1));
+  }
+
+  async openGrid() {
+    await this.leave();
+    await this.showGrid(this.position);
+  }
+
+  /** A refused answer leaves the dialog open, so that what is typed next is not taken for commands. */
+  async answerDialog(text) {
+    const { dialog } = this;
+    this.dialog = { ...dialog, text, isSelected: true };
+    await dialog.answer(text);
     this.dialog = null;
   }
 
   // Deciding
 
-  /** Each of `decisions` is a stop, with its `decision` and any marks, place or note in place of its own. */
+  /** Each of `decisions` is a stop, with its `decision` and any parts of a draft in place of its own. */
   async save(decisions) {
-    const sent = decisions.map(({ position, version, decision, marks, place, note }) => ({
-      position,
-      version,
-      decision,
-      marks,
-      place,
-      note,
-    }));
-    const stops = await server.postDecisions(sent);
-    this.history.push(stops);
+    const sent = decisions.map((each) => {
+      const { position, version, decision, reason } = each;
+      return { position, version, decision, reason, ...draftOf(each) };
+    });
+    return this.noteSaved(await server.postDecisions(sent));
+  }
+
+  noteSaved(stops) {
+    this.steps = { undoes: [...this.steps.undoes, stops], redoes: [] };
+    this.about = { ...this.about, is_behind: true };
     this.poll();
     return stops;
   }
 
-  async saveDraft(decision) {
-    const [stop] = await this.save([{ ...this.shown.stop, ...this.draft, decision }]);
+  async saveDraft(decision, changes = {}) {
+    const [stop] = await this.save([{ ...this.shown.stop, ...this.draft, ...changes, decision }]);
     this.shown = { ...this.shown, stop };
     this.draft = draftOf(stop);
   }
 
-  /** Save what has been changed, and leave the stop's standing as it is. */
+  /** Save what has been changed. That accepts nothing, and leaves a stop excluded or flagged if it was. */
   async keepChanges() {
     if (this.grid || !this.isChanged) return;
     const { decision } = this.shown.stop;
-    await this.saveDraft(["accepted", "excluded", "doubted"].includes(decision) ? decision : "noted");
+    await this.saveDraft(["excluded", "doubted"].includes(decision) ? decision : "noted");
   }
 
-  async decide(decision) {
-    await this.saveDraft(decision);
-    const { next } = this.shown.stop;
-    if (next === null) this.discard();
-    else await this.show(next);
+  async decide(decision, changes) {
+    await this.saveDraft(decision, changes);
+    const { stop } = this.shown;
+    await this.showNext(stop);
+    if (stop.doubts_word && !stop.is_done) {
+      this.message = `Stop ${stop.position + 1} stays doubtful until you confirm or correct its word, with W.`;
+    }
   }
 
   async accept() {
@@ -151,75 +187,93 @@ export class Review {
     const lacksMarks = this.isBlind && this.draft.marks.burst === null && !this.shown.stop.is_done;
     if (lacksMarks) throw new Error("Place the burst and the voicing, or press N if there is no burst.");
     if (!this.shown.excerpt) throw new Error("This stop cannot be heard. Go on with ↓.");
-    const { decision, note } = this.shown.stop;
-    if (decision === "excluded" && this.draft.note === note) this.draft = { ...this.draft, note: "" };
     await this.decide("accepted");
   }
 
-  async sayNoBurst() {
-    this.draft = { ...this.draft, marks: NO_MARKS };
-    await this.decide("accepted");
+  sayNothingIsThere() {
+    return this.decide(this.shown.stop.is_gap ? "not said" : "accepted", { marks: NO_MARKS });
   }
 
-  async exclude(reason) {
-    this.draft = { ...this.draft, note: reason || this.draft.note };
-    await this.decide("excluded");
+  exclude(reason) {
+    return this.decide("excluded", { reason });
   }
 
-  async setNote(note) {
-    this.draft = { ...this.draft, note };
+  async change(changes) {
+    this.draft = { ...this.draft, ...changes };
     await this.keepChanges();
   }
 
-  async setPlace(place) {
-    this.draft = { ...this.draft, place: place === this.draft.place ? "" : place };
-    await this.keepChanges();
+  setNote(note) {
+    return this.change({ note });
   }
 
-  /** Take back unsaved changes, or else the last decision, or else what was decided of this stop in an earlier review. */
+  setPlace(place) {
+    return this.change({ place: place === this.draft.place ? "" : place });
+  }
+
+  /** An added stop is its word's first, and any other keeps its position in the word, until the user says otherwise. */
+  setWord({ word, item, stops }) {
+    const isSame = word === this.draft.word && item === this.draft.item;
+    const lacksPhone = this.isAdding || !this.shown.stop.labels.phone;
+    const word_stop = (isSame && this.draft.word_stop) || (lacksPhone && stops.length ? 1 : null);
+    this.addedPhone = stops[word_stop - 1] ?? "";
+    return this.change({ word, item, word_stop });
+  }
+
+  async nextStopOfWord() {
+    const { word, item, word_stop } = this.draft;
+    const { stops } = await server.getWord(this.position, item ? `${word} #${item}` : word);
+    if (!stops.length) throw new Error(`No stop is known in ${word}.`);
+    const index = (word_stop ?? stops.indexOf(this.shown.stop.labels.phone) + 1) % stops.length;
+    this.addedPhone = stops[index];
+    await this.change({ word_stop: index + 1 });
+  }
+
+  /** Take back unsaved changes, or else one decision. */
   async undo() {
-    if (!this.grid && (this.isChanged || this.isAdding)) return this.discard();
-    const decided = this.history.at(-1) ?? (!this.grid && this.shown.stop.version ? [this.shown.stop] : null);
-    if (!decided) throw new Error("There is nothing to undo.");
-    const stops = await Promise.all(decided.map(({ position }) => server.getStop(position)));
-    await server.postDecisions(
-      stops.map(({ position, version }, index) => ({
-        position,
-        version,
-        decision: "undone",
-        undoes: decided[index].version,
-      })),
-    );
-    this.history.pop();
-    this.poll();
-    await (decided.length > 1 ? this.showGrid(decided[0].position) : this.show(decided[0].position));
+    const isUnsaved = this.isAdding ? !this.shown.stop.is_gap || this.draft.marks.burst !== null : this.isChanged;
+    return !this.grid && isUnsaved ? this.discard() : this.step("undoes", "redoes");
   }
 
-  async go(steps) {
-    await this.keepChanges();
-    await this.show(clamp(this.shown.stop.position + steps, 0, this.about.total - 1));
+  async redo() {
+    await this.leave();
+    await this.step("redoes", "undoes");
+  }
+
+  /** Undo or redo this tab's last step, or else the shown stop's. The server refuses if anything has come since. */
+  async step(way, wayBack) {
+    const name = way === "undoes" ? "undoable" : "redoable";
+    const own = !this.grid && this.shown.stop[name] ? [this.shown.stop] : null;
+    const stops = this.steps[way].at(-1) ?? own;
+    if (!stops) throw new Error(`There is nothing to ${way.slice(0, 4)}.`);
+    const sent = stops.map((stop) => ({ position: stop.position, [way]: stop[name] }));
+    const answer = await server.postDecisions(sent).catch((error) => error);
+    if (answer instanceof Error && !(answer instanceof server.Outdated)) throw answer;
+    this.steps[way].pop();
+    await this.poll();
+    await (stops.length > 1 ? this.showGrid(stops[0].position) : this.show(stops[0].position));
+    if (answer instanceof Error) this.message = answer.message;
+    else this.steps[wayBack].push(answer);
   }
 
   async startAdding() {
-    if (this.isBlind) return;
-    await this.keepChanges();
-    this.draft = { marks: NO_MARKS, place: "", note: "" };
-    this.selected = "burst";
-    this.isAdding = true;
+    await this.leave();
+    Object.assign(this, { draft: EMPTY_DRAFT, addedPhone: "", selected: "burst", isAdding: true });
     await this.changeView(this.centre, Math.max(this.width, 1.2));
   }
 
   async finishAdding() {
-    const { position } = this.shown.stop;
-    this.history.push([await server.postStop({ position, decision: "accepted", ...this.draft })]);
-    await this.poll(); // the queue is longer now
-    await this.show(position);
-    this.message = "The stop is added, at the end of the queue.";
+    const { position, is_gap, item } = this.shown.stop;
+    if (is_gap && this.draft.marks.burst === null) throw new Error("Click the burst, or press N if there is none.");
+    const [added] = this.noteSaved([await server.postStop({ position, decision: "accepted", ...this.draft })]);
+    await this.polling; // the queue may be longer now
+    await (is_gap && item ? this.showNext(await server.getStop(position)) : this.show(position));
+    this.message = `The stop is added, as stop ${added.position + 1} of the queue.`;
   }
 
   // The lines
 
-  /** To the nearest sample at 16 kHz. */
+  /** Put a line on the sample at 16 kHz that is nearest to a time. */
   place(line, time) {
     const onSample = time === null ? null : Math.round(clamp(time, 0, this.shown.stop.duration) * 16000) / 16000;
     this.draft = { ...this.draft, marks: { ...this.draft.marks, [line]: onSample } };
@@ -231,7 +285,7 @@ export class Review {
     await this.placeInView((marks[this.selected] ?? marks.burst ?? this.centre) + milliseconds / 1000);
   }
 
-  /** The selected line. The view follows it. */
+  /** Move the selected line. The view follows it. */
   async placeInView(time) {
     this.place(this.selected, time);
     const { start, end } = this.shown.view;
@@ -253,21 +307,21 @@ export class Review {
   // The view
 
   get centre() {
-    return (this.shown.view.start + this.shown.view.end) / 2;
+    return centreOf(this.shown.view);
   }
 
   get width() {
-    return this.shown.view.end - this.shown.view.start;
+    return widthOf(this.shown.view);
   }
 
   async changeView(centre, width) {
-    const view = centredView(clamp(centre, 0, this.shown.stop.duration), clamp(width, WIDTHS.narrowest, WIDTHS.widest));
+    const view = centredView(clamp(centre, 0, this.shown.stop.duration), width);
     this.shown = { ...this.shown, view, excerpt: await server.getExcerpt(this.shown.stop, view) };
   }
 
-  /** About a `time`, which stays where it is. By default that is the selected line's. */
+  /** Zoom about a `time`, which stays where it is. By default that is the selected line's. */
   async zoomBy(factor, time = this.draft.marks[this.selected] ?? this.centre) {
-    const width = clamp(this.width * factor, WIDTHS.narrowest, WIDTHS.widest);
+    const width = allowedWidth(this.width * factor);
     await this.changeView(time + ((this.centre - time) * width) / this.width, width);
   }
 
@@ -280,55 +334,10 @@ export class Review {
   }
 
   play() {
-    playStop(this.grid ? this.grid.cells[this.grid.cursor] : this.shown);
+    playStop(this.grid?.chosen ?? this.shown);
   }
 
   playView() {
     if (this.shown.excerpt) play(this.shown.excerpt, this.shown.view.start, this.shown.view.end);
-  }
-
-  // The grid
-
-  async showGrid(first) {
-    const positions = Array.from(
-      { length: Math.min(GRID_SIZE, this.about.total - first) },
-      (_, index) => first + index,
-    );
-    const cells = await Promise.all(positions.map(load));
-    this.grid = { cells: cells.map((cell) => ({ ...cell, isFlagged: cell.stop.decision === "doubted" })), cursor: 0 };
-  }
-
-  async openGrid() {
-    if (this.isBlind) return;
-    await this.keepChanges();
-    await this.showGrid(this.shown.stop.position);
-  }
-
-  moveCursor(steps) {
-    this.grid.cursor = clamp(this.grid.cursor + steps, 0, this.grid.cells.length - 1);
-    this.play();
-  }
-
-  /** A flagged stop is doubtful, and stays in the queue. */
-  async toggleFlag(index = this.grid.cursor) {
-    const cell = this.grid.cells[index];
-    this.grid.cursor = index;
-    if (cell.stop.is_done) throw new Error("That stop is reviewed already. Open it with G to change it.");
-    [cell.stop] = await this.save([{ ...cell.stop, decision: cell.isFlagged ? "noted" : "doubted" }]);
-    cell.isFlagged = !cell.isFlagged;
-  }
-
-  async turnPage(pages) {
-    const first = this.grid.cells[0].stop.position + pages * GRID_SIZE;
-    await this.showGrid(clamp(first, 0, this.about.total - 1));
-  }
-
-  /** Accept every stop that is drawn, not flagged and not yet reviewed. After the last page come the flagged ones. */
-  async acceptGrid() {
-    const { cells } = this.grid;
-    const right = cells.filter(({ stop, excerpt, isFlagged }) => excerpt && !isFlagged && !stop.is_done);
-    if (right.length) await this.save(right.map(({ stop }) => ({ ...stop, decision: "accepted" })));
-    const { position, next } = await server.getStop(cells.at(-1).stop.position);
-    await (next > position ? this.showGrid(next) : this.show(next ?? position));
   }
 }

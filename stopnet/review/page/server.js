@@ -19,6 +19,12 @@ async function request(path, body) {
 
 export const getReview = () => request("review");
 export const getStop = (position) => request(`stops/${position}`);
+export const getBookmark = async () => (await request("bookmark")).position;
+export const postBookmark = (position) => request("bookmark", { position }).catch(() => {});
+export const getWords = (position) => request(`stops/${position}/words`);
+export const getWord = (position, text) => request(`stops/${position}/word?${new URLSearchParams({ text })}`);
+export const search = async (position, text) =>
+  (await request(`stops/${position}/search?${new URLSearchParams({ text })}`)).position;
 export const postDecisions = (decisions) => request("decisions", decisions);
 export const postStop = (stop) => request("stops", stop);
 

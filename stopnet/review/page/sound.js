@@ -4,7 +4,7 @@ const WINDOW = 0.005; // seconds, as in Praat's wide-band spectrogram. The Gauss
 const RANGE = 55; // dB that a spectrogram shows
 const FADE = 0.005; // seconds
 
-let context = null;
+const contexts = new Map(); // by their rates
 let playing = null;
 
 /** With zeros where the excerpt has none. */
@@ -18,9 +18,15 @@ export function samplesBetween(excerpt, start, end) {
 
 export const peakOf = (samples) => samples.reduce((peak, sample) => Math.max(peak, Math.abs(sample)), 1e-6);
 
-/** At the level of the whole excerpt's peak, so that a silence stays quiet. */
+/** A context at any other rate would interpolate the samples linearly, which adds high frequencies to them. */
+function contextAt(sampleRate) {
+  if (!contexts.has(sampleRate)) contexts.set(sampleRate, new AudioContext({ sampleRate }));
+  return contexts.get(sampleRate);
+}
+
+/** Play at the level of the whole excerpt's peak, so that a silence stays quiet. */
 export function play(excerpt, start, end) {
-  context ??= new AudioContext();
+  const context = contextAt(excerpt.rate);
   context.resume();
   playing?.stop();
   const samples = samplesBetween(excerpt, start, end);

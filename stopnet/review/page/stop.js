@@ -2,7 +2,7 @@
 import { html } from "./html.js";
 import { percent, Picture, shareOf, Span } from "./picture.js";
 
-const STANDINGS = { marked: "corrected", deleted: "mark deleted", doubted: "flagged" };
+const STANDINGS = { marked: "corrected", deleted: "mark deleted", doubted: "flagged", moved: "not accepted" };
 
 export function votOf({ burst, voicing }) {
   if (burst === null) return "no burst";
@@ -19,26 +19,36 @@ function ticks(low, high, most) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
 }
 
-function Heading({ review }) {
+function Adding({ review }) {
   const { stop } = review.shown;
+  const { word } = review.draft;
+  const title = !stop.is_gap ? "A missed stop" : stop.item ? "This item was not found" : "No stop was found here";
+  return html`<h1>${title}${word && `: ${word}`} <span class="phones"><b>${review.addedPhone}</b></span></h1>
+    <p>${stop.speaker} · ${stop.file} · Scroll to the stop, click its burst and any voicing, and press Enter.</p>`;
+}
+
+function About({ stop }) {
   const { word, phone, previous_phone, following_phone } = stop.labels;
-  const { marks, note } = review.draft;
-  const doubts = stop.is_done ? [] : (stop.measures.doubt ?? "").split("; ").filter(Boolean);
-  const hasNoMarks = marks.burst === null && (review.isAdding || (review.isBlind && !stop.is_done));
-  const standing = review.isChanged ? "not yet saved" : standingOf(stop);
-  const about = html` <h1>
+  return html` <h1>
       ${word || (stop.is_added ? "An added stop" : "")}
       <span class="phones">${previous_phone} <b>${phone}</b> ${following_phone}</span>
     </h1>
     <p>${stop.speaker} · ${stop.file}</p>`;
-  const adding = html`<h1>A missed stop</h1>
-    <p>Scroll to it, click its burst and then its voicing, and press Enter.</p>`;
+}
+
+function Heading({ review }) {
+  const { stop } = review.shown;
+  const { marks, note } = review.draft;
+  const isThisStop = !review.isAdding || stop.is_gap;
+  const hasNoMarks = marks.burst === null && (review.isAdding || (review.isBlind && !stop.is_done));
+  const standing = review.isChanged ? "not yet saved" : standingOf(stop);
   return html` <section class="heading">
-    <div class="about">${review.isAdding ? adding : about}</div>
+    <div class="about">${review.isAdding ? html`<${Adding} review=${review} />` : html`<${About} stop=${stop} />`}</div>
     <div class="tags">
-      ${!review.isAdding && doubts.map((doubt) => html`<span class="tag doubt">${doubt}</span>`)}
+      ${isThisStop && stop.doubts.map((doubt) => html`<span class="tag doubt">${doubt}</span>`)}
+      ${isThisStop && stop.doubts_word && html`<span class="tag doubt"><kbd>W</kbd> confirms or corrects the word</span>`}
       ${note && html`<span class="tag note">${note}</span>`}
-      ${!review.isAdding && standing && html`<span class="tag standing" data-standing=${standing}>${standing}</span>`}
+      ${isThisStop && standing && html`<span class="tag standing" data-standing=${standing}>${standing}</span>`}
     </div>
     <div class="value"><small>VOT</small><output>${hasNoMarks ? "–" : votOf(marks)}</output></div>
   </section>`;
@@ -106,7 +116,7 @@ export function Stop({ review }) {
       runOnThisStop(() => (isSideways ? review.pan(event.deltaX / 1000) : review.zoomBy(1.002 ** event.deltaY, time)));
     },
   };
-  const showsFocus = !review.isAdding && (review.isBlind || draft.marks.burst === null);
+  const showsFocus = (!review.isAdding || stop.is_gap) && (review.isBlind || draft.marks.burst === null);
   return html` <${Heading} review=${review} />
     <section class="stage" data-position=${stop.position}>
       <${Picture}

@@ -1,18 +1,18 @@
 """Applying the ledger to a recording's rows, which another model may have measured."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stopnet.audio.excerpts import REACH, Excerpts
 from stopnet.audio.units import MS, SAMPLE_RATE, in_samples
-from stopnet.labels.mark_labels import USERS_DOUBT
 from stopnet.landmarks.timeline import group_samples, group_share
-from stopnet.measuring.columns import OF_THE_LABELS, Row, choose_columns
+from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.findings import SpeakerLabels
 from stopnet.measuring.models import Models
 from stopnet.measuring.rows import rows_of
+from stopnet.measuring.targets import is_target
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.phonetics.phones import PhoneSet
@@ -20,11 +20,16 @@ from stopnet.phonetics.stops import Stop, distances_to_stops, find_stops, interv
 from stopnet.phonetics.utterance import Interval, Mark, Utterance
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.devices import in_groups
-from stopnet.study.corrections.entries import Correction
-from stopnet.study.corrections.placing import SAME_BURST, place_entries, span_of
-from stopnet.study.store.records import Change, Corrected, Result
+from stopnet.runtime.grouping import grouped
+from stopnet.study.corrections.decided import decided
+from stopnet.study.corrections.entries import SAME_BURST, Correction
+from stopnet.study.corrections.lines import Lines, known_by
+from stopnet.study.corrections.placing import place_entries, span_of
+from stopnet.study.corrections.rewording import NEIGHBOURS, Rewording
+from stopnet.study.jobs import Job
+from stopnet.study.store.records import Change, Corrected, Result, Unsaid
 
-_WITHOUT_TIMES = {"deleted": "no mark", "no burst": "no burst"}  # the status that each such decision gives
+Targets = Sequence[tuple[Correction, int | None]]  # entries, each with the index of its automatic row or None
 
 
 def corrections_key(result: Result, corrections: Sequence[Correction]) -> str:
@@ -71,73 +76,91 @@ def _as_source(
     return UtteranceAudio(utterance, phones, audio, first, stops=at_row)
 
 
-def _is_measured(correction: Correction, index: int | None) -> bool:
-    """Say whether a correction needs the audio: it gives times that count, or remarks on a stop with no row."""
+def _is_measured(correction: Correction, automatic: Row | None) -> bool:
+    """Say whether a correction needs the audio: it moves a line, or remarks on a stop that has no `automatic` row."""
     if correction.burst is None:
-        return index is None and correction.decision in ("noted", "doubted")
-    return correction.decision != "excluded" or index is None
+        return automatic is None and correction.decision in ("noted", "doubted") and not correction.denies_burst
+    is_only_a_span = correction.decision == "excluded" and correction.voicing_onset is not None and not correction.sign
+    seeks_voicing = correction.voicing_onset is None and bool(correction.sign)
+    lines = Lines.of(automatic)
+    return automatic is None or (not is_only_a_span and (seeks_voicing or lines.after(correction) != lines))
 
 
-def _decided(correction: Correction, row: Row) -> Row:
-    """Return the row with the correction's note and place, and the status that its decision gives."""
-    if status := _WITHOUT_TIMES.get(correction.decision):
-        row = row | {name: None for name in row if name not in OF_THE_LABELS}
-        row |= {"status": status, "source": "marks", "doubt": "", "place_status": ""}
-    row = row | {"note": correction.note}
-    if correction.place:
-        row |= {"place": correction.place, "place_status": "ok", "confidence": None}
-    if correction.decision == "doubted":
-        doubts = dict.fromkeys(filter(None, [*row["doubt"].split("; "), USERS_DOUBT]))
-        return row | {"status": "doubtful", "doubt": "; ".join(doubts)}
-    return row | {"status": "excluded"} if correction.decision == "excluded" else row
-
-
-def _outcome(correction: Correction) -> str:
-    """Return what a report counts the correction as: `corrected`, `accepted`, or an empty string."""
-    if correction.place or correction.decision in ("marked", *_WITHOUT_TIMES):
-        return "corrected"
-    return "accepted" if correction.decision == "accepted" else ""
-
-
-def _overruled(result: Result, targets: Iterable[tuple[Correction, int | None]], file: Path) -> list[str]:
+def _overruled(result: Result, targets: Targets, file: Path) -> list[str]:
     """Return a notice for each correction that overrides a mark in the user's tier."""
     rows = [(correction, result.row(index)) for correction, index in targets if index is not None]
     return [
         f"{file}: at {row['burst']:.3f} s, your correction is used, and not your own tier."
         for correction, row in rows
-        if row["source"] == "marks" and row["burst"] is not None and _is_measured(correction, 0)
+        if row["source"] == "marks" and row["burst"] is not None and _is_measured(correction, row)
     ]
 
 
-def correct(
-    result: Result,
-    entries: Sequence[Correction],
-    earlier: Corrected,
-    excerpts: Excerpts,
-    phones: PhoneSet,
-    models: Models,
-) -> Corrected:
-    """Work out what a recording's `entries` change in its `result`, reusing the `earlier` rows and shifts."""
-    targets, shifts, placed = place_entries(result, entries, earlier.shifts, excerpts.everything)
+def _changes(
+    targets: Targets, result: Result, earlier: Corrected, excerpts: Excerpts, phones: PhoneSet, models: Models
+) -> list[tuple[Correction, Change]]:
+    """Return each entry with the change that it makes to its own row. Only moved lines are measured, and only once."""
     speakers = {speaker.owner: speaker for speaker in result.speakers}
-
-    rows = {change.key: change.row for change in earlier.changes}
+    rows = {change.key: change.before_words or change.row for change in earlier.changes}
     automatic = {each.key: None if index is None else result.row(index) for each, index in targets}
     keys = {each.key: fingerprint(each.key, index)[:16] for each, index in targets}
-    to_measure = [each for each, index in targets if _is_measured(each, index) and keys[each.key] not in rows]
+    unmeasured = [each for each, _ in targets if keys[each.key] not in rows and _is_measured(each, automatic[each.key])]
     sources = (
-        (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in to_measure
+        (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in unmeasured
     )
     columns = choose_columns(models.places, result.options.get("features", False))
     for group in in_groups(sources, lambda pair: group_share(pair[1].audio), group_samples(models.device)):
         measured = rows_of(time_stops([source for _, source in group], models), columns)
-        rows |= {keys[each.key]: _decided(each, row) for (each, _), row in zip(group, measured, strict=True)}
+        rows |= {keys[each.key]: decided(each, row) for (each, _), row in zip(group, measured, strict=True)}
 
     changes = []
     for each, index in targets:
         automatic_row = automatic[each.key]
-        if row := rows.get(keys[each.key]) or (automatic_row and _decided(each, automatic_row)):
+        if row := rows.get(keys[each.key]) or (automatic_row and decided(each, automatic_row)):
             span = list(span_of(each)) if each.decision == "excluded" and each.burst is not None else None
-            changes.append(Change(index, each.owner, row, each.stop, each.added, span, keys[each.key], _outcome(each)))
-    notices = _overruled(result, targets, excerpts.path)
-    return Corrected(corrections_key(result, entries), result.key, changes, shifts, placed, notices)
+            changes.append((each, Change(index, each.owner, row, each.stop, each.added, span, keys[each.key])))
+    return changes
+
+
+def _with_words(result: Result, changes: list[tuple[Correction, Change]], job: Job) -> Corrected:
+    """Give every changed row the doubt of its word, and every row of a corrected word its new labels."""
+    changed = {change.index for _, change in changes}
+    untouched: list[tuple[Correction | None, Change]] = []
+    if any(entry.word for entry, _ in changes):
+        rows = ((index, result.row(index)) for index in range(len(result.rows)) if index not in changed)
+        untouched = [(None, Change(index, result.owners[index], row, known_by(row))) for index, row in rows]
+    corrected = Corrected()
+    for owner, owned in grouped([*changes, *untouched], lambda pair: pair[1].owner).items():
+        words = result.words.get(owner, [])
+        about_words = [(entry, change.row) for entry, change in owned if entry and entry.word]
+        rewording = Rewording(words, about_words, job.vocabulary, result.is_aligned)
+        if about_words:
+            corrected.words[owner] = rewording.words
+        with_words = replace(result, words=corrected.words)
+        owned.sort(key=lambda pair: pair[1].row["start"])
+        for position, (entry, change) in enumerate(owned):
+            nearby = [each.row for _, each in owned[max(position - NEIGHBOURS, 0) : position + NEIGHBOURS]]
+            row = rewording.applied_to(change.row, entry, nearby)
+            if row != change.row:
+                corrected.changes.append(replace(change, row=row, before_words=change.row))
+            elif entry:
+                corrected.changes.append(change)
+            if change.index is not None and row["word"] != change.row["word"]:
+                is_wanted = is_target(row | with_words.added_cells(owner, row), job.options.target, job.phones)
+                corrected.targeted.extend([change.index] if entry or is_wanted else [])
+    return corrected
+
+
+def correct(result: Result, job: Job, earlier: Corrected, excerpts: Excerpts, models: Models) -> Corrected:
+    """Work out what a job's corrections change in its `result`, reusing the `earlier` rows and shifts."""
+    targets, shifts, placed = place_entries(result, job.corrections, earlier.shifts, excerpts.everything)
+    changes = _changes(targets, result, earlier, excerpts, job.phones, models)
+    return replace(
+        _with_words(result, changes, job),
+        key=corrections_key(result, job.corrections),
+        result_key=result.key,
+        shifts=shifts,
+        placed=placed,
+        notices=_overruled(result, targets, excerpts.path),
+        unsaid=[Unsaid(each.owner, each.item, each.stop) for each, _ in targets if each.decision == "not said"],
+    )

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.grouping import grouped
 from stopnet.runtime.progress import track
-from stopnet.study.corrections.entries import THROUGH_TEXTGRID, Correction, in_force
-from stopnet.study.corrections.ledger import Ledger
+from stopnet.study.corrections.entries import THROUGH_TEXTGRID, Correction, format_time, in_force, parse_time
+from stopnet.study.corrections.ledger import INSTANT, Ledger
 from stopnet.study.corrections.sounds import envelope, sound_at
-from stopnet.study.corrections.vot_tier import TierStop, decide, pair_marks
+from stopnet.study.corrections.vot_tier import TierStop, decide, left_alone, pair_marks
 from stopnet.study.store.folder import Stamp, Study, stamp_of
 from stopnet.study.store.grids import Provenance, is_record_tier, is_unread, is_untouched, read_records, tier_checksum
 from stopnet.study.store.records import KnownRecording
@@ -79,9 +80,10 @@ def new_corrections(
     for stop, mark in pair_marks(stops, filter(is_mark, intervals)):
         said = last.pop((stop.stop, stop.added), None)
         if said or mark != stop.in_tier:
-            correction = decide(stop, mark)
-            was_said = said.verdict if said else decide(stop, stop.in_tier).verdict
-            corrections += [correction] if correction.verdict != was_said else []
+            before = said or decide(stop, stop.in_tier)
+            after = decide(stop, mark)
+            if after.verdict != before.verdict:
+                corrections.append(replace(after, keeps=left_alone(before, after)))
     corrections += [Correction(stop=each.stop, added=each.added) for each in last.values() if each.decision != "undone"]
     about = {
         "speaker": provenance.speaker,
@@ -167,8 +169,15 @@ def _is_another_copy(new: Sequence[Correction], earlier: Sequence[Correction]) -
     return bool(edits and undone) and not (keeps_one or moves_one)
 
 
-def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction]]) -> list[Correction]:
-    """Return a grid's new corrections. `by_way` groups the ledger's entries by their `through` field.
+def _time_of_saving(stamp: Stamp) -> datetime:
+    """Return when a file was written. A time in the future is a wrong clock's, and counts as now."""
+    _, nanoseconds, _ = stamp
+    now = datetime.now(UTC)
+    return datetime.fromtimestamp(min(max(nanoseconds / 1e9, 0), now.timestamp()), UTC)
+
+
+def _edits_in(saved: SavedGrid, checksum: str, stamp: Stamp, by_way: dict[str, list[Correction]]) -> list[Correction]:
+    """Return a grid's new corrections, dated by when it was saved. `by_way` groups the ledger's entries by `through`.
 
     Each copy of one run's TextGrid has a different `through`, so that it can undo only the corrections that it made.
     """
@@ -178,7 +187,9 @@ def _edits_in(saved: SavedGrid, checksum: str, by_way: dict[str, list[Correction
         for provenance, stops in (record for record in saved.records if record[0].vot in saved.tiers):
             provenance = replace(provenance, recording=provenance.recording or checksum)
             new += new_corrections(provenance, stops, saved.tiers[provenance.vot], by_way.get(through, []))
-        return [replace(each, through=through) for each in new]
+        known = [parse_time(saved.records[0][0].latest), *(each.time for each in by_way.get(through, []))]
+        when = format_time(max(_time_of_saving(stamp), max(known) + INSTANT))
+        return [replace(each, through=through, when=when) for each in new]
 
     first = f"{THROUGH_TEXTGRID} {saved.records[0][0].run}"
     copies = [way for way in by_way if way.partition(",")[0] == first]
@@ -228,7 +239,7 @@ def take_in_edits(study: Study, recordings: Sequence[KnownRecording], ledger: Le
         if saved is None:
             grid_scan.seen[recording.grid] = [stamp, False]
         elif recording.checksum:  # Otherwise stopnet 0.1 wrote the grid, and its audio has not been seen yet
-            new = _edits_in(saved, recording.checksum, by_way) if saved.records else []
+            new = _edits_in(saved, recording.checksum, stamp, by_way) if saved.records else []
             corrections += _with_their_sounds(new, study, recording, recordings)
             if undone := sum(each.decision == "undone" and not each.added for each in new):
                 grid_scan.notices.append(

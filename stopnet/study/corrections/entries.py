@@ -1,17 +1,37 @@
 """A user's decision about a stop, and the rule for which of several decisions holds."""
 
+import contextlib
 import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from stopnet.audio.units import MS
 from stopnet.runtime.cache import fingerprint
 
-DECISIONS = ("marked", "accepted", "noted", "doubted", "no burst", "excluded", "deleted", "undone")
+DECISIONS = ("marked", "accepted", "moved", "noted", "doubted", "no burst", "not said", "excluded", "deleted", "undone")
 SAME_STOP = 3 * MS  # two entries whose `stop` times are this close are about one stop
+SAME_BURST = 25 * MS  # by which two models' bursts may differ
 TIMES = ("stop", "burst", "voicing_onset", "closure_start")
 THROUGH_TEXTGRID = "TextGrid"  # `through` starts with this when the user edited a TextGrid
+NO_SIGN = "none"  # the `sign` of a stop that has no burst, where the decision says something else
+NEVER = datetime.min.replace(tzinfo=UTC)
+_LINES = ("burst", "voicing_onset", "sign")
+_NOT_IN_A_TEXTGRID = ("closure_start", "place", "word", "item", "word_stop")
+
+
+def parse_time(text: str) -> datetime:
+    """Return the moment that ISO 8601 text names, in UTC unless it has a zone. Any other text gives `NEVER`."""
+    with contextlib.suppress(ValueError):
+        time = datetime.fromisoformat(text)
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return NEVER
+
+
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 @dataclass(frozen=True)
@@ -19,14 +39,18 @@ class Correction:
     """A ledger entry, which says all that holds for its stop from then on. Times are samples (seconds on disk).
 
     Args:
-        number: The entry's position in the ledger. It is 0 for a line that a user has typed.
+        number: The entry's position in the ledger in which it was made. It is 0 for a line that a user has typed.
         stop: The time by which the stop is known: where stopnet put its burst, or else where the user's mark began.
         decision: One of `DECISIONS`.
         burst: The time of the burst. Without one, the stop keeps stopnet's times.
-        sign: `pos` or `neg`. With a sign and only a burst, the voicing onset is sought. Without a sign, the audio
-            decides between the two, and a burst alone has no voicing.
+        sign: `pos`, `neg` or `NO_SIGN`. With a sign and only a burst, the voicing onset is sought. Without a sign, the
+            audio decides between the two, and a burst alone has no voicing.
         closure_start: Where the user put the start of the closure. It counts only with a burst.
         place: The place of articulation that the user chose.
+        word: The word or the list's item that the user heard there, whether or not it is the one that stopnet found.
+        item: The number of that item, which tells it from others of the same spelling.
+        word_stop: Which of that word's stops this is, counted from 1, if the user has said so.
+        when: The moment of the decision, in ISO 8601.
         through: The way in which the user made the entry.
         added: Whether the user found the stop, and not stopnet.
         owner: The owner of the stop's tier, in a recording with tiers for each speaker.
@@ -34,6 +58,10 @@ class Correction:
         recording: The checksum of the audio.
         labels: The checksum of the recording's label files, which tells apart recordings with the same audio.
         sound: The loudness around `stop`, by which the stop is found if the audio changes.
+        id: A random name, which no other entry of any ledger has. Stopnet 0.4 and earlier gave none.
+        replaces: The identities of the stop's entries that stood when this one was made, parted by spaces.
+        undoes: The identity of the decision that this entry takes back, by saying again what held before it.
+        keeps: What an edit in a TextGrid left alone, and so leaves as it was: `lines`, `note`, or both.
     """
 
     number: int = 0
@@ -47,6 +75,9 @@ class Correction:
     note: str = ""
     closure_start: int | None = None
     place: str = ""
+    word: str = ""
+    item: int | None = None
+    word_stop: int | None = None
     who: str = ""
     when: str = ""
     through: str = ""
@@ -56,32 +87,75 @@ class Correction:
     recording: str = ""
     labels: str = ""
     sound: str = ""
+    id: str = ""
+    replaces: str = ""
+    undoes: str = ""
+    keeps: str = ""
 
     @property
     def verdict(self) -> tuple[Any, ...]:
         """Return what the entry says about its stop, as far as a TextGrid can show it."""
         return self.decision, self.burst, self.voicing_onset, self.sign, self.note
 
+    @property
+    def statement(self) -> dict[str, Any]:
+        """Return all that the entry says about its stop, by the names of its fields."""
+        return {name: getattr(self, name) for name in ("decision", *_LINES, "note", *_NOT_IN_A_TEXTGRID)}
+
+    @property
+    def denies_burst(self) -> bool:
+        return self.decision in ("no burst", "deleted") or self.sign == NO_SIGN
+
+    @functools.cached_property
+    def time(self) -> datetime:
+        return parse_time(self.when)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """The `id`, or for an entry without one, a checksum of who made it, when, and about what."""
+        return self.id or "e" + fingerprint(repr((self.number, self.who, self.when, self.recording, self.stop)))[:16]
+
     @functools.cached_property
     def key(self) -> str:
+        """A checksum of what the entry says and where, under which the work that it needs is cached."""
         about = (self.number, self.recording, self.stop, self.added, self.owner, self.channel, self.sound)
-        return fingerprint(repr((about, self.verdict, self.closure_start, self.place)))[:16]
+        given = filter(None, [self.word, self.item, self.word_stop, self.keeps])
+        return fingerprint(repr((about, self.verdict, self.closure_start, self.place, *given)))[:16]
 
     def shifted(self, samples: int) -> "Correction":
         times = {name: getattr(self, name) + samples for name in TIMES if getattr(self, name) is not None}
         return replace(self, **times)
 
 
+def in_order(entries: Iterable[Correction]) -> list[Correction]:
+    """Return the entries in the order in which they were decided, which is the same in every copy of a ledger."""
+    return sorted(entries, key=lambda entry: (entry.time, entry.number, entry.identity))
+
+
+def with_reason(note: str, reason: str) -> str:
+    """Return the note of a stop that is excluded for a `reason`."""
+    return reason if note in reason else "; ".join(filter(None, [reason, note]))
+
+
 def _after(earlier: Correction, later: Correction) -> Correction:
-    """Return the entry that holds after both. A TextGrid shows no closure or place, so its edits keep those."""
+    """Return what holds after both entries. An edit in a TextGrid changes only what the user touched there."""
     if not later.through.startswith(THROUGH_TEXTGRID):
         return later
-    decision = "noted" if later.decision == "undone" and earlier.place else later.decision
-    return replace(later, decision=decision, closure_start=earlier.closure_start, place=earlier.place)
+    kept = {name: getattr(earlier, name) for name in _NOT_IN_A_TEXTGRID}
+    if "note" in later.keeps:
+        is_newly_excluded = later.decision == "excluded" and earlier.decision != "excluded"
+        kept["note"] = with_reason(earlier.note, later.note) if is_newly_excluded else earlier.note
+    if "lines" in later.keeps:
+        kept |= {name: getattr(earlier, name) for name in _LINES}
+        if later.decision == "noted" and earlier.decision not in ("excluded", "undone"):
+            kept["decision"] = earlier.decision
+    merged = replace(later, **kept)
+    says_more = not merged.added and any([merged.place, merged.note, merged.word])
+    return replace(merged, decision="noted") if merged.decision == "undone" and says_more else merged
 
 
-def in_force(corrections: Iterable[Correction]) -> list[Correction]:
-    """Return the latest of a recording's entries for each stop, unless it is an undo, in the order of entry."""
+def histories(corrections: Iterable[Correction]) -> list[list[Correction]]:
+    """Group a recording's entries by their stops. Each history is in order, and has what held after each entry."""
     stops: list[list[Correction]] = []
     for each in sorted(corrections, key=lambda each: (each.owner, each.channel or 0, each.added, each.stop)):
         last = stops[-1][-1] if stops else None
@@ -90,5 +164,9 @@ def in_force(corrections: Iterable[Correction]) -> list[Correction]:
             stops[-1].append(each)
         else:
             stops.append([each])
-    latest = [functools.reduce(_after, sorted(entries, key=lambda each: each.number)) for entries in stops]
-    return sorted((each for each in latest if each.decision != "undone"), key=lambda each: each.number)
+    return [list(itertools.accumulate(in_order(entries), _after)) for entries in stops]
+
+
+def in_force(corrections: Iterable[Correction]) -> list[Correction]:
+    """Return the latest of a recording's entries for each stop, unless it is an undo, in order."""
+    return in_order(history[-1] for history in histories(corrections) if history[-1].decision != "undone")

@@ -7,18 +7,18 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import Sheet, as_inert, from_inert, parse_table, read_text, write_bytes, write_text
-from stopnet.study.corrections.entries import DECISIONS, TIMES, Correction
+from stopnet.study.corrections.entries import DECISIONS, NEVER, NO_SIGN, TIMES, Correction, format_time
 
 _EXACT = "samples"  # This column repeats the times as text, which no spreadsheet rounds.
 COLUMNS = [*(field.name for field in fields(Correction)), _EXACT]
-_OPTIONAL_COLUMNS = ("closure_start", "place")  # A ledger that lacks one gains it when an entry needs it.
+_COUNTS = ("channel", "item", "word_stop")
 _LONGEST_SPAN = 60 * SAMPLE_RATE  # An entry's times lie further apart only if a spreadsheet misread a number.
 _HEAD = 8192  # The header lies within this many bytes of the start.
 
@@ -61,15 +61,26 @@ def _parse(cells: dict[str, str]) -> Correction:
     exact = dict(zip(TIMES, texts.pop(_EXACT).removeprefix("at ").split("_"), strict=False))
     times = {name: _time(texts[name], exact.get(name, "")) for name in TIMES}
     words = {name: texts[name].lower() for name in ("decision", "sign", "place", "recording", "labels", "sound")}
-    channel = _number(texts["channel"])
-    others = {"number": int(_number(texts["number"]) or 0), "channel": channel and int(channel)}
-    values: dict[str, Any] = {**texts, **times, **words, **others, "added": bool(texts["added"])}
+    counts = {name: int(_number(texts[name]) or 0) or None for name in _COUNTS}
+    others = {"number": int(_number(texts["number"]) or 0), "added": bool(texts["added"])}
+    values: dict[str, Any] = {**texts, **times, **words, **counts, **others}
     correction = Correction(**values)
     given = [time for time in times.values() if time is not None]
     require(correction.decision in DECISIONS, f"its decision must be one of {', '.join(DECISIONS)}")
-    require(correction.sign in ("", "pos", "neg"), "its sign must be pos, neg or empty")
+    require(correction.sign in ("", "pos", "neg", NO_SIGN), f"its sign must be pos, neg, {NO_SIGN} or empty")
     require(times["stop"] is not None and max(given) - min(given) <= _LONGEST_SPAN, "its times do not fit together")
     return correction
+
+
+def _with_times(corrections: list[Correction]) -> list[Correction]:
+    """Give each line whose `when` cannot be read the latest time of those with lower numbers, so it follows them."""
+    timed = list(corrections)
+    latest = NEVER
+    for position, correction in sorted(enumerate(corrections), key=lambda pair: pair[1].number):
+        latest = max(latest, correction.time)
+        if correction.time == NEVER and latest != NEVER:
+            timed[position] = replace(correction, when=format_time(latest))
+    return timed
 
 
 def text_of(path: Path) -> str:
@@ -90,7 +101,7 @@ def parse_entries(path: Path, text: str) -> list[Correction]:
             corrections.append(_parse(dict(zip(header, line, strict=False))))
         except ValueError as error:
             raise StopnetError(f"{path}: entry {count} cannot be read: {error}. Nothing was changed.") from None
-    return corrections
+    return _with_times(corrections)
 
 
 def _encoding(path: Path) -> str:
@@ -115,16 +126,20 @@ def _add_columns(path: Path, names: Sequence[str], delimiter: str) -> None:
 
 
 def append_entries(path: Path, corrections: Sequence[Correction]) -> None:
-    """Append all of the entries or none, in the columns, delimiter and encoding that the file was last saved with."""
+    """Append all of the entries or none, in the columns, delimiter and encoding that the file was last saved with.
+
+    The file gains any column that it lacks and an entry needs.
+    """
     if not path.exists() or not path.stat().st_size:
         write_text(path, "\ufeff" + ",".join(COLUMNS) + "\n", durable=True)  # The mark tells Excel that it is UTF-8.
     lines, delimiter = _header(path)
     names = [name.lower() for name in lines[0]]
-    used = [name for name in _OPTIONAL_COLUMNS if any(getattr(each, name) not in (None, "") for each in corrections)]
+    entries = list(map(cells_of, corrections))
+    used = [name for name in COLUMNS if any(cells[name] not in (None, "") for cells in entries)]
     if lacking := [name for name in used if name not in names]:
         _add_columns(path, lacking, delimiter)
     text = io.StringIO()
-    for cells in map(cells_of, corrections):
+    for cells in entries:
         line = [as_inert(cells.get(name)) for name in [*names, *lacking]]
         csv.writer(text, delimiter=delimiter, lineterminator="\n").writerow(line)
     encoding = _encoding(path)

@@ -1,5 +1,6 @@
 """Matching each entry of the ledger to its recording, its speaker and its row."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,18 +9,16 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from stopnet.audio.audio import Audio
-from stopnet.audio.units import MS, in_samples
+from stopnet.audio.units import in_samples
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import SpeakerLabels
 from stopnet.phonetics.stops import MARK_REACH, any_between
 from stopnet.runtime.grouping import grouped
-from stopnet.study.corrections.entries import SAME_STOP, Correction, in_force
+from stopnet.study.corrections.entries import SAME_BURST, SAME_STOP, Correction, in_force, in_order
 from stopnet.study.corrections.sounds import find_shifts
 from stopnet.study.corrections.vot_tier import nearby, overlap, vot_interval
 from stopnet.study.store.names import shared_ending
 from stopnet.study.store.records import KnownRecording, Result
-
-SAME_BURST = 25 * MS  # by which two models' bursts may differ
 
 
 def _likeliest(entry: Correction, rivals: list[KnownRecording]) -> KnownRecording | None:
@@ -54,7 +53,7 @@ def assign(entries: Iterable[Correction], recordings: Sequence[KnownRecording]) 
         rivals = next((found for found in candidates if not all(each.pruned for each in found)), [])
         if (recording := _likeliest(entry, rivals)) and not recording.pruned:
             assigned[recording.number] += alike
-    return {number: sorted(matched, key=lambda entry: entry.number) for number, matched in assigned.items()}
+    return {number: in_order(matched) for number, matched in assigned.items()}
 
 
 def _owner_of(
@@ -90,8 +89,9 @@ def _fit(correction: Correction, row: Row) -> tuple[int, int]:
     """Return how surely a correction belongs to this row, as a rank from 0 to 3 and then a likeness."""
     edges = (in_samples(row["start"]), in_samples(row["end"]))
     vot = vot_interval(row)
-    distance = None if row["burst"] is None else abs(in_samples(row["burst"]) - correction.stop)
-    if not correction.added and distance is not None and distance <= SAME_BURST:
+    burst = correction.burst if correction.added else correction.stop
+    distance = None if row["burst"] is None or burst is None else abs(in_samples(row["burst"]) - burst)
+    if distance is not None and distance <= SAME_BURST:
         return 3, -distance
     if vot and overlap(vot, span_of(correction)) > 0:
         return 2, overlap(vot, span_of(correction))
@@ -100,8 +100,26 @@ def _fit(correction: Correction, row: Row) -> tuple[int, int]:
     return int(is_near and not (vot and correction.added)), inside
 
 
-def _targets(corrections: list[Correction], result: Result, owner: str) -> list[tuple[Correction, int | None]]:
-    """Pair one speaker's corrections with their rows' indices, or None. Of two for one stop, keep the later."""
+def _each_burst_once(corrections: list[Correction]) -> list[Correction]:
+    """Leave out the earlier of two corrections that mark one burst, if either has added its stop."""
+    marked = sorted((each.burst, position) for position, each in enumerate(corrections) if each.burst is not None)
+    replaced = set()
+    for (burst, position), (next_burst, next_position) in itertools.pairwise(marked):
+        if next_burst - burst <= SAME_BURST and (corrections[position].added or corrections[next_position].added):
+            replaced.add(min(position, next_position))
+    return [each for position, each in enumerate(corrections) if position not in replaced]
+
+
+def _are_one_stop(first: Correction, second: Correction) -> bool:
+    """Say whether two entries that fit one row are about one stop. One that was added beside a moved one is not."""
+    if (first.added or second.added) and first.burst is not None and second.burst is not None:
+        return overlap(span_of(first), span_of(second)) > 0
+    return abs(first.stop - second.stop) <= SAME_BURST
+
+
+def find_rows(entries: list[Correction], result: Result, owner: str) -> list[tuple[Correction, int | None]]:
+    """Pair one speaker's entries, which are in order, with their rows' indices or None. A stop keeps its latest."""
+    corrections = _each_burst_once([each for each in entries if each.decision != "not said"])
     indices = [index for index, each in enumerate(result.owners) if each == owner]
     column = result.columns.index("start")
     starts = [in_samples(result.rows[index][column]) for index in indices]
@@ -114,17 +132,16 @@ def _targets(corrections: list[Correction], result: Result, owner: str) -> list[
     unplaced = set(range(len(corrections)))
     for rank, _, position, index in sorted(offers, reverse=True):
         rival = rows.get(index)
-        is_rivals_stop = (
-            rival is not None and rank > 1 and abs(corrections[rival].stop - corrections[position].stop) <= SAME_BURST
-        )
+        is_rivals_stop = rival is not None and rank > 1 and _are_one_stop(corrections[rival], corrections[position])
         if position in unplaced and (rival is None or is_rivals_stop):
             rows[index] = max(position, rival or 0)
             unplaced.remove(position)
     targets = {position: index for index, position in rows.items()} | dict.fromkeys(unplaced)
-    return [(corrections[position], targets[position]) for position in sorted(targets)]
+    unsaid = [(each, None) for each in entries if each.decision == "not said"]
+    return [*((corrections[position], targets[position]) for position in sorted(targets)), *unsaid]
 
 
-def located(
+def entries_by_owner(
     entries: Sequence[Correction],
     checksum: str,
     speakers: Sequence[SpeakerLabels],
@@ -132,7 +149,7 @@ def located(
     known_shifts: dict[str, int | None],
     audio: Callable[[], Audio],
 ) -> tuple[dict[str, list[Correction]], dict[str, int | None], list[str]]:
-    """Return the corrections that hold in the audio with this `checksum`, shifted to its times and by owner.
+    """Return the entries that are about the audio with this `checksum`, shifted to its times and by owner.
 
     Also return the `shifts` and the keys of the entries that are `placed`, as in `Corrected`.
     """
@@ -145,8 +162,10 @@ def located(
         shift = shifts[entry.key]
         if shift is not None and (speaker := _owner_of(entry.shifted(shift), speakers, bursts, checksum)):
             placed.append(entry.key)
-            by_owner[speaker.owner].append(replace(entry.shifted(shift), owner=speaker.owner, channel=None))
-    return {owner: in_force(corrections) for owner, corrections in by_owner.items()}, shifts, placed
+            by_owner[speaker.owner].append(
+                replace(entry.shifted(shift), owner=speaker.owner, channel=None, id=entry.identity)
+            )
+    return by_owner, shifts, placed
 
 
 class Placing(NamedTuple):
@@ -161,6 +180,7 @@ def place_entries(
     result: Result, entries: Sequence[Correction], known_shifts: dict[str, int | None], audio: Callable[[], Audio]
 ) -> Placing:
     """Match entries to a result's rows. `audio` is called only for an entry of other audio with no known shift."""
-    by_owner, shifts, placed = located(entries, result.checksum, result.speakers, result.bursts(), known_shifts, audio)
-    targets = [pair for owner, corrections in by_owner.items() for pair in _targets(corrections, result, owner)]
+    bursts = result.bursts()
+    by_owner, shifts, placed = entries_by_owner(entries, result.checksum, result.speakers, bursts, known_shifts, audio)
+    targets = [pair for owner, owned in by_owner.items() for pair in find_rows(in_force(owned), result, owner)]
     return Placing(targets, shifts, placed)

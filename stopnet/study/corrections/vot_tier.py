@@ -1,21 +1,22 @@
 """How a TextGrid's VOT tier shows each stop, and what a user means by changing that."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from stopnet.audio.units import in_samples
-from stopnet.labels.mark_labels import DOUBT_SIGN, EXCLUDE, LONGEST_VOT, USERS_DOUBT, note_of, sign_of
-from stopnet.measuring.columns import Row
+from stopnet.labels.mark_labels import LONGEST_VOT, UNACCEPTED, USERS_DOUBT
+from stopnet.measuring.columns import Row, doubts_of
 from stopnet.phonetics.stops import MARK_REACH
 from stopnet.phonetics.utterance import Interval
 from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.tier_labels import TierLabel
 from stopnet.study.store.records import CorrectedRow
 
 _NEIGHBOURS = 4  # stops on each side of a time, among which its stop is sought
 _SIGN_WORDS = {1: "pos", -1: "neg", None: ""}
+_USERS_DOUBTS = {USERS_DOUBT, UNACCEPTED}
 
 
 class TierStop(NamedTuple):
@@ -26,12 +27,14 @@ class TierStop(NamedTuple):
         automatic: The stop's interval before any correction, if it has one.
         in_tier: The stop's interval in the tier, if it has one.
         added: Whether the user found the stop, and not stopnet.
+        is_still_doubted: Whether stopnet doubts it even after its correction, as it may doubt its word.
     """
 
     stop: int
     automatic: Interval | None
     in_tier: Interval | None
     added: bool = False
+    is_still_doubted: bool = False
 
 
 def overlap(first: Sequence[Any], second: Sequence[Any]) -> int:
@@ -52,10 +55,10 @@ def vot_interval(row: Row | None, span: Sequence[int] | None = None) -> Interval
         return None
     start, end = span or sorted([in_samples(row["burst"]), in_samples(row["voicing_onset"])])
     if row["status"] == "excluded":
-        return Interval(start, end, f"exclude {row['note']}".strip())
-    doubts = {reason == USERS_DOUBT for reason in filter(None, (row.get("doubt") or "").split("; "))}
-    label = f"{'neg' if row['voicing_onset'] < row['burst'] else 'pos'} {row['note'].replace(DOUBT_SIGN, '')}"
-    return Interval(start, end, label.strip() + DOUBT_SIGN * len(doubts))
+        return Interval(start, end, str(TierLabel(note=row["note"], is_excluded=True)))
+    doubters = {reason in _USERS_DOUBTS for reason in doubts_of(row)}
+    sign = -1 if row["voicing_onset"] < row["burst"] else 1
+    return Interval(start, end, str(TierLabel(sign, row["note"], len(doubters))))
 
 
 def _in_one_tier(intervals: list[Interval | None], length: int) -> list[Interval | None]:
@@ -81,7 +84,8 @@ def tier_stops(rows: Sequence[CorrectedRow], length: int) -> list[TierStop]:
     stops = []
     for each, before, after in zip(rows, _in_one_tier(automatic, length), _in_one_tier(in_tier, length), strict=True):
         if each.change:
-            stops.append(TierStop(each.change.stop, before, after, each.change.added))
+            is_still_doubted = not _USERS_DOUBTS.issuperset(doubts_of(each.row))
+            stops.append(TierStop(each.change.stop, before, after, each.change.added, is_still_doubted))
         elif before or after:
             stops.append(TierStop(in_samples(each.row["burst"]), before, after))
     return stops
@@ -111,12 +115,16 @@ def pair_marks(stops: Sequence[TierStop], marks: Iterable[Interval]) -> list[tup
     ]
 
 
-def plain_label(label: str) -> str:
-    return label.replace(DOUBT_SIGN, " ").strip()
-
-
 def _burst_of(interval: Interval) -> int:
-    return interval.end if sign_of(interval.label) == -1 else interval.start
+    return interval.end if TierLabel.parse(interval.label).sign == -1 else interval.start
+
+
+def _stopnet_doubts(stop: TierStop, mark: Interval) -> bool:
+    """Say whether one question mark in the label is stopnet's own, as it is until someone marks a doubtful stop."""
+    automatic = stop.automatic
+    if automatic is None or not TierLabel.parse(automatic.label).doubts:
+        return stop.is_still_doubted
+    return stop.is_still_doubted or automatic[:2] in (mark[:2], stop.in_tier and stop.in_tier[:2])
 
 
 def decide(stop: TierStop, mark: Interval | None) -> Correction:
@@ -125,26 +133,36 @@ def decide(stop: TierStop, mark: Interval | None) -> Correction:
     automatic = stop.automatic
     if mark is None:
         return replace(correction, decision="deleted" if automatic or not stop.added else "undone")
-    text = plain_label(mark.label)
+    label = TierLabel.parse(mark.label)
     is_unmoved = automatic is not None and automatic[:2] == mark[:2]
-    if word := re.match(EXCLUDE, text):
-        correction = replace(correction, decision="excluded", note=text[word.end() :])
+    if label.is_excluded:
+        correction = replace(correction, decision="excluded", note=label.note)
         return correction if is_unmoved else replace(correction, burst=mark.start, voicing_onset=mark.end)
 
-    # stopnet itself writes one question mark on a stop that it doubts and that nobody has marked yet.
-    is_automatic = automatic and (is_unmoved or (stop.in_tier and stop.in_tier[:2] == automatic[:2]))
-    stopnet_doubts = bool(automatic and is_automatic and automatic.label.endswith(DOUBT_SIGN))
-    is_doubted = mark.label.count(DOUBT_SIGN) > stopnet_doubts
-    sign = sign_of(text)
-    correction = replace(correction, decision="doubted" if is_doubted else "marked", note=note_of(text))
+    stopnet_doubts = _stopnet_doubts(stop, mark)
+    is_doubted = label.doubts > stopnet_doubts
+    sign = label.sign
+    correction = replace(correction, decision="doubted" if is_doubted else "marked", note=label.note)
     before = automatic if is_unmoved else None if stop.added else stop.in_tier
-    if before and before[:2] == mark[:2] and sign and sign_of(before.label) == -sign:
+    if before and before[:2] == mark[:2] and sign and TierLabel.parse(before.label).sign == -sign:
         return replace(correction, burst=_burst_of(before), sign=_SIGN_WORDS[sign])
     if automatic and is_unmoved:
-        if not stopnet_doubts or DOUBT_SIGN in mark.label:
-            is_noted = correction.note != note_of(plain_label(automatic.label))
+        automatic_label = TierLabel.parse(automatic.label)
+        if not stopnet_doubts or label.doubts:
+            is_noted = label.note != automatic_label.note
             return replace(correction, decision="doubted" if is_doubted else "noted" if is_noted else "undone")
         correction = replace(correction, decision="accepted")
-        sign = sign_of(automatic.label)
+        sign = automatic_label.sign
     burst, onset = (mark.end, mark.start) if sign == -1 else (mark.start, mark.end)
     return replace(correction, burst=burst, voicing_onset=onset, sign=_SIGN_WORDS[sign])
+
+
+def left_alone(before: Correction, after: Correction) -> str:
+    """Return the `keeps` of an edit, from what its mark meant `before` and `after` it."""
+    edges = [{each.burst, each.voicing_onset} for each in (before, after)]
+    is_remark = after.decision in ("noted", "doubted", "excluded") and before.decision != "deleted"
+    only_asked = before.decision == "doubted" and after.decision == "noted"
+    has_same_lines = edges[0] == edges[1] and after.sign in ("", before.sign)
+    loses_label = after.decision != before.decision and after.decision in ("excluded", "deleted")
+    kept = {"lines": is_remark and has_same_lines and not only_asked, "note": loses_label or after.note == before.note}
+    return " ".join(name for name, is_kept in kept.items() if is_kept)

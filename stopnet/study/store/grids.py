@@ -46,6 +46,7 @@ class Provenance:
         run: A checksum of the whole TextGrid as it was written.
         basis: The result's `grid_key`, a checksum of what the TextGrid would hold without corrections.
         entries: The number of this recording's entries in the ledger when the TextGrid was written.
+        latest: The time of the latest of those entries. Any edit is later, whatever the file system's clock says.
         owner: The speaker's name in the names of their tiers.
         vot: The name of their VOT tier.
         place: The name of their tier of places.
@@ -59,6 +60,7 @@ class Provenance:
     run: str = _NO_RUN
     basis: str = ""
     entries: int = 0
+    latest: str = ""
     owner: str = ""
     channel: int | None = None
     vot: str = VOT
@@ -99,8 +101,8 @@ def _from_point(time: float, label: str) -> TierStop:
     if not label.startswith("["):
         interval = _plain_interval(in_samples(time), label)
         return TierStop(in_samples(time), interval, interval)
-    stop, automatic, in_tier, added = json.loads(label)
-    return TierStop(stop, automatic and Interval(*automatic), in_tier and Interval(*in_tier), added)
+    stop, automatic, in_tier, *flags = json.loads(label)
+    return TierStop(stop, automatic and Interval(*automatic), in_tier and Interval(*in_tier), *flags)
 
 
 def record_tier(name: str, start: float, end: float, provenance: Provenance, stops: Sequence[TierStop]) -> Tier:

@@ -1,6 +1,7 @@
 """Opening the results folders of earlier releases. Nothing else knows their formats.
 
-Formats 2 and 3 (stopnet 0.3 and 0.4) differ from today's only in the fields of their cached results.
+Formats 2 and 3 (stopnet 0.3 and 0.4) and format 4 differ from today's only in the fields of their cached results, and
+in that their ledgers have fewer columns.
 
 Format 1 (stopnet 0.2) kept its recordings, their rows and their corrections in the hidden folder. The unversioned one
 (0.1) had only `stops.csv` and a list of the checksums of its TextGrids, and so has format 1 without its hidden files.
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stopnet.alignment.scripts import PHONE_TIER
+from stopnet.alignment.words import GOOD_FIT, POOR_FIT, UNSURE_ITEM
 from stopnet.audio.units import in_samples
 from stopnet.labels.interval_marks import is_mark
 from stopnet.labels.textgrid import TextGrid, read_textgrid
@@ -307,19 +309,35 @@ def is_results_folder(folder: Path) -> bool:
     return (folder / INDEX).is_file() or (folder / HIDDEN).is_dir() or _has_early_tables(folder)
 
 
-def _result_from_format_3(saved: dict[str, Any]) -> dict[str, Any]:
-    """Return a cached result of format 2 or 3 with today's names, and with the fields that format 2 lacked."""
+def _upgraded_word(start: int, end: int, doubt: bool | str, cells: Row) -> list[Any]:
+    """Return a cached word with its reason for doubt, where up to format 4 it had only a flag."""
+    if isinstance(doubt, bool):
+        doubt = "" if not doubt else POOR_FIT if cells["word_fit"] < GOOD_FIT else UNSURE_ITEM
+    return [start, end, doubt, cells]
+
+
+def _upgraded_result(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return a cached result of format 2, 3 or 4 with today's names, and with the fields that it lacked."""
     renamed = {_RENAMED_IN_FORMAT_4.get(name, name): value for name, value in saved.items()}
     said = saved.get("said") or (PHONE_TIER if saved.get("label_counts") else "")
-    return {"words": {}, "trials": {}, **renamed, "said": said}
+    words = {owner: [_upgraded_word(*word) for word in words] for owner, words in saved.get("words", {}).items()}
+    return {"trials": {}, **renamed, "said": said, "words": words}
+
+
+def _upgraded_changes(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return cached corrections whose rows say how they were reviewed, which was once each change's `outcome`."""
+    for change in saved.get("changes", []):
+        change["row"].setdefault("review", change.pop("outcome", ""))
+    return {"words": {}, "unsaid": [], **saved}
 
 
 def _upgrade_cache(study: Study) -> None:
-    """Upgrade a folder of format 2 or 3, whose index is as today's."""
+    """Upgrade a folder of format 2, 3 or 4, whose index is as today's."""
     index = study.read_index()
     for known in track(index.recordings, "Upgrading"):
-        if isinstance(saved := study.read_cached(str(known.number)), dict):
-            study.write_cached(str(known.number), _result_from_format_3(saved))
+        for name, upgraded in ((f"{known.number}", _upgraded_result), (f"{known.number}-corrected", _upgraded_changes)):
+            if isinstance(saved := study.read_cached(name), dict):
+                study.write_cached(name, upgraded(saved))
     study.write_index(index)
 
 

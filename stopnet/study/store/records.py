@@ -11,7 +11,7 @@ from stopnet.measuring.options import Choices
 from stopnet.measuring.trials import Trial
 from stopnet.measuring.words import TimedWord
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,10 @@ class Index:
     recordings: list[KnownRecording] = field(default_factory=list)
 
 
+def _words_from_json(saved: dict[str, list[Any]]) -> dict[str, list[TimedWord]]:
+    return {owner: [TimedWord(*each) for each in words] for owner, words in saved.items()}
+
+
 @dataclass(frozen=True)
 class Result(Findings):
     """A recording's findings as the cache keeps them. One without a `key` has only the rows of an earlier table.
@@ -99,7 +103,7 @@ class Result(Findings):
     def from_json(cls, saved: dict[str, Any]) -> "Result":
         audio = saved["audio"] and AudioFacts(**saved["audio"])
         speakers = [SpeakerLabels(*each) for each in saved["speakers"]]
-        words = {owner: [TimedWord(*each) for each in words] for owner, words in saved["words"].items()}
+        words = _words_from_json(saved["words"])
         trials = {owner: [Trial(*each) for each in trials] for owner, trials in saved["trials"].items()}
         return replace(cls(**saved), audio=audio, speakers=speakers, words=words, trials=trials)
 
@@ -115,17 +119,25 @@ class Change:
         added: Whether the user found the stop, and not stopnet.
         span: Where the TextGrid shows it, if that is not its VOT.
         key: A checksum of the correction, by which its row can be used again.
-        outcome: `corrected` if the user changed a value, or `accepted` if they only vouched for stopnet's.
+        before_words: The row before it got its word's labels and doubt, if those changed it.
     """
 
     index: int | None
     owner: str
     row: Row
     stop: int
-    added: bool
-    span: list[int] | None
-    key: str
-    outcome: str
+    added: bool = False
+    span: list[int] | None = None
+    key: str = ""
+    before_words: Row | None = None
+
+
+class Unsaid(NamedTuple):
+    """The number of an `item` that an `owner` did not say, and the sample by which the ledger knows that decision."""
+
+    owner: str
+    item: int | None
+    stop: int
 
 
 class CorrectedRow(NamedTuple):
@@ -146,6 +158,9 @@ class Corrected:
         key: A checksum of that result and of the recording's corrections. It is empty if it has none.
         shifts: The samples by which each correction's sound has moved, by its key, or None where the sound is gone.
         placed: The keys of the corrections that have found their place, including those that later ones replace.
+        words: The words of each owner for whom the user has confirmed or corrected any.
+        targeted: The indices of the rows that `--target` may have left out, but keeps under their corrected words.
+        unsaid: The missing items that the user has sought in vain.
     """
 
     key: str = ""
@@ -154,14 +169,20 @@ class Corrected:
     shifts: dict[str, int | None] = field(default_factory=dict)
     placed: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    words: dict[str, list[TimedWord]] = field(default_factory=dict)
+    targeted: list[int] = field(default_factory=list)
+    unsaid: list[Unsaid] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Corrected":
-        return replace(cls(**saved), changes=[Change(**change) for change in saved["changes"]])
+        changes = [Change(**change) for change in saved["changes"]]
+        unsaid = [Unsaid(*each) for each in saved["unsaid"]]
+        return replace(cls(**saved), changes=changes, words=_words_from_json(saved["words"]), unsaid=unsaid)
 
     def _unsorted(self, result: StopRows) -> Iterator[CorrectedRow]:
         changes = {change.index: change for change in self.changes}
-        untargeted = set(result.untargeted) - {change.index for change in self.changes if change.added}
+        added = [change.index for change in self.changes if change.added]
+        untargeted = set(result.untargeted).difference(added, self.targeted)
         for index, owner in enumerate(result.owners or [""] * len(result.rows)):
             if index not in untargeted:
                 automatic = result.row(index)
@@ -175,4 +196,5 @@ class Corrected:
 
     def rows(self, result: StopRows, file: str) -> list[Row]:
         corrected = self.applied_to(result)
-        return [each.row | {"file": file} | result.added_cells(each.owner, each.row) for each in corrected]
+        reworded = replace(result, words=result.words | self.words)
+        return [each.row | {"file": file} | reworded.added_cells(each.owner, each.row) for each in corrected]

@@ -9,7 +9,7 @@ import numpy as np
 from stopnet.audio.copies import is_copy, write_copy
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.labels.interval_marks import is_mark
-from stopnet.labels.mark_labels import DOUBT_SIGN, note_of
+from stopnet.labels.mark_labels import DOUBT_SIGN
 from stopnet.labels.textgrid import TextGrid, Tier, interval_tier, read_textgrid
 from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
@@ -19,7 +19,8 @@ from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.files import write_bytes, write_numbers
 from stopnet.runtime.progress import track
 from stopnet.study.corrections.edits import GridScan, read_saved
-from stopnet.study.corrections.vot_tier import TierStop, plain_label, tier_stops
+from stopnet.study.corrections.tier_labels import TierLabel
+from stopnet.study.corrections.vot_tier import TierStop, tier_stops
 from stopnet.study.jobs import Job
 from stopnet.study.store import grids
 from stopnet.study.store.folder import Study, keep_aside, stamp_of
@@ -83,7 +84,7 @@ def _place_tier(name: str, grid: TextGrid, rows: Sequence[CorrectedRow]) -> Tier
 
 
 def _essence(marks: Sequence[Interval]) -> set[tuple[int, int, str]]:
-    return {(start, end, note_of(plain_label(label))) for start, end, label in marks}
+    return {(start, end, TierLabel.parse(label).note) for start, end, label in marks}
 
 
 def _says_it_all(path: Path, result: Result, stops: dict[str, list[TierStop]]) -> bool:
@@ -142,7 +143,8 @@ def _save_grid(
         provenances = dict(zip(saved.record_tiers, (provenance for provenance, _ in saved.records), strict=True))
     for name, provenance in provenances.items():
         in_tier = stops[provenance.owner]
-        counted = replace(provenance, entries=len(job.corrections))
+        latest = job.corrections[-1].when if job.corrections else ""
+        counted = replace(provenance, entries=len(job.corrections), latest=latest)
         record = grids.record_tier(name, grid.start, grid.end, counted, in_tier)
         places = _place_tier(provenance.place, grid, rows_by_owner[provenance.owner])
         grid = grids.with_tiers(grid, [grids.vot_tier(provenance.vot, grid.start, grid.end, in_tier), places, record])

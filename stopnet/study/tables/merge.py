@@ -27,8 +27,9 @@ from stopnet.study.store.drafts import Drafts
 from stopnet.study.store.folder import Study, stamp_of
 from stopnet.study.store.records import Index
 from stopnet.study.tables import summary
-from stopnet.study.tables.items import LACKING_COLUMNS, PRONUNCIATION_COLUMNS, WordTables
+from stopnet.study.tables.items import PRONUNCIATION_COLUMNS, WordTables
 from stopnet.study.tables.metadata import Metadata
+from stopnet.study.tables.missing import MISSING_COLUMNS
 from stopnet.study.tables.table import Saved, StudyTable, saved_results
 from stopnet.study.tables.trials import TRIAL_COLUMNS, MeasuredTrial
 from stopnet.study.tally import Tally
@@ -86,7 +87,7 @@ class _Gathered:
     def add(self, saved: Saved) -> None:
         known, result, corrected = saved
         self.parts.append(saved)
-        self.word_tables.add(known, result)
+        self.word_tables.add(saved)
         self.methods.add(result)
         self.recordings.append(_recording_line(saved))
         unknown = {(label, result.phones): result.label_counts[label] for label in result.unknown_labels}
@@ -124,7 +125,7 @@ def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[st
     rows = table.rows(position)
     overview = []
     for each, row in zip(corrected.applied_to(result), rows, strict=True):
-        outcome = each.change.outcome if each.change else ""
+        outcome = each.row.get("review", "")
         overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
     return csv_lines(map(row.get, table.descriptions) for row in rows), overview
 
@@ -160,9 +161,9 @@ def _draft_trials(drafts: Drafts, table: StudyTable) -> list[MeasuredTrial]:
 
 def _draft_word_tables(drafts: Drafts, word_tables: WordTables, tally: Tally) -> None:
     """If the user has made `pronunciations.csv` their dictionary, it is an input, and the table gets another name."""
-    lacking = list(word_tables.lacking())
-    drafts.draft_list("missing_items.csv", LACKING_COLUMNS, lacking)
-    tally.lacking_items = [f"{speaker}: {word} ({reason})" for speaker, _, word, reason in lacking]
+    lacking = word_tables.lacking()
+    drafts.draft_list("missing_items.csv", MISSING_COLUMNS, [missing.cells for missing in lacking])
+    tally.lacking_items = list(map(str, lacking))
     tally.unknown_words = [word for word, phones, _ in word_tables.pronunciations if not phones]
     choices = [drafts.index.options, *(each.options or {} for each in drafts.index.recordings)]
     dictionaries = {file_identity(Path(name)) for name in {each.get("dictionary") for each in choices} if name}
