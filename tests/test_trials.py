@@ -66,3 +66,13 @@ def test_long_labels_are_trials(annotator, tier):
 def test_a_recording_without_a_trial_gets_a_notice(annotator, capsys):
     run(annotator, saved(SPEECH), trials=True)
     assert "no train of syllables" in capsys.readouterr().err and not (RESULTS / "trials.csv").exists()
+
+
+def test_a_word_that_stopnet_aligned_is_no_label_of_a_trial(annotator, capsys):
+    audio = saved(train(SLOWING), train(STEADY))
+    Path("list.csv").write_text(f"word\n{'ka' * 7}\n", "utf-8")
+    run(annotator, audio, trials=True, words="list.csv", language="ipa")
+    assert [(trial["label"], trial["syllables"]) for trial in table(RESULTS, "trials.csv")] == [("", "10"), ("", "7")]
+    Path("a.txt").write_text("kakaka", "utf-8")
+    run(annotator, audio)
+    assert "Only the stops of its text were sought" in capsys.readouterr().err

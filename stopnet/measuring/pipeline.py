@@ -98,13 +98,17 @@ def _with_target(findings: Findings, loaded: Loaded) -> Findings:
     return replace(findings, untargeted=untargeted)
 
 
-def _with_trials(findings: Findings, sources: dict[str, UtteranceAudio], stops: StopBatch) -> Findings:
+def _with_trials(findings: Findings, loaded: Loaded, sources: dict[str, UtteranceAudio], stops: StopBatch) -> Findings:
+    """Add the trains of syllables. Words that stopnet aligned are no labels of trials, however long they are."""
     bursts = findings.bursts()
     trials = {}
     for owner, source in sources.items():
-        labels = long_labels(source.utterance.words, source.phones)
+        labels = () if loaded.alignments else long_labels(source.utterance.words, source.phones)
         trials[owner] = find_trials(stops.is_vowel[source], bursts.get(owner, []), labels)
-    notices = [] if any(trials.values()) else [f"{source.utterance.path}: no train of syllables was found in it."]
+    notice = f"{source.utterance.path}: no train of syllables was found in it."
+    if loaded.alignments:
+        notice += " Only the stops of its text were sought. To seek them all, label the trials, or give no text."
+    notices = [] if any(trials.values()) else [notice]
     return replace(findings, trials=trials, notices=[*findings.notices, *notices])
 
 
@@ -128,7 +132,7 @@ def _measure_together(group: Sequence[Loaded], options: Options, models: Models)
     for loaded, owners, frame_table in zip(group, by_recording, _frame_tables(group, options, models), strict=True):
         findings = _findings(loaded, {owner: next(rows) for owner in owners}, names, models)
         findings = _with_target(findings, loaded) if options.target else findings
-        findings = _with_trials(findings, owners, stops) if options.trials else findings
+        findings = _with_trials(findings, loaded, owners, stops) if options.trials else findings
         measurements.append(Measurement(loaded, findings, frame_table))
     return measurements
 
