@@ -11,12 +11,15 @@ import pytest
 import scipy.stats
 import torch
 from conftest import refusal
+from reviews import Tab, annotated
 from studies import GRID, lengthen_mark, marked_corpus, save, table, with_tier
 
 import stopnet
 from stopnet.commands import adapt as adapt_command
 from stopnet.commands import main
 from stopnet.evaluation.agreement import agreement, intraclass_correlation
+from stopnet.study.corrections.ledger import RATINGS, Ledger
+from stopnet.study.store.folder import Study
 from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 
@@ -73,6 +76,7 @@ def test_signed_marks_are_compared_with_vot_by_a_detector_that_lacks_their_speak
         figures["count"] for figures in summary["by_phone"].values()
     )
     assert "speaker(s)" not in summary["methods"] and "--speaker-pattern" in " ".join(summary["warnings"])
+    assert "By folder" in Path("agreement/report.html").read_text("utf-8")
     assert (
         "from 2 speaker(s)" in compare("corpus", "--marks", "vot", "--speaker-pattern", r"corpus.(\w+)")[0]["methods"]
     )
@@ -85,9 +89,48 @@ def test_a_results_folder_gives_its_corrections(capsys, monkeypatch):
     lengthen_mark(Path("results/a.TextGrid"))
     summary, _ = compare("results")
     assert summary["count"] == 1 and "own guesses" in capsys.readouterr().err
+    assert "The marks were corrections of stopnet's own guesses" in summary["methods"]
+    assert "Of 1 corrected stops" in summary["methods"] and "manually marked" not in summary["methods"]
     assert "would be lost" in refusal("compare", "results", "-o", "results")
     monkeypatch.chdir("corpus")
     assert compare("../results")[0]["count"] == 1
+
+
+def test_accepted_stops_are_marks_to_adapt_to_but_not_to_compare_with(annotator):
+    annotated(annotator)
+    tab = Tab()
+    first, *others = tab.with_lag()[:3]
+    for stop in others:
+        tab.decide(stop)
+    message = refusal("compare", "results")
+    assert "2 accepted stop(s)" in message and "--blind" in message
+    tab.decide(first, voicing=first["marks"]["voicing"] + 0.02)
+    summary, _ = compare("results")
+    assert (summary["count"], summary["corrections"], summary["within_ms"]["10"]) == (1, 1, 0)
+    assert "there are 3." in refusal("adapt", "results", "-o", "lab")
+
+
+def test_the_blind_sentences_say_who_rated_what(annotator):
+    annotated(annotator)
+    tab = Tab()
+    for stop in tab.with_lag()[:4]:
+        tab.decide(stop, voicing=stop["marks"]["voicing"] + 0.001)
+    study = Study(Path("results"))
+    first, second, third, fourth = Ledger(study).entries
+    ratings = Ledger(study, RATINGS)
+
+    def rate(rater, through, *entries):
+        ratings.add([replace(each, through=through) for each in entries], rater)
+
+    rate("Ann", "review where status=ok; phone=p,t", first, second)
+    rate("Bo", "review", third)
+    methods = compare("results")[0]["methods"]
+    assert "Ann rated 2 stop(s), drawn from those where status=ok and phone=p,t. Bo rated 1 stop(s)." in methods
+    assert "Ann and Bo had 0 stop(s) in common" in methods and "by Bo" not in methods and "sample" not in methods
+    rate("Bo", "review where status=ok", first, fourth)
+    methods = compare("results")[0]["methods"]
+    assert "Bo rated 3 stop(s), 2 of them drawn from those where status=ok." in methods
+    assert "had 1 stop(s) in common" in methods and "Of 1 shared stop(s) to which Ann gave a VOT" in methods
 
 
 def test_adapting_learns_a_convention_and_its_model_is_not_scored_on_its_speakers(monkeypatch):

@@ -17,7 +17,7 @@ from stopnet.training.runtime import Runtime
 
 _NAMES = {"nothing": "before", "timing": "shifted", "network": "trained"}
 _OUTCOMES = {
-    "nothing": "Adapting did not clearly help every speaker, so the saved detector measures as it did before.",
+    "nothing": "Adapting did not clearly help throughout, so the saved detector measures as it did before.",
     "timing": "The saved detector is the shifted one: its times are moved to where you put your marks.",
     "network": "The saved detector is the trained one.",
 }
@@ -33,13 +33,14 @@ def run(arguments: Namespace) -> None:
         was_adapted = "adapted" in earlier.settings or "convention" in earlier.settings
         replaceable = was_adapted and earlier.version != models.landmarks.version
         require(replaceable, f"{output}: holds a model that would be lost. Choose another folder.")
-    marked = read_marks(arguments, models)
+    marked = read_marks(arguments, models, with_accepted=True)
     detector, summary = adapt(marked, models, AdaptationRecipe(), runtime)
     save_model(detector, output / FILE_NAME)
     write_json(output / "metrics.json", summary)
     for warning in summary["warnings"]:
         say(warning)
-    title = f"Percent within each tolerance, cross-validated by {summary['folds_by']}"
+    folds = marked.naming.plural if summary["folds_by"] == "speakers" else "parts of the marks"
+    title = f"Percent within each tolerance, cross-validated by {folds}. {marked.naming.caveat}".strip()
     print_table(agreement_table(title, {_NAMES[method]: figures for method, figures in summary["tried"].items()}))
     print(_OUTCOMES[summary["changed"]])
     print(f"To use it: stopnet annotate PATH -o DIR --model {output}")

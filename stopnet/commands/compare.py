@@ -20,9 +20,9 @@ from stopnet.study.store.folder import Study
 from stopnet.study.store.migration import is_results_folder
 
 
-def read_marks(arguments: Namespace, models: Models) -> Marked:
+def read_marks(arguments: Namespace, models: Models, with_accepted: bool) -> Marked:
     choices = checked({name: getattr(arguments, name) for name in declared(LabelOptions)})
-    return read_marked(arguments.paths, Options().updated(choices), models)
+    return read_marked(arguments.paths, Options().updated(choices), models, with_accepted)
 
 
 def refuse_if_skipped(marked: Marked) -> None:
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> None:
         _report(summary, pairs_table(summary), output)
         return
     models = load_models(arguments.model, choose_device(arguments.device))
-    marked = read_marks(arguments, models)
+    marked = read_marks(arguments, models, with_accepted=False)
     summary = compare(marked, models, output)
     _report(
         summary, agreement_table("Percent within each tolerance", {"all": summary, "ok rows": summary["ok"]}), output

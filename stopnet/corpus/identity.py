@@ -24,6 +24,10 @@ def speaker_key(speaker: str) -> str:
     return re.sub(r"^dr\d[-_]", "", speaker.casefold())
 
 
+def is_timit_name(speaker: str) -> bool:
+    return bool(_TIMIT_NAME.fullmatch(speaker_key(speaker)))
+
+
 @dataclass(frozen=True)
 class Speaker:
     """One speaker of one corpus.
@@ -52,7 +56,7 @@ class Speaker:
         key = speaker_key(self.name)
         if key != speaker_key(other.name):
             return False
-        numbered = _NUMBERED_NAME.fullmatch(key) and not _TIMIT_NAME.fullmatch(key)
+        numbered = _NUMBERED_NAME.fullmatch(key) and not is_timit_name(key)
         known_by_name_alone = not self.recordings or not other.recordings
         return not numbered or known_by_name_alone or bool(self.traces & other.traces)
 

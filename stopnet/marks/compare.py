@@ -22,6 +22,7 @@ from stopnet.report.panels import TokenPanel, token_panel
 from stopnet.runtime.errors import require
 from stopnet.runtime.files import write_csv, write_json
 from stopnet.runtime.grouping import grouped
+from stopnet.study.speakers import Speakers
 
 POSITIVE_ONLY = "Your marks are never negative, so they are compared with release_ms, and not with vot_ms."
 BY_FOLDERS = "Each folder is taken for one speaker. If that is not so, give --speaker-pattern."
@@ -105,13 +106,21 @@ def agreement_clause(each: Figures, by_whom: str = "") -> str:
     )
 
 
-def _methods_sentence(summary: Figures, counts_speakers: bool) -> str:
-    speakers = f" from {len(summary['by_speaker']):,} speaker(s)" if counts_speakers else ""
+def _methods(summary: Figures, naming: Speakers, corrections: int) -> str:
+    """Return the sentences for a methods section. So many of the marks are `corrections` of stopnet's values."""
+    count = summary["count"]
+    speakers = "" if naming.assumed else f" from {len(summary['by_speaker']):,} speaker(s)"
     what = "The time from burst to voicing" if summary["measure"] == "release_ms" else "Voice onset time"
-    return (
-        f"{what} was measured automatically with stopnet {__version__} (models {summary['model_version']}). Of "
-        f"{summary['count']:,} manually marked stops{speakers}, {agreement_clause(summary)}"
-    )
+    sentences = [f"{what} was measured automatically with stopnet {__version__} (models {summary['model_version']})."]
+    if corrections:
+        which = "The marks" if corrections == count else f"{corrections:,} of the marks"
+        sentences.append(
+            f"{which} were corrections of stopnet's own guesses, chosen because those were wrong, "
+            "so the following figures are no independent test of its agreement with a person."
+        )
+    stops = "corrected stops" if corrections == count else "manually marked stops"
+    sentences.append(f"Of {count:,} {stops}{speakers}, {agreement_clause(summary)}")
+    return " ".join(sentences)
 
 
 def _panel(pair: Pair, positive_only: bool) -> TokenPanel:
@@ -128,7 +137,7 @@ def _panel(pair: Pair, positive_only: bool) -> TokenPanel:
     return token_panel(caption.strip(), pair.source.audio, times)
 
 
-def _sections(pairs: list[Pair], summary: Figures, positive_only: bool) -> list[Section]:
+def _sections(pairs: list[Pair], summary: Figures, positive_only: bool, naming: Speakers) -> list[Section]:
     differences = np.array([_difference(pair, positive_only) for pair in pairs], dtype=float)
     sections = [
         Section("For a methods section", summary["methods"]),
@@ -148,7 +157,7 @@ def _sections(pairs: list[Pair], summary: Figures, positive_only: bool) -> list[
     return [
         *sections,
         Section("The worst tokens", lines, tokens=worst),
-        agreement_table("By speaker", summary["by_speaker"]),
+        agreement_table(f"By {naming.noun}", summary["by_speaker"]),
         agreement_table("By phone", summary["by_phone"]),
     ]
 
@@ -161,7 +170,7 @@ def compare(marked: Marked, models: Models, output: Path) -> Figures:
     require(pairs, f"{left_out} Compare on other speakers, or read the agreement that stopnet adapt printed.")
     pairs, positive_only = settle_signs(pairs)
     warnings = [*marked.warnings, *([left_out] if heard else []), *([POSITIVE_ONLY] if positive_only else [])]
-    warnings += [BY_FOLDERS] if marked.speakers_are_folders else []
+    warnings += [BY_FOLDERS] if marked.naming.assumed else []
     marks = sum(len(each.utterance.marks or ()) for each in marked.sources if each.utterance.speaker not in heard)
     warnings += [f"{marks - len(pairs):,} mark(s) are left out. {NO_BURSTS}"] if marks > len(pairs) else []
     summary = agreement_of(pairs, positive_only) | {
@@ -173,9 +182,11 @@ def compare(marked: Marked, models: Models, output: Path) -> Figures:
         "warnings": warnings,
         "skipped": marked.skipped,
     }
-    summary["methods"] = _methods_sentence(summary, counts_speakers=not marked.speakers_are_folders)
+    summary["corrections"] = sum(marked.is_correction(pair.source, pair.mark) for pair in pairs)
+    summary["methods"] = _methods(summary, marked.naming, summary["corrections"])
     write_csv(output / "agreement.csv", _HEADER, (_line(pair, positive_only) for pair in pairs))
     lead = " ".join(["Each stop was measured without using its mark.", *summary["warnings"]])
-    write_page(output / "report.html", "Agreement with your marks", lead, _sections(pairs, summary, positive_only))
+    sections = _sections(pairs, summary, positive_only, marked.naming)
+    write_page(output / "report.html", "Agreement with your marks", lead, sections)
     write_json(output / "agreement.json", summary)
     return summary

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +34,7 @@ from stopnet.study.store.folder import Study
 from stopnet.study.tables.table import Saved, saved_results
 
 STOPNET = "stopnet"
+_WHERE = " where "  # In a rating's `through`, this comes before the conditions of its sample.
 _ABOUT = ("speaker", "word", "phone", "start", "status")
 
 
@@ -51,11 +53,15 @@ class Rating(NamedTuple):
 
 @dataclass
 class RatedStop:
-    """An automatic `row` of a recording, and its `ratings` by their raters, of whom stopnet may be one."""
+    """An automatic `row` of a recording, and its `ratings` by their raters, of whom stopnet may be one.
+
+    `conditions` has each person's `--where`. It is empty if they gave none, or if their stopnet did not record it.
+    """
 
     saved: Saved
     row: Row
     ratings: dict[str, Rating] = field(default_factory=dict)
+    conditions: dict[str, str] = field(default_factory=dict)
 
 
 def _rated_stops(study: Study, entries: list[Correction]) -> Iterator[RatedStop]:
@@ -68,7 +74,9 @@ def _rated_stops(study: Study, entries: list[Correction]) -> Iterator[RatedStop]
         for rater, rater_entries in grouped(by_recording[saved.known.number], lambda entry: entry.who).items():
             for entry, row in place_entries(saved.result, rater_entries, {}, audio).targets:
                 if row is not None and entry.decision in ("marked", "no burst"):
-                    stops.setdefault(row, RatedStop(saved, saved.result.row(row))).ratings[rater] = Rating.of(entry)
+                    stop = stops.setdefault(row, RatedStop(saved, saved.result.row(row)))
+                    stop.ratings[rater] = Rating.of(entry)
+                    stop.conditions[rater] = entry.through.partition(_WHERE)[2]
         yield from (stops[row] for row in sorted(stops))
 
 
@@ -106,14 +114,31 @@ def _agreement(pairs: list[tuple[Rating, Rating]]) -> Figures:
     }
 
 
-def _methods(summary: Figures) -> str:
+def _what_was_rated(stops: list[RatedStop], rater: str) -> str:
+    """Return a sentence on one rater's stops. Ratings without conditions may still have had some, so none is denied."""
+    counts = Counter(stop.conditions[rater] for stop in stops if rater in stop.conditions)
+    clauses = [f"{rater} rated {counts.total():,} stop(s)"]
+    for conditions, count in counts.items():
+        if conditions:
+            share = "" if count == counts.total() else f"{count:,} of them "
+            clauses.append(f"{share}drawn from those where {conditions.replace('; ', ' and ')}")
+    return ", ".join(clauses) + "."
+
+
+def _methods(stops: list[RatedStop], summary: Figures) -> str:
+    raters = summary["raters"]
     sentences = [
-        f"{len(summary['raters'])} rater(s) marked a random sample of {summary['count']:,} stops, "
-        f"blind to the measurements of stopnet {__version__}."
+        f"Stops were presented in a random order to {len(raters)} rater(s), "
+        f"who were blind to the measurements of stopnet {__version__}.",
+        *(_what_was_rated(stops, rater) for rater in raters),
     ]
+    for first, second in itertools.combinations(raters, 2):
+        shared = len(_shared(stops, first, second))
+        sentences.append(f"{first} and {second} had {shared:,} stop(s) in common.")
     for pair in (pair for pair in summary["pairs"] if pair["count"]):
-        stops = f"Of the {pair['count']:,} to which {pair['first']} gave a VOT"
-        sentences.append(f"{stops}, {agreement_clause(pair, ' by ' + pair['second'])}")
+        which = "stop(s)" if pair["second"] == STOPNET else "shared stop(s)"
+        counted = f"Of {pair['count']:,} {which} to which {pair['first']} gave a VOT"
+        sentences.append(f"{counted}, {agreement_clause(pair, ' by ' + pair['second'])}")
     return " ".join(sentences)
 
 
@@ -161,7 +186,7 @@ def compare_raters(study: Study, output: Path) -> Figures:
         "pairs": [{"first": first, "second": second} | _agreement(both) for (first, second), both in shared.items()],
         "warnings": [f"The detector was trained on {', '.join(heard)}, so it is not scored on them."] if heard else [],
     }
-    summary["methods"] = _methods(summary)
+    summary["methods"] = _methods(stops, summary)
     write_csv(output / "agreement.csv", ["file", *_ABOUT, "rater", *Rating._fields], _lines(stops))
     lead = " ".join(["stopnet's values are the automatic ones, before any correction.", *summary["warnings"]])
     write_page(output / "report.html", "Agreement of blind raters", lead, list(_sections(stops, summary)))

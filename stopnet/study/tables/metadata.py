@@ -83,6 +83,10 @@ class Join:
                 return self.metadata.cells[alike[0]]
         return None
 
+    def names_speaker(self, speaker: str) -> bool:
+        """Say whether the metadata is about speakers, and has a row for this one."""
+        return self.metadata.key == "speaker" and self._match([speaker]) is not None
+
     def cells(self, row: Row, audio: str = "") -> Row:
         """Return the metadata's cells for a row of `stops.csv`. `audio` is its file's whole path, if known."""
         name = row[self.metadata.key]
