@@ -193,3 +193,16 @@ def other_detector(tmp_path_factory):
 def in_scratch_folder(tmp_path, monkeypatch):
     (tmp_path / "study").mkdir()
     monkeypatch.chdir(tmp_path / "study")
+
+
+@pytest.fixture
+def plots(monkeypatch):
+    """The plots of groups that are drawn from now on. Their files hold only their data, which saves seconds."""
+    drawn = []
+
+    def draw(plot, _):
+        drawn.append(plot)
+        return dict.fromkeys(("svg", "pdf"), repr(plot).encode())
+
+    monkeypatch.setattr("stopnet.report.dot_plots.draw", draw)
+    return drawn

@@ -102,13 +102,17 @@ def test_a_folder_of_format_2_opens_whole(annotator):
     assert corrected(RESULTS) == [("0.142", "20.0")] and len(table(RESULTS)) == len(old)
 
 
-def test_a_folder_of_format_3_opens_whole(annotator):
+def test_a_folder_of_format_3_opens_whole(annotator, plots):
     """Ann has phone labels, and her first mark was made longer. Bob was aligned with the list."""
     shutil.copytree(ROOT / "tests" / "format3", ".", dirs_exist_ok=True)
     names = ["stops.csv", "summary.csv", "groups.csv", "recordings.csv", "missing_items.csv", "pronunciations.csv"]
     old = {name: table(RESULTS, name) for name in names}
     run(annotator)
-    assert {name: table(RESULTS, name) for name in names} == old and len(ledger()) == 1
+    new = {name: table(RESULTS, name) for name in names}
+    old_columns = list(old["groups.csv"][0])
+    assert list(new["groups.csv"][0])[: len(old_columns)] == old_columns, "new columns follow the old ones"
+    new["groups.csv"] = [{column: line[column] for column in old_columns} for line in new["groups.csv"]]
+    assert new == old and len(ledger()) == 1
     save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5)
     save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.5)
     assert run(annotator, "corpus") == 2 and corrected(RESULTS) == [("0.142", "18.0")]

@@ -44,6 +44,7 @@ def test_trials_are_found_between_pauses(annotator):
     assert steady["places"].replace("?", "") == " ".join(["velar"] * 7) and float(steady["interval_cv"]) < 0.01
     assert 30 < float(steady["vowel_mean_ms"]) < 120
     assert (RESULTS / "report.html").read_text("utf-8").count("<rect") == 17
+    assert "We found 2 trials automatically" in (RESULTS / "report.html").read_text("utf-8")
 
     marks = marks_in(RESULTS / "a.TextGrid")
     save_marks(RESULTS / "a.TextGrid", [*marks[:-3], *marks[-2:]])
@@ -61,6 +62,7 @@ def test_long_labels_are_trials(annotator, tier):
     run(annotator, saved(samples, grid=TextGrid(0, end, (labels,))), trials=True)
     (trial,) = table(RESULTS, "trials.csv")
     assert (trial["label"][0], trial["start"], trial["syllables"], trial["stops"]) == ("k", "0.4", "14", "14")
+    assert "Labels gave the edges of 1 trial. A syllable" in (RESULTS / "report.html").read_text("utf-8")
 
 
 def test_a_recording_without_a_trial_gets_a_notice(annotator, capsys):

@@ -173,17 +173,18 @@ def compare(marked: Marked, models: Models, output: Path) -> Figures:
     warnings += [BY_FOLDERS] if marked.naming.assumed else []
     marks = sum(len(each.utterance.marks or ()) for each in marked.sources if each.utterance.speaker not in heard)
     warnings += [f"{marks - len(pairs):,} mark(s) are left out. {NO_BURSTS}"] if marks > len(pairs) else []
-    summary = agreement_of(pairs, positive_only) | {
+    corrections = sum(marked.is_correction(pair.source, pair.mark) for pair in pairs)
+    summary: Figures = agreement_of(pairs, positive_only) | {
         "measure": "release_ms" if positive_only else "vot_ms",
         "ok": agreement_of([pair for pair in pairs if pair.status == "ok"], positive_only),
         "by_speaker": _by(lambda pair: pair.source.utterance.speaker, pairs, positive_only),
         "by_phone": _by(lambda pair: pair.phone, pairs, positive_only),
+        "corrections": corrections,
         "model_version": models.version,
         "warnings": warnings,
         "skipped": marked.skipped,
     }
-    summary["corrections"] = sum(marked.is_correction(pair.source, pair.mark) for pair in pairs)
-    summary["methods"] = _methods(summary, marked.naming, summary["corrections"])
+    summary["methods"] = _methods(summary, marked.naming, corrections)
     write_csv(output / "agreement.csv", _HEADER, (_line(pair, positive_only) for pair in pairs))
     lead = " ".join(["Each stop was measured without using its mark.", *summary["warnings"]])
     sections = _sections(pairs, summary, positive_only, marked.naming)

@@ -43,6 +43,7 @@ class Column:
     """A column of the table. `compute` gives each stop's value, which is rounded to `digits` or else is text.
 
     `summarised` is the column's position among the measures of the summary and the groups, or 0 if they leave it out.
+    A measure's `title` names it and its unit on a figure's axis.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Column:
     digits: int | None
     description: str
     summarised: int = 0
+    title: str = ""
 
     def cells(self, stops: StopBatch) -> list[Any]:
         """Return the column's cells, with None for an unknown number."""
@@ -183,13 +185,14 @@ COLUMNS = [
     Column("end", _each(lambda token: token.stop.end / SAMPLE_RATE), 6, "Seconds: its label's, or release's."),
     Column("burst", _seconds(lambda stops: stops.table.burst), 6, "Seconds: the release of the closure."),
     Column("voicing_onset", _seconds(lambda stops: stops.table.voicing_onset), 6, "Seconds: where voicing starts."),
-    Column("vot_ms", vot, 1, "Voice onset time. Prevoicing makes it negative.", summarised=1),
+    Column("vot_ms", vot, 1, "Voice onset time. Prevoicing makes it negative.", summarised=1, title="VOT (ms)"),
     Column(
         "closure_ms",
         closure,
         1,
         "From the closure's start to the burst. Empty if that start cannot be heard.",
         summarised=3,
+        title="Closure duration (ms)",
     ),
     Column("place", place, None, "The likeliest place of articulation, from the audio alone."),
     Column("confidence", confidence, 4, "The calibrated probability of that place."),
@@ -197,30 +200,62 @@ COLUMNS = [
     Column("previous_phone", _each(lambda token: _label(token.stop.previous)), None, "The label before the stop."),
     Column("following_phone", _each(lambda token: _label(token.stop.following)), None, "The label after the stop."),
     Column("stress", _each(stress), 0, "Of the following vowel, from its label: 0 none, 1 primary, 2 secondary."),
-    Column("vowel_ms", _each(vowel_duration), 1, "The duration of the following vowel's label.", summarised=5),
-    Column("burst_cog_hz", _moment(0), 1, f"The centre of gravity of {_SPECTRUM}.", summarised=8),
-    Column("burst_sd_hz", _moment(1), 1, f"The standard deviation of {_SPECTRUM}.", summarised=9),
-    Column("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}.", summarised=10),
-    Column("burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}.", summarised=11),
+    Column(
+        "vowel_ms",
+        _each(vowel_duration),
+        1,
+        "The duration of the following vowel's label.",
+        summarised=5,
+        title="Vowel duration (ms)",
+    ),
+    Column(
+        "burst_cog_hz",
+        _moment(0),
+        1,
+        f"The centre of gravity of {_SPECTRUM}.",
+        summarised=8,
+        title="Burst centre of gravity (Hz)",
+    ),
+    Column(
+        "burst_sd_hz",
+        _moment(1),
+        1,
+        f"The standard deviation of {_SPECTRUM}.",
+        summarised=9,
+        title="Burst standard deviation (Hz)",
+    ),
+    Column("burst_skewness", _moment(2), 4, f"The skewness of {_SPECTRUM}.", summarised=10, title="Burst skewness"),
+    Column(
+        "burst_kurtosis", _moment(3), 4, f"The excess kurtosis of {_SPECTRUM}.", summarised=11, title="Burst kurtosis"
+    ),
     Column(
         "f0_hz",
         f0,
         1,
         "Over the first 40 ms of voicing after the release, from 60 to 500 Hz, if periodic.",
         summarised=6,
+        title="F0 after the release (Hz)",
     ),
     Column("burst_probability", lambda stops: stops.table.burst_probability, 4, "The detector's belief in the burst."),
     Column("model_version", lambda stops: [stops.models.version] * len(stops.tokens), None, "Changes with any model."),
     Column("source", _each(source), None, "marks if you gave or deleted the times, or else auto."),
     Column("note", _each(note), None, "Your text in the mark's label, or your reason to exclude it."),
     Column("doubt", lambda stops: list(map("; ".join, stops.doubts)), None, "Why the row's values cannot be trusted."),
-    Column("release_ms", release, 1, "From the burst to the voicing that follows it. Never negative.", summarised=2),
+    Column(
+        "release_ms",
+        release,
+        1,
+        "From the burst to the voicing that follows it. Never negative.",
+        summarised=2,
+        title="Release duration (ms)",
+    ),
     Column(
         "closure_voicing",
         lambda stops: stops.table.closure_voicing,
         2,
         "The voiced share of the closure, 0 to 1.",
         summarised=4,
+        title="Voiced share of the closure",
     ),
     Column("labelled_place", _each(lambda token: token.stop.place), None, "The place that the stop's label names."),
     Column("labelled_voicing", context.labelled_voicing, None, "voiced or voiceless, as the stop's label says."),
@@ -232,6 +267,7 @@ COLUMNS = [
         2,
         "Vowel labels a second, within a second, leaving out pauses.",
         summarised=7,
+        title="Speech rate (vowels a second)",
     ),
     Column(
         "vot_probability",
@@ -300,3 +336,8 @@ def describe_column(column: str) -> str:
 def column_digits(column: str) -> int | None:
     known = _named(column)
     return known.digits if known else None
+
+
+def column_title(column: str) -> str:
+    known = _named(column)
+    return known.title if known and known.title else column

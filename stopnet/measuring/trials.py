@@ -16,11 +16,11 @@ from stopnet.phonetics.utterance import Interval
 
 Span = tuple[int, int]  # in samples
 _LONG_LABEL = 1000 * MS
-_PAUSE = 600 * MS  # between the vowels of two trials
+PAUSE = 600 * MS  # between the vowels of two trials
 _SHORTEST_GAP = 20  # ms between two vowels
 _SHORTEST_VOWEL = 20  # ms
-_FEWEST_SYLLABLES = 5  # in a trial without a label
-_LEAST_WITH_STOPS = 0.6  # the share of its syllables that start with a burst
+FEWEST_SYLLABLES = 5  # in a trial without a label
+LEAST_WITH_STOPS = 0.6  # the share of its syllables that start with a burst
 _LONGEST_RELEASE = 250 * MS
 _LEEWAY = 10 * MS  # by which a burst may lie inside a vowel
 
@@ -82,16 +82,16 @@ def vowel_spans(is_vowel: Tensor, bursts: Sequence[int]) -> list[Span]:
 
 def _between_pauses(vowels: list[Span], bursts: Sequence[int]) -> list[Trial]:
     gaps = [next_start - end for (_, end), (next_start, _) in itertools.pairwise(vowels)]
-    breaks = [index for index, gap in enumerate(gaps, 1) if gap > _PAUSE]
+    breaks = [index for index, gap in enumerate(gaps, 1) if gap > PAUSE]
     trials = []
     for run in (vowels[first:last] for first, last in itertools.pairwise([0, *breaks, len(vowels)])):
-        if len(run) < _FEWEST_SYLLABLES:
+        if len(run) < FEWEST_SYLLABLES:
             continue
         first_start, _ = run[0]
         _, last_end = run[-1]
         trial = Trial(max(first_start - _LONGEST_RELEASE, 0), last_end, "", run)
         with_stops = sum(any_between(bursts, start, end) for start, end in trial.burst_spans())
-        trials += [trial] if with_stops >= _LEAST_WITH_STOPS * len(run) else []
+        trials += [trial] if with_stops >= LEAST_WITH_STOPS * len(run) else []
     return trials
 
 

@@ -1,4 +1,4 @@
-"""Wide figures that a page draws itself, as SVG: the means of groups, and trains of syllables."""
+"""The contents of wide figures: the means of groups, which `dot_plots` draws, and trials, which a page draws itself."""
 
 import itertools
 import math
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 WIDTH = 600  # of a drawing, as in page.html
+MOST_COLOURS = 6  # in a dot plot
 _TALLEST = 60
 _TICK_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 60_000)
 _MOST_TICKS = 10
@@ -28,32 +29,31 @@ class Scale(NamedTuple):
 
 
 class DotRow(NamedTuple):
-    """The positions of a group's `dots`, of their `mean`, and of the two ends of its `interval`, if it has those."""
+    """A group's line: its speakers' means as `dots`, their `mean`, and the two ends of any `interval`.
+
+    `colour` is its position among the plot's `colours`. `panel` is empty in a plot that has only one.
+    `size` says how many stops and speakers it has.
+    """
 
     name: str
+    colour: int
+    panel: str
     dots: list[float]
     mean: float | None
     interval: list[float]
+    size: str
 
 
 @dataclass(frozen=True)
 class DotPlot:
+    """The means of groups. `measure` and `factor` are the titles of the axes, and `colour_factor` is the legend's."""
+
     rows: list[DotRow]
-    ticks: list[tuple[int, float]]
-
-
-def dot_plot(
-    names: Sequence[str], values: Sequence[Sequence[float]], estimates: Sequence[Sequence[float | None]]
-) -> DotPlot:
-    """Each group has some `values`, and a mean with the ends of its interval. A long interval ends at the edge."""
-    everything = [0.0, *(value for own in values for value in own)]
-    margin = 0.1 * (max(everything) - min(everything)) + 5
-    scale = Scale(min(everything) - margin, max(everything) + margin)
-    rows = []
-    for name, own, (mean, *ends) in zip(names, values, estimates, strict=True):
-        interval = [scale(end) for end in ends if end is not None]
-        rows.append(DotRow(name, [scale(value) for value in own], None if mean is None else scale(mean), interval))
-    return DotPlot(rows, scale.ticks())
+    measure: str
+    factor: str
+    colour_factor: str
+    colours: list[str]
+    notes: list[str]
 
 
 class Syllable(NamedTuple):

@@ -14,14 +14,17 @@ from rich.console import Console
 from rich.table import Table
 
 from stopnet.corpus.discovery import REPORT_CLIPS
-from stopnet.report.charts import DotPlot, TrialPanel
+from stopnet.report.charts import TrialPanel
 from stopnet.report.panels import CLIP_DIGITS, Histogram, TokenPanel
 from stopnet.runtime.files import write_bytes, write_text
 
 
 @dataclass(frozen=True)
 class Section:
-    """Any of a paragraph, a warning, a table, a figure as a base64 PNG, and figures that the page draws."""
+    """Any of a paragraph, a warning, a table, and figures. `image` is a PNG and `svg` an SVG, both in base64.
+
+    A section that `is_folded` shows only its title until the reader opens it.
+    """
 
     title: str
     text: str = ""
@@ -30,9 +33,10 @@ class Section:
     image: str = ""
     histograms: Sequence[Histogram] = ()
     tokens: Sequence[TokenPanel] = ()
-    dot_plot: DotPlot | None = None
+    svg: str = ""
     trials: Sequence[TrialPanel] = ()
     warning: str = ""
+    is_folded: bool = False
 
     @property
     def png(self) -> bytes:

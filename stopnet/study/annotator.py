@@ -178,7 +178,7 @@ class Annotator:
         if table:
             join = Join(table, {column for row in rows for column in row})
             rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
-            say_some(f"{table.path} has no row for these {table.key}s", merged.lacking if merged else join.lacking)
+            say_some(f"{table.path} has no row for these names", merged.lacking if merged else join.lacking)
         tally.tell(study.directory if study else None)
         return Summary(tally, rows, merged.rows, merged.ok_rows) if merged else Summary(tally, rows)
 

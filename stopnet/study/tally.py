@@ -52,6 +52,7 @@ class Tally:
         others: How many recordings that the run did not name were brought up to date.
         others_skipped: Why the rest of those could not be.
         waiting: The corrections that have no place now.
+        warnings: What the reader of the report and the figures must know.
     """
 
     keep_rows: bool = True
@@ -75,6 +76,7 @@ class Tally:
     unknown_words: list[str] = field(default_factory=list)
     lacking_items: list[str] = field(default_factory=list)
     uneven_losses: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     pruned: list[str] = field(default_factory=list)
     phone_sets: dict[tuple[str, bool], PhoneSet] = field(default_factory=dict)
@@ -138,7 +140,7 @@ class Tally:
         if self.untargeted:
             say(f"{self.untargeted:,} stop(s) are outside --target, and are left out.")
         say_some("Words without a pronunciation", self.unknown_words, _rest(directory, "pronunciations.csv"))
-        say_some("Items that a speaker lacks", self.lacking_items, _rest(directory, "missing_items.csv"))
+        say_some("Missing items", self.lacking_items, _rest(directory, "missing_items.csv"))
 
     def tell(self, directory: Path | None) -> None:
         """Print the summary. Long lists are whole in the results folder at `directory`."""
@@ -148,7 +150,9 @@ class Tally:
         if directory and (directory / "unknown_labels.csv").exists():
             say(f"Every unknown label is listed with its count in {directory / 'unknown_labels.csv'}")
         self._tell_of_words(directory)
-        say_some("Groups that lose more stops than the others, which may bias them", self.uneven_losses)
+        for warning in self.warnings:
+            say(warning)
+        say_some("Compared groups that lose stops unevenly, which may bias their difference", self.uneven_losses)
         say_some("Notices", sorted(self.notices), rest("recordings.csv"))
         say_some("No stop was found in", sorted(self.without_stops), rest("recordings.csv"))
         say_some("Label files left unused", self.unused, rest("unused_labels.csv"))

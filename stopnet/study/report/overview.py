@@ -11,18 +11,20 @@ import numpy as np
 
 from stopnet.measuring.columns import MEASURES, STATUSES, UNSURE, Row
 from stopnet.phonetics.notation import main_place
-from stopnet.report.charts import dot_plot
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import histogram
 from stopnet.runtime.grouping import grouped
 from stopnet.study.report.gallery import Source, draw, most_doubtful, outliers, sound_of
-from stopnet.study.report.groups import COUNTS, Comparison, Estimate
+from stopnet.study.report.group_figures import GroupFigures
+from stopnet.study.report.group_sections import group_sections
+from stopnet.study.report.groups import Comparison
+from stopnet.study.speakers import Speakers
 from stopnet.study.tables.summary import median_and_spread, trusted_values
 from stopnet.study.tables.trials import MeasuredTrial
 
 COLUMNS = (
     *("file", "speaker", "word", "phone", "start", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
-    *("place", "place_status", "labelled_place", "confidence", *MEASURES),
+    *("place", "place_status", "labelled_place", "confidence", "source", *MEASURES),
 )
 _MOST_PANELS = 60
 _MOST_TRIALS = 500
@@ -48,7 +50,9 @@ class Contents(NamedTuple):
     rows: list[Row]
     sources: dict[str, Source]
     inputs: Inputs
+    speakers: Speakers
     comparison: Comparison | None
+    figures: GroupFigures
     trials: list[MeasuredTrial]
 
 
@@ -80,36 +84,6 @@ def _distributions(title: str, trusted: list[Row], name_of: Callable[[Row], str]
         panels.append(histogram(f"{name}: median {median:.0f} ms, n = {len(values):,}", values, low, high))
     text = "In ms, over the rows that are ok." + _limited(len(groups), _MOST_PANELS, "largest groups")
     return Section(title, text, histograms=panels)
-
-
-def _with_interval(estimate: Estimate) -> str:
-    mean = "" if estimate.mean is None else f"{estimate.mean:.1f}"
-    return mean if estimate.low is None else f"{mean} ({estimate.low:.1f} to {estimate.high:.1f})"
-
-
-def _groups(comparison: Comparison) -> list[Section]:
-    by = " and ".join(comparison.columns)
-    groups = comparison.groups[:_MOST_PANELS]
-    means = [list(group.speaker_means("vot_ms").values()) for group in groups]
-    estimates = list(map(Estimate.of, means))
-    lines = []
-    for group, speaker_means, estimate in zip(groups, means, estimates, strict=True):
-        reference = comparison.reference(group)
-        difference = _with_interval(comparison.vot_difference(group))
-        mean = _with_interval(estimate)
-        lines.append([group.name, len(speaker_means), mean, difference, reference and reference.name])
-    text = (
-        "In ms, over the rows that are ok. Each dot is a speaker's mean, and intervals are 95% over speakers. "
-        "groups.csv has every measure." + _limited(len(comparison.groups), _MOST_PANELS, "first groups")
-    )
-    plot = dot_plot([group.name for group in groups], means, estimates)
-    counts = [[group.name, *group.counts()] for group in groups]
-    uneven = comparison.uneven_losses()[:_MOST_LINES]
-    warning = " ".join(["The loss is uneven, which may bias the comparison. Review these groups first.", *uneven])
-    return [
-        Section(f"VOT by {by}", text, ["", "speakers", "mean", "difference", "from"], lines, dot_plot=plot),
-        Section(f"Stops by {by}", header=["", *COUNTS], rows=counts, warning=warning if uneven else ""),
-    ]
 
 
 def _trials(trials: list[MeasuredTrial]) -> Section:
@@ -148,7 +122,9 @@ def _disagreements(rows: list[Row]) -> list[Section]:
         [row["file"], _seconds(row), row["word"], row["phone"], row["place"], f"{row['confidence']:.2f}"]
         for row in surest
     ]
-    text = "The label, the speaker or the model is wrong in each." + _limited(len(differing), _MOST_LINES, "surest")
+    text = "The label, the pronunciation or the model is wrong in each." + _limited(
+        len(differing), _MOST_LINES, "surest"
+    )
     if lines:
         header = ["file", "seconds", "word", "phone", "audio", "confidence"]
         sections.append(Section("The surest disagreements", text, header, lines))
@@ -174,19 +150,21 @@ def _input_sections(inputs: Inputs) -> list[Section]:
 
 def write_report(path: Path, folder: Path, contents: Contents) -> None:
     """Draft at `path` the report of the results `folder`."""
-    rows, sources, inputs, comparison, trials = contents
+    rows, sources, inputs, speakers, comparison, figures, trials = contents
     trusted = [row for row in rows if row["status"] == "ok"]
-    sections = _groups(comparison) if comparison and comparison.groups else []
+    sections = [Section("The speakers are not known", warning=speakers.warning)] if speakers.warning else []
+    sections += group_sections(comparison, speakers, figures) if comparison else []
     sections += [_trials(trials)] if trials else []
     sections += [Section("For a methods section", inputs.methods), _status_table(rows)] if rows else []
     if trusted:
         sections.append(_distributions("VOT by phone", trusted, sound_of))
-        sections.append(_distributions("VOT by speaker", trusted, lambda row: row["speaker"]))
+        sections.append(_distributions(f"VOT by {speakers.noun}", trusted, lambda row: row["speaker"]))
     sections += _disagreements(rows)
     sections += _gallery("The most doubtful stops", "Check these first.", most_doubtful(rows), sources)
-    far = "These are ok, but their VOT is far from the same speaker's for the same phone."
+    far = f"These are ok, but their VOT is far from the same {speakers.noun}'s for the same phone."
     sections += _gallery("Outliers", far, outliers(rows), sources)
     sections += _input_sections(inputs)
-    speakers = len({row["speaker"] for row in rows})
-    lead = f"{len(rows):,} stops by {speakers:,} speaker(s), of which {len(trusted):,} are ok."
+    count = len({row["speaker"] for row in rows})
+    whose = "" if speakers.are_unknown else f" from {speakers.counted(count)}"
+    lead = f"{len(rows):,} stops{whose}, of which {len(trusted):,} are ok. {speakers.caveat}".strip()
     write_page(path, folder.name, lead, sections, folder)

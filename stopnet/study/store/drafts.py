@@ -1,4 +1,4 @@
-"""Replacing a folder's tables so that neither a kill nor a user's edit loses anything."""
+"""Replacing a folder's tables and figures so that neither a kill nor a user's edit loses anything."""
 
 import contextlib
 from collections.abc import Iterable, Sequence
@@ -30,9 +30,25 @@ class Drafts:
         """Draft a table if it has any rows. Otherwise delete the old one, if stopnet wrote it."""
         if rows:
             write_csv(self.draft(name), header, rows)
-        elif self.is_ours(self.study.directory / name, name):
-            with contextlib.suppress(PermissionError):
-                (self.study.directory / name).unlink()
+        else:
+            self.discard(name)
+
+    def discard(self, name: str) -> None:
+        """Delete a file that is no longer wanted, if it is as stopnet wrote it."""
+        path = self.study.directory / name
+        for version in (path, beside_open(path)):
+            if self.is_ours(version, name):
+                with contextlib.suppress(PermissionError):
+                    version.unlink()
+
+    def discard_others_in(self, folder: str) -> None:
+        """Discard the files that were once written in `folder` and have no draft now, and the folder if it empties."""
+        stale = [name for name in self.index.tables if name.startswith(f"{folder}/") and name not in self.names]
+        for name in stale:
+            self.discard(name)
+        if stale:
+            with contextlib.suppress(OSError):
+                (self.study.directory / folder).rmdir()
 
     def publish(self) -> None:
         """Move the drafts into place. A file there that stopnet did not write is first kept under another name."""
@@ -52,6 +68,7 @@ class Drafts:
         self.study.write_index(self.index)
         for name, is_users in changed.items():
             path = self.study.directory / name
+            path.parent.mkdir(exist_ok=True)
             with contextlib.suppress(PermissionError):
                 if is_users:
                     say(f"{path} was edited, or this stopnet did not write it. It is kept as {keep_aside(path)}.")

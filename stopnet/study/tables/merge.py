@@ -21,12 +21,13 @@ from stopnet.study.corrections.entries import Correction, in_force
 from stopnet.study.corrections.ledger_file import cells_of
 from stopnet.study.report import overview as report
 from stopnet.study.report.gallery import Source
-from stopnet.study.report.groups import OUTCOME, Comparison
-from stopnet.study.report.methods import Methods
+from stopnet.study.report.groups import OUTCOME
+from stopnet.study.report.methods import NOTED, Methods, Words
 from stopnet.study.store.drafts import Drafts
 from stopnet.study.store.folder import Study, stamp_of
 from stopnet.study.store.records import Index
 from stopnet.study.tables import summary
+from stopnet.study.tables.comparing import compare_groups, draft_comparison
 from stopnet.study.tables.items import LACKING_COLUMNS, PRONUNCIATION_COLUMNS, WordTables
 from stopnet.study.tables.metadata import Metadata
 from stopnet.study.tables.table import Saved, StudyTable, saved_results
@@ -124,7 +125,7 @@ def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[st
     rows = table.rows(position)
     overview = []
     for each, row in zip(corrected.applied_to(result), rows, strict=True):
-        outcome = each.change.outcome if each.change else ""
+        outcome = (each.change.outcome or NOTED) if each.change else ""
         overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
     return csv_lines(map(row.get, table.descriptions) for row in rows), overview
 
@@ -185,14 +186,6 @@ def _draft_inputs(drafts: Drafts, gathered: _Gathered, tally: Tally, entries: Se
     drafts.draft_list("waiting_corrections.csv", _WAITING_COLUMNS, cells)
 
 
-def _draft_groups(drafts: Drafts, by: list[str], rows: list[Row], tally: Tally) -> Comparison | None:
-    comparison = Comparison(by, rows) if by else None
-    lines = list(map(comparison.line, comparison.groups)) if comparison else []
-    drafts.draft_list("groups.csv", comparison.header if comparison else [], lines)
-    tally.uneven_losses = comparison.uneven_losses() if comparison else []
-    return comparison
-
-
 def _report_inputs(gathered: _Gathered, tally: Tally, lacking: list[str], methods: str) -> report.Inputs:
     without_stops = [
         known.file for known, result, corrected in gathered.parts if not (result.rows or corrected.changes)
@@ -201,7 +194,7 @@ def _report_inputs(gathered: _Gathered, tally: Tally, lacking: list[str], method
         "Skipped in the last run": sorted(tally.skipped),
         "Corrections that wait until their sound is back": tally.waiting,
         "Notices": gathered.notices,
-        "Items that a speaker lacks": tally.lacking_items,
+        "Missing items": tally.lacking_items,
         "Words without a pronunciation": tally.unknown_words,
         "Duplicates": tally.duplicates,
         "Recordings in which no stop was found": without_stops,
@@ -229,19 +222,22 @@ def merge(
         rows = _draft_stops(drafts, table, chosen.by, cores)
         trials = _draft_trials(drafts, table)
         _draft_inputs(drafts, gathered, tally, entries)
-        unsaid = (
-            [table.with_metadata(row, known) for row, known in gathered.word_tables.unsaid_stops()] if chosen.by else []
-        )
-        comparison = _draft_groups(drafts, chosen.by, [*rows, *unsaid], tally)
+        speakers = table.speakers()
+        comparison = compare_groups(table, chosen.by, rows, gathered.word_tables) if chosen.by else None
+        figures = draft_comparison(drafts, comparison, speakers, cores)
+        tally.uneven_losses = comparison.uneven_losses() if comparison else []
+        tally.warnings = [warning for warning in (speakers.warning, figures.notice) if warning]
 
         lacking = table.join.lacking if table.join else []
-        methods = gathered.methods.paragraph(rows, gathered.word_tables.sources, bool(chosen.by))
+        reasons = [line[LACKING_COLUMNS.index("reason")] for line in gathered.word_tables.lacking()]
+        methods = gathered.methods.paragraph(rows, speakers, Words(gathered.word_tables.sources, reasons), comparison)
         inputs = _report_inputs(gathered, tally, lacking, methods)
-        key = fingerprint(code_version(), *(study.hidden / name for name in drafts.names), repr(inputs))
+        wording = repr((inputs, speakers.noun, tally.warnings))
+        key = fingerprint(code_version(), *(study.hidden / name for name in drafts.names), wording)
         stamps = [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]
         if study.read_cached("overview") != [key, stamps]:
             write_csv(drafts.draft(SUMMARY), summary.HEADER, summary.summarise(rows))
-            contents = report.Contents(rows, gathered.sources, inputs, comparison, trials)
+            contents = report.Contents(rows, gathered.sources, inputs, speakers, comparison, figures, trials)
             report.write_report(drafts.draft(REPORT), study.real_directory, contents)
         drafts.publish()
         if not any(beside_open(study.directory / name).exists() for name in (SUMMARY, REPORT)):

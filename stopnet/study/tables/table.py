@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stopnet.measuring.columns import Row, describe_column, in_table_order
+from stopnet.measuring.options import Options
 from stopnet.measuring.words import DESCRIPTIONS, ClipRepetitions, with_repetition
 from stopnet.runtime.parallel import map_on_cores
+from stopnet.study.speakers import Speakers
 from stopnet.study.store.folder import Study
 from stopnet.study.store.records import Corrected, Index, KnownRecording, Result
 from stopnet.study.tables.metadata import Join, Metadata
@@ -57,6 +59,15 @@ class StudyTable:
 
     def with_metadata(self, row: Row, known: KnownRecording) -> Row:
         return row | self.join.cells(row, known.path) if self.join else row
+
+    def speakers(self) -> Speakers:
+        """Return the table's speakers. Rows that came with an earlier table have no labels, and name their own."""
+        speakers = Speakers([self.join] if self.join else [])
+        for known, result, _ in self.recordings:
+            voices = {(each.owner, each.speaker) for each in result.speakers}
+            voices = voices or {("", result.row(index)["speaker"]) for index in range(len(result.rows))}
+            speakers.add(voices, Options(**result.options or known.options or {}), known.labels)
+        return speakers
 
     def rows(self, position: int) -> list[Row]:
         """Return the rows of one of the `recordings`: one for each of its `corrected.applied_to(result)`."""
