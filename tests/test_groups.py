@@ -55,7 +55,9 @@ def test_the_same_speakers_are_paired():
     assert ours.estimate[1:] == pytest.approx(scipy.stats.ttest_rel(first, second).confidence_interval())
 
 
-@pytest.mark.parametrize(("size", "lost", "is_uneven"), [(100, 30, True), (100, 15, False), (10, 3, False)])
+@pytest.mark.parametrize(
+    ("size", "lost", "is_uneven"), [(100, 30, True), (100, 15, False), (10, 3, False), (2, 2, False)]
+)
 def test_a_loss_is_uneven_if_it_is_large_and_no_chance(size, lost, is_uneven):
     rows = [{"side": "a", "status": "ok" if k >= size // 10 else "excluded"} for k in range(size)]
     rows += [{"side": "b", "status": "ok" if k >= lost else "doubtful"} for k in range(size)]

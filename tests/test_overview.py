@@ -130,7 +130,7 @@ def page():
 
 
 def test_the_report_needs_no_network_and_keeps_text_as_text(page):
-    assert all(part in page for part in ("VOT by phone", "VOT by speaker", "narrow band", "broken.wav", "<audio"))
+    assert all(part in page for part in ("VOT by phone", "VOT by folder", "narrow band", "broken.wav", "<audio"))
     assert "&lt;script&gt;" in page and "<script" not in page and "<i>" not in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
 

@@ -77,8 +77,10 @@ def _loses_clearly_more(group: Group, other: Group) -> bool:
     size = len(group.rows)
     other_size = len(other.rows)
     pooled = (group.loss * size + other.loss * other_size) / (size + other_size)
-    error = math.sqrt(pooled * (1 - pooled) * (1 / size + 1 / other_size))
-    return group.loss - other.loss > max(_UNEVEN, _UNLIKELY * error)
+    steps = 1 / size + 1 / other_size
+    error = math.sqrt(pooled * (1 - pooled) * steps)
+    by_chance = _UNLIKELY * error + steps / 2  # Without Yates's correction, two stops against two could be enough.
+    return group.loss - other.loss > max(_UNEVEN, by_chance)
 
 
 class Comparison:
