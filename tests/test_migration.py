@@ -102,14 +102,16 @@ def test_a_folder_of_format_2_opens_whole(annotator):
     assert corrected(RESULTS) == [("0.142", "20.0")] and len(table(RESULTS)) == len(old)
 
 
-def test_a_folder_of_format_3_opens_whole(annotator):
+def test_a_folder_of_format_3_opens_whole(annotator, plots):
     """Ann has phone labels, and her first mark was made longer. Bob was aligned with the list."""
     shutil.copytree(ROOT / "tests" / "format3", ".", dirs_exist_ok=True)
     names = ["stops.csv", "summary.csv", "groups.csv", "recordings.csv", "missing_items.csv", "pronunciations.csv"]
     old = {name: table(RESULTS, name) for name in names}
     run(annotator)
     for name, lines in old.items():
-        assert [{column: line[column] for column in lines[0]} for line in table(RESULTS, name)] == lines
+        new = table(RESULTS, name)
+        assert list(new[0])[: len(lines[0])] == list(lines[0]), "new columns follow the old ones"
+        assert [{column: line[column] for column in lines[0]} for line in new] == lines
     assert len(ledger()) == 1
     save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5)
     save_sentence(Path("corpus/bob/a.wav"), 21, labelled=False, seconds=1.5)

@@ -15,14 +15,14 @@ from stopnet.runtime.devices import choose_device
 from stopnet.runtime.errors import require
 from stopnet.runtime.progress import say
 from stopnet.study.annotator import Annotator
-from stopnet.study.corrections.ledger import RATINGS
+from stopnet.study.corrections.ledger import RATINGS, other_ledgers
 from stopnet.study.store.folder import Study
 from stopnet.study.store.migration import is_results_folder
 
 
-def read_marks(arguments: Namespace, models: Models) -> Marked:
+def read_marks(arguments: Namespace, models: Models, with_accepted: bool) -> Marked:
     choices = checked({name: getattr(arguments, name) for name in declared(LabelOptions)})
-    return read_marked(arguments.paths, Options().updated(choices), models)
+    return read_marked(arguments.paths, Options().updated(choices), models, with_accepted)
 
 
 def refuse_if_skipped(marked: Marked) -> None:
@@ -43,14 +43,14 @@ def run(arguments: Namespace) -> None:
     output = arguments.output or folder / "agreement"
     taken = is_results_folder(output) or (output / FILE_NAME).exists()
     require(not taken, f"{output}: holds a study or a run, whose report would be lost. Choose another folder.")
-    if is_one_study and (folder / RATINGS).exists() and not arguments.marks:
+    if is_one_study and ((folder / RATINGS).exists() or other_ledgers(folder, RATINGS)) and not arguments.marks:
         require(not arguments.model, "Raters are compared with the study's own results. Give --model to annotate.")
         Annotator(device=arguments.device).run([], output=folder, keep_rows=False)
         summary = compare_raters(Study(folder), output)
         _report(summary, pairs_table(summary), output)
         return
     models = load_models(arguments.model, choose_device(arguments.device))
-    marked = read_marks(arguments, models)
+    marked = read_marks(arguments, models, with_accepted=False)
     summary = compare(marked, models, output)
     _report(
         summary, agreement_table("Percent within each tolerance", {"all": summary, "ok rows": summary["ok"]}), output

@@ -4,6 +4,7 @@ import functools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from stopnet.alignment.scripts import PHONE_TIER
 from stopnet.corpus.pairing import Recording
@@ -37,6 +38,14 @@ def _rest(directory: Path | None, table: str) -> str:
     return f", in {directory / table}" if directory else ""
 
 
+class Unshown(NamedTuple):
+    """Sentences about some decisions that the tables do not show, under a `heading`. The file `table` has them all."""
+
+    heading: str
+    sentences: list[str]
+    table: str
+
+
 @dataclass
 class Tally:
     """What one run did with each recording that it was given.
@@ -51,7 +60,8 @@ class Tally:
         untargeted: How many stops `--target` leaves out.
         others: How many recordings that the run did not name were brought up to date.
         others_skipped: Why the rest of those could not be.
-        waiting: The corrections that have no place now.
+        unshown: The decisions that the tables do not show.
+        warnings: What the reader of the report and the figures must know.
     """
 
     keep_rows: bool = True
@@ -71,10 +81,11 @@ class Tally:
     repeated: list[Path] = field(default_factory=list)
     duplicates: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    waiting: list[str] = field(default_factory=list)
+    unshown: list[Unshown] = field(default_factory=list)
     unknown_words: list[str] = field(default_factory=list)
     lacking_items: list[str] = field(default_factory=list)
     uneven_losses: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     pruned: list[str] = field(default_factory=list)
     phone_sets: dict[tuple[str, bool], PhoneSet] = field(default_factory=dict)
@@ -138,7 +149,7 @@ class Tally:
         if self.untargeted:
             say(f"{self.untargeted:,} stop(s) are outside --target, and are left out.")
         say_some("Words without a pronunciation", self.unknown_words, _rest(directory, "pronunciations.csv"))
-        say_some("Items that a speaker lacks", self.lacking_items, _rest(directory, "missing_items.csv"))
+        say_some("Missing items", self.lacking_items, _rest(directory, "missing_items.csv"))
 
     def tell(self, directory: Path | None) -> None:
         """Print the summary. Long lists are whole in the results folder at `directory`."""
@@ -148,14 +159,17 @@ class Tally:
         if directory and (directory / "unknown_labels.csv").exists():
             say(f"Every unknown label is listed with its count in {directory / 'unknown_labels.csv'}")
         self._tell_of_words(directory)
-        say_some("Groups that lose more stops than the others, which may bias them", self.uneven_losses)
+        for warning in self.warnings:
+            say(warning)
+        say_some("Compared groups that lose stops unevenly, which may bias their difference", self.uneven_losses)
         say_some("Notices", sorted(self.notices), rest("recordings.csv"))
         say_some("No stop was found in", sorted(self.without_stops), rest("recordings.csv"))
         say_some("Label files left unused", self.unused, rest("unused_labels.csv"))
         say_some("Paths that reach a recording again, which is measured once", self.repeated)
         say_some("Duplicates", self.duplicates, rest("duplicates.csv"))
         say_some("Other recordings of the study that could not be brought up to date", self.others_skipped)
-        say_some("Corrections that wait until their sound is back", self.waiting, rest("waiting_corrections.csv"))
+        for heading, sentences, table in self.unshown:
+            say_some(heading, sentences, rest(table))
         say_some("Recordings that no longer exist, whose rows stay until you give --prune", self.missing)
         say_some("Recordings that no longer exist, dropped from the table", self.pruned)
         if self.others:

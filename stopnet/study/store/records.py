@@ -179,10 +179,14 @@ class Corrected:
         unsaid = [Unsaid(*each) for each in saved["unsaid"]]
         return replace(cls(**saved), changes=changes, words=_words_from_json(saved["words"]), unsaid=unsaid)
 
+    def untargeted(self, result: StopRows) -> set[int]:
+        """Return the indices of the rows that `--target` leaves out, even after the corrections."""
+        added = [change.index for change in self.changes if change.added]
+        return set(result.untargeted).difference(added, self.targeted)
+
     def _unsorted(self, result: StopRows) -> Iterator[CorrectedRow]:
         changes = {change.index: change for change in self.changes}
-        added = [change.index for change in self.changes if change.added]
-        untargeted = set(result.untargeted).difference(added, self.targeted)
+        untargeted = self.untargeted(result)
         for index, owner in enumerate(result.owners or [""] * len(result.rows)):
             if index not in untargeted:
                 automatic = result.row(index)

@@ -1,7 +1,6 @@
 """The ledger's decisions that the tables do not show: those that wait, and those that a clash has overruled."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.runtime.grouping import grouped
@@ -11,8 +10,9 @@ from stopnet.study.corrections.entries import Correction, histories, in_order
 from stopnet.study.corrections.ledger_file import cells_of
 from stopnet.study.corrections.placing import assign
 from stopnet.study.store.drafts import Drafts
-from stopnet.study.store.records import KnownRecording, Result
+from stopnet.study.store.records import Index, KnownRecording, Result
 from stopnet.study.tables.table import Saved
+from stopnet.study.tally import Unshown
 
 LEDGER_STATE = "ledger-state"  # the name in the cache of the numbers of `waiting` decisions and of `clashes`
 _WAITING_COLUMNS = ["number", "file", "speaker", "stop", "decision", "note", "who", "when"]
@@ -21,19 +21,11 @@ _FOR_ITS_RECORDING = "Corrections that wait until their recording can be brought
 _CLASHES = "Stops on which two decisions clash. The later one holds until you decide the stop again"
 
 
-class Unshown(NamedTuple):
-    """Sentences about some decisions, under a `heading`. The file `table` has them all."""
-
-    heading: str
-    sentences: list[str]
-    table: str
-
-
 def _is_measured(known: KnownRecording, result: Result) -> bool:
     return bool(result.audio) and result.checksum == known.checksum
 
 
-def _waiting(entries: Sequence[Correction], parts: Sequence[Saved]) -> Iterator[tuple[Correction, str]]:
+def _waiting(entries: Sequence[Correction], index: Index, parts: Sequence[Saved]) -> Iterator[tuple[Correction, str]]:
     """Yield each stop's latest entry that has no place in the tables, with what it waits for.
 
     Rows that are kept from an earlier table have their corrections in them already.
@@ -41,7 +33,7 @@ def _waiting(entries: Sequence[Correction], parts: Sequence[Saved]) -> Iterator[
     placed = {key for saved in parts for key in saved.corrected.placed}
     in_old_rows = {known.checksum for known, result, _ in parts if not _is_measured(known, result)}
     unplaced = [each for each in entries if each.key not in placed and each.recording not in in_old_rows]
-    assigned = assign(entries, [saved.known for saved in parts]) if unplaced else {}
+    assigned = assign(entries, index.recordings) if unplaced else {}
     behind = set()
     for known, result, corrected in (saved for saved in parts if saved.known.number in assigned):
         if corrected.key != corrections_key(result, assigned[known.number]):
@@ -56,7 +48,7 @@ def _waiting(entries: Sequence[Correction], parts: Sequence[Saved]) -> Iterator[
 
 def draft_decisions(drafts: Drafts, entries: Sequence[Correction], parts: Sequence[Saved]) -> list[Unshown]:
     """Draft `waiting_corrections.csv` and `clashing_corrections.csv`, and return what is to be said of them."""
-    waiting = list(_waiting(entries, parts))
+    waiting = list(_waiting(entries, drafts.index, parts))
     cells = [[cells_of(entry)[column] for column in _WAITING_COLUMNS] for entry, _ in waiting]
     drafts.draft_list("waiting_corrections.csv", _WAITING_COLUMNS, cells)
     clashes = find_clashes(entries)
