@@ -22,7 +22,7 @@ class Said(NamedTuple):
 class Habits:
     """How a list is read. Every session also has instructions, coughs, false starts and skipped items."""
 
-    repetitions: int = 1
+    repetitions: tuple[int, ...] = (1,)  # of which one is drawn for each item
     passes: int = 1
     shuffled: bool = False
     carrier: bool = False
@@ -31,12 +31,13 @@ class Habits:
 
 HABITS = {
     "once": Habits(),
-    "three times each": Habits(repetitions=3),
+    "three times each": Habits(repetitions=(3,)),
+    "one to three times": Habits(repetitions=(1, 1, 2, 3)),
     "the list twice": Habits(passes=2),
     "shuffled": Habits(passes=2, shuffled=True),
     "in a carrier": Habits(carrier=True),
     "in a named carrier": Habits(carrier=True, is_carrier_named=True),
-    "everything": Habits(repetitions=3, passes=2, shuffled=True, carrier=True),
+    "everything": Habits(repetitions=(3,), passes=2, shuffled=True, carrier=True),
 }
 
 
@@ -44,6 +45,11 @@ def _cough(random: np.random.Generator) -> np.ndarray:
     length = int(random.uniform(0.15, 0.4) * SAMPLE_RATE)
     band = scipy.signal.butter(2, [300, random.uniform(1500, 4000)], "bandpass", fs=SAMPLE_RATE, output="sos")
     return 0.4 * scipy.signal.sosfilt(band, random.normal(size=length)) * np.exp(-5 * np.arange(length) / length)
+
+
+def _retaken(clip: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return a clip that is up to 8% faster or slower, since no two readings are just alike."""
+    return scipy.signal.resample_poly(clip, random.integers(23, 28), 25)
 
 
 def splice(
@@ -71,7 +77,8 @@ def splice(
     add(talk[0])
     for _ in range(habits.passes):
         for word in random.permutation(list(clips)).tolist() if habits.shuffled else clips:
-            takes = [clips[word][index] for index in random.integers(len(clips[word]), size=habits.repetitions)]
+            repetitions = random.choice(habits.repetitions)
+            takes = [_retaken(clips[word][index], random) for index in random.integers(len(clips[word]), size=repetitions)]
             fault = random.choice(["instruction", "cough", "false start", "skip", ""], p=[0.03, 0.06, 0.06, 0.06, 0.79])
             if fault == "instruction":
                 add(talk[random.integers(len(talk))])

@@ -8,7 +8,7 @@ import torch
 
 from stopnet.alignment import passages
 from stopnet.alignment.carriers import learn_carrier
-from stopnet.alignment.graph import HURRY_COST, Graph
+from stopnet.alignment.graph import HURRY_COSTS, Graph
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.order import MOVES, RUNS, forward_backward
 from stopnet.alignment.passages import Passage, cut_short
@@ -43,6 +43,11 @@ def clear_scores(sounds):
     return scores
 
 
+def hurry(node, frames):
+    costs = dict(enumerate(HURRY_COSTS, node.shortest))
+    return 0 if node.word is None else costs.get(frames, 0)
+
+
 def best_score(graph, scores):
     """By trying every start of every node."""
     frames = scores.shape[1]
@@ -52,7 +57,7 @@ def best_score(graph, scores):
         for start, end in itertools.combinations_with_replacement(range(frames + 1), 2):
             if end - start >= node.shortest:
                 entry = max(exits[source, start] - cost for source, cost in node.sources)
-                own = scores[node.sound, start:end].sum() - HURRY_COST * (end - start < node.usual)
+                own = scores[node.sound, start:end].sum() - hurry(node, end - start)
                 exits[index, end] = max(exits[index, end], entry + own)
     return exits[-1, -1]
 

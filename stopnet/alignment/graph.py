@@ -1,17 +1,20 @@
 """What may be said: some words in order, each in any of its pronunciations or not at all, with pauses between them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from stopnet.alignment.lexicon import Word
-from stopnet.alignment.scores import ANYTHING, NAT, NOTHING, PhoneClasses
+from stopnet.alignment.scores import ANYTHING, NAT, NOTHING, PAUSE, PhoneClasses
 
 UNKNOWN_WORD = "spn"  # its one phone, as other aligners call it
-HURRY_COST = 8 * NAT  # for a sound that lasts less than twice its shortest
-_SHORTEST_PHONE = 3  # frames
-_SHORTEST_LATER_PART = 2  # of a phone with several classes
+_SHORTEST_SOUND = 2  # frames
+_USUAL_SOUND = 8
+# What a sound pays for lasting its shortest, a frame more, and so on. It is the lower tail of a log-normal duration.
+HURRY_COSTS = [round(4 * NAT * math.log(_USUAL_SOUND / frames) ** 2) for frames in range(_SHORTEST_SOUND, _USUAL_SOUND)]
 _SHORTEST_PAUSE = 8  # so that none takes the place of a closure
-_OMISSION_COST = 10 * NAT  # for each phone of a word that is not said
+_OMISSION_COST = 20 * NAT  # for each phone of a word that is not said
+_STRAY_COST = 100 * NAT  # for other speech between two words, which would otherwise scatter over a long recording
 
 
 class Arc(NamedTuple):
@@ -29,11 +32,6 @@ class Node(NamedTuple):
     phone: int = 0
     label: str = ""
 
-    @property
-    def usual(self) -> int:
-        """The frames that it must last to be spared `HURRY_COST`."""
-        return self.shortest if self.word is None else 2 * self.shortest
-
 
 class Graph:
     """Paths start in the first of the `nodes` and end in the last. Every arc comes from an earlier node."""
@@ -45,8 +43,9 @@ class Graph:
             pronunciations = word.pronunciations or ((UNKNOWN_WORD,),)
             ends = [self._add_phones(phones, position, boundary, classes) for phones in pronunciations]
             omission = [Arc(boundary.source, _OMISSION_COST * word.length)] if may_omit else []
-            pause = self._add(Node(ANYTHING, _SHORTEST_PAUSE, ends))
-            boundary = self._add(Node(NOTHING, 0, [*ends, pause, *omission]))
+            pause = self._add(Node(PAUSE, _SHORTEST_PAUSE, ends))
+            stray = self._add(Node(ANYTHING, _SHORTEST_PAUSE, ends))._replace(cost=_STRAY_COST)
+            boundary = self._add(Node(NOTHING, 0, [*ends, pause, stray, *omission]))
         self._add(Node(ANYTHING, 0, [boundary]))
 
     def _add(self, node: Node) -> Arc:
@@ -56,7 +55,6 @@ class Graph:
 
     def _add_phones(self, phones: Sequence[str], word: int, arc: Arc, classes: PhoneClasses) -> Arc:
         for position, label in enumerate(phones):
-            for part, sound in enumerate(classes.of(label)):
-                shortest = _SHORTEST_LATER_PART if part else _SHORTEST_PHONE
-                arc = self._add(Node(sound, shortest, [arc], word, position, label))
+            for sound in classes.of(label):
+                arc = self._add(Node(sound, _SHORTEST_SOUND, [arc], word, position, label))
         return arc

@@ -21,9 +21,11 @@ NAT = 16
 WINDOW = 400  # samples in a frame
 HOP = 160
 SILENT = CLASSES.index(SILENCE)
-# Three more classes: a pause with any stray speech in it, a word whose phones are unknown, and one that no frame fits.
-ANYTHING, ANY_SPEECH, NOTHING = range(len(CLASSES), len(CLASSES) + 3)
+# Four more classes: silence or stray speech, a word whose phones are unknown, a pause that may hold a breath or a
+# click, and one that no frame fits.
+ANYTHING, ANY_SPEECH, PAUSE, NOTHING = range(len(CLASSES), len(CLASSES) + 4)
 STRAY_COST = 1.75  # nats for a frame of speech that is no word's
+_NOISE_COST = 3.0  # nats for a frame of a pause that is not silent
 _FLOOR = -9.0  # so that no single frame rules a word out
 _PRIOR_WEIGHT = 0.5
 # Sounds that one language's letters may stand for in another's, or that the network confuses.
@@ -45,14 +47,15 @@ def _confusions() -> Tensor:
 
 
 def class_scores(logits: Tensor, log_priors: Tensor) -> Tensor:
-    """`(batch, frames, classes)` and `(classes,)` to scores, which have the three more classes."""
+    """`(batch, frames, classes)` and `(classes,)` to scores, which have the four more classes."""
     heard = (logits - _PRIOR_WEIGHT * log_priors).softmax(2)
     likelihoods = (heard @ _confusions().to(heard)).log()
     scores = (likelihoods - likelihoods.amax(2, keepdim=True)).clamp(min=_FLOOR)
     anything = scores[:, :, SILENT, None].clamp(min=-STRAY_COST)
     any_speech = -STRAY_COST - 0.5 - 0.4 * anything  # a little better than that in speech, and worse in silence
+    pause = scores[:, :, SILENT, None].clamp(min=-_NOISE_COST)
     nothing = torch.full_like(anything, 2 * _FLOOR)
-    return (NAT * torch.cat([scores, anything, any_speech, nothing], dim=2)).round().short()
+    return (NAT * torch.cat([scores, anything, any_speech, pause, nothing], dim=2)).round().short()
 
 
 def _knows_classes(model: Model) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.alignment.graph import HURRY_COST, Graph
+from stopnet.alignment.graph import HURRY_COSTS, Graph
 from stopnet.runtime.threads import for_each_batch
 
 IMPOSSIBLE = -(1 << 29)
@@ -28,14 +28,14 @@ class Segment(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """`classes`, `shortest` and `usual` are `(graphs, nodes)`, `sources` and `costs` `(graphs, nodes, ways)`.
+    """`classes`, `shortest` and `is_phone` are `(graphs, nodes)`, `sources` and `costs` `(graphs, nodes, ways)`.
 
     `totals` is `(graphs, classes, frames + 1)`. A path ends in the node `last_nodes` after `lengths` frames.
     """
 
     classes: Tensor
     shortest: Tensor
-    usual: Tensor
+    is_phone: Tensor
     sources: Tensor
     costs: Tensor
     totals: Tensor
@@ -58,7 +58,7 @@ def _batch(graphs: Sequence[Graph], scores: Sequence[Tensor]) -> _Batch:
     return _Batch(
         classes=torch.tensor([[node.sound for node in nodes] for nodes in rows]),
         shortest=torch.tensor([[node.shortest for node in nodes] for nodes in rows]),
-        usual=torch.tensor([[node.usual for node in nodes] for nodes in rows]),
+        is_phone=torch.tensor([[node.word is not None for node in nodes] for nodes in rows]),
         sources=arcs[..., 0],
         costs=arcs[..., 1].int(),
         totals=running_totals(padded),
@@ -80,6 +80,15 @@ def _delayed(scores: Tensor, delays: Tensor) -> Tensor:
     return scores.gather(1, earlier.clamp(min=0)).masked_fill(earlier < 0, 2 * IMPOSSIBLE)
 
 
+def _less_hurry(earliest: Tensor, is_phone: Tensor) -> Tensor:
+    """Return the best score of each exit `(graphs, times)`, given the scores of sounds that may end at the `earliest`."""
+    costs = (torch.tensor([*HURRY_COSTS, 0], dtype=torch.int32) * is_phone[:, None])[:, :, None]
+    best = earliest - costs[:, 0]
+    for extra in range(1, costs.shape[1]):
+        best[:, extra:] = torch.maximum(best[:, extra:], earliest[:, :-extra] - costs[:, extra])
+    return best
+
+
 def _exit_scores(batch: _Batch) -> Tensor:
     """`(graphs, nodes, frames + 1)`: the best score of a path that leaves each node at each time."""
     graphs, nodes = batch.classes.shape
@@ -88,26 +97,25 @@ def _exit_scores(batch: _Batch) -> Tensor:
     for node in range(1, nodes):
         entries, totals = _entries(batch, exits, torch.full((graphs,), node))
         best_so_far = (entries.amax(1) - totals).cummax(1).values
-        hurried = _delayed(best_so_far, batch.shortest[:, node]) - HURRY_COST
-        unhurried = _delayed(best_so_far, batch.usual[:, node])
-        exits[:, node] = (torch.maximum(hurried, unhurried) + totals).clamp(min=IMPOSSIBLE)
+        earliest = _delayed(best_so_far, batch.shortest[:, node])
+        exits[:, node] = (_less_hurry(earliest, batch.is_phone[:, node]) + totals).clamp(min=IMPOSSIBLE)
     return exits
 
 
 def _trace_back(batch: _Batch, exits: Tensor) -> list[list[Segment]]:
     graphs = torch.arange(len(exits))
     times = torch.arange(exits.shape[2])
+    hurry_costs = torch.tensor([*HURRY_COSTS, 0], dtype=torch.int32)
     ends = batch.lengths
     is_possible = exits[graphs, batch.last_nodes, ends] > IMPOSSIBLE // 2
     nodes = batch.last_nodes * is_possible
     steps = [torch.zeros(len(graphs), 4, dtype=torch.long)]
     while nodes.any():
         entries, totals = _entries(batch, exits, nodes)
-        durations = ends[:, None] - times
-        is_hurried = durations < batch.usual[graphs, nodes, None]
-        is_too_short = durations < batch.shortest[graphs, nodes, None]
-        by_start = entries.amax(1) - totals - HURRY_COST * is_hurried
-        starts = by_start.masked_fill(is_too_short, 2 * IMPOSSIBLE).argmax(1)
+        extra_frames = ends[:, None] - times - batch.shortest[graphs, nodes, None]
+        hurry = hurry_costs[extra_frames.clamp(0, len(HURRY_COSTS))] * batch.is_phone[graphs, nodes, None]
+        by_start = entries.amax(1) - totals - hurry
+        starts = by_start.masked_fill(extra_frames < 0, 2 * IMPOSSIBLE).argmax(1)
         steps.append(torch.stack([nodes, starts, ends, totals[graphs, ends] - totals[graphs, starts]], dim=1))
         nodes = batch.sources[graphs, nodes, entries[graphs, :, starts].argmax(1)]
         ends = starts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stopnet.alignment.graph import HURRY_COST, UNKNOWN_WORD
+from stopnet.alignment.graph import UNKNOWN_WORD
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, SILENT, PhoneClasses
 from stopnet.alignment.search import IMPOSSIBLE, running_totals
@@ -15,6 +15,7 @@ from stopnet.runtime.devices import in_groups
 from stopnet.runtime.threads import for_each_batch
 
 STEP = 3  # frames that count as one here. A sound lasts one at least, and is hurried unless it lasts two
+HURRY_COST = 8 * NAT
 _MOST_VARIANTS = 8  # of a phrase's pronunciation
 _PADDING = -1
 _PEAK_WIDTH = 11  # steps among which a phrase ends once at most
