@@ -56,6 +56,18 @@ def test_touching_intervals_that_cannot_be_told_apart_are_refused(labels):
 
 
 @pytest.mark.parametrize(
+    ("labels", "named", "marks"),
+    [
+        ("s1 s2 s3 s4 s1 s2 s3", "s2 s3", [(200, 400), (600, 800)]),
+        ("s2 . s3", "s2 s3", [(100, 200), (300, 400)]),
+        ("neg pos", "neg pos", [(200, 100), (200, 300)]),
+    ],
+)
+def test_a_release_that_is_named_in_touching_parts_is_one_vot(labels, named, marks):
+    assert [mark[:2] for mark in read(touching(labels), mark_labels=tuple(named.split()))[0]] == marks
+
+
+@pytest.mark.parametrize(
     ("label", "sign", "note"),
     [
         *[("neg", -1, ""), ("Negative, creaky", -1, "creaky"), ("-85", -1, "85"), ("-ve", -1, ""), ("negVOT", -1, "")],

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stopnet.labels.mark_labels import LONGEST_VOT, is_excluded, mark_from_interval, phone_of, sign_of, words_of
+from stopnet.labels.mark_labels import (
+    DOUBT_SIGN,
+    LONGEST_VOT,
+    is_excluded,
+    mark_from_interval,
+    phone_of,
+    sign_of,
+    words_of,
+)
 from stopnet.labels.textgrid import Tier
 from stopnet.labels.tiers import read_intervals
 from stopnet.phonetics.phones import PhoneSet, load_phones
@@ -60,6 +68,14 @@ def _could_be_vowel(interval: Interval) -> bool:
     return _part(interval) == "vowel" or words_of(interval.label) == ["v"] or "vowel" in in_alphabets
 
 
+def _joined(parts: Sequence[Interval]) -> Interval:
+    """Return the one interval that touching parts make. It has the first's label, and any part's question mark."""
+    label = parts[0].label
+    if DOUBT_SIGN not in label and any(DOUBT_SIGN in part.label for part in parts):
+        label += DOUBT_SIGN
+    return Interval(parts[0].start, parts[-1].end, label)
+
+
 def _vots_in(run: list[Interval]) -> list[Interval] | None:
     """Return the VOTs in a touching run, or None if its labels do not tell. A burst joins the release after it."""
     parts = [_part(interval) for interval in run]
@@ -69,7 +85,7 @@ def _vots_in(run: list[Interval]) -> list[Interval] | None:
     releases = [interval for interval, part in zip(run, parts, strict=True) if part in ("burst", "release")]
     unknown = [interval for interval, part in zip(run, parts, strict=True) if part is None]
     if releases and ("release" in parts or all(map(_could_be_vowel, unknown))):
-        return [joined[0]._replace(end=joined[-1].end) for joined in _touching_runs(releases)]
+        return list(map(_joined, _touching_runs(releases)))
     if not unknown:
         return []
     follows_its_closure = parts == ["closure", None] and not _could_be_vowel(run[1])
@@ -79,6 +95,14 @@ def _vots_in(run: list[Interval]) -> list[Interval] | None:
 def _has_label(interval: Interval, labels: Sequence[str]) -> bool:
     names = {interval.label.casefold(), *interval.label.casefold().split(), *words_of(interval.label)}
     return any(label.strip().casefold() in names for label in labels)
+
+
+def _named(labelled: list[Interval], labels: Sequence[str]) -> list[Interval]:
+    """Return the VOTs that have the user's `labels`. Touching parts are one VOT, but a label with a sign is a whole."""
+    named = [interval for interval in labelled if _has_label(interval, labels)]
+    wholes = [each for each in named if sign_of(each.label) is not None or is_excluded(each.label)]
+    parts = sorted(set(named).difference(wholes))
+    return sorted([*wholes, *map(_joined, _touching_runs(parts))])
 
 
 def _listed(intervals: Sequence[Interval]) -> str:
@@ -109,10 +133,7 @@ def marks_from_intervals(
 ) -> tuple[list[Mark], list[str]]:
     """Return marks for the intervals with one of `labels`, or by default those labelled as VOTs, and any notice."""
     labelled = [interval for interval in read_intervals(path, tier) if interval.label]
-    if labels:
-        vots = [interval for interval in labelled if _has_label(interval, labels)]
-    else:
-        vots = _recognised(path, tier, labelled)
+    vots = _named(labelled, labels) if labels else _recognised(path, tier, labelled)
     marks = []
     for interval in vots:
         mark = mark_from_interval(interval)
