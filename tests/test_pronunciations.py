@@ -51,7 +51,7 @@ def test_a_list_is_the_same_however_it_is_saved(name, text, encoding):
         ("a.txt", "", "holds no words"),
         ("a.txt", "pat\n" * 5001, "5,000 items"),
         ("a.txt", "pat " * 51, "50 words"),
-        ("a.xlsx", "PK", "as CSV"),
+        ("a.xlsx", "PK", "cannot be read as a workbook"),
     ],
     ids=range(8),
 )

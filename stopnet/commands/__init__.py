@@ -56,11 +56,15 @@ def _parser() -> argparse.ArgumentParser:
 
     annotate = command("annotate", "Measure the stops and articulatory features in recordings.", "DIR")
     annotate.add_argument(
-        "paths", metavar="PATH", type=Path, nargs="*", help="audio files, and folders of audio or labels"
+        "paths",
+        metavar="PATH",
+        type=Path,
+        nargs="*",
+        help="audio files, and folders of audio or labels (default: all)",
     )
     _model_options(annotate)
     _declared_options(annotate, Options)
-    annotate.add_argument("--metadata", metavar="FILE", help="join a CSV's columns on speaker or file")
+    annotate.add_argument("--metadata", metavar="FILE", help="join a CSV or Excel table on speaker or file")
     annotate.add_argument(
         "--by", metavar="COLUMN", action="append", help="compare groups by this column; may be repeated"
     )

@@ -32,7 +32,7 @@ def declared(options: type, *kinds: Kind) -> dict[str, Field[Any]]:
 class LabelOptions:
     """What a user says about the labels, the marks and the words of their recordings."""
 
-    words: str | None = option("file", "FILE", "the list that was read: one item a line, or a CSV table")
+    words: str | None = option("file", "FILE", "the list that was read: one item a line, or a CSV or Excel table")
     language: str | None = option("text", "CODE", "pronounce words with eSpeak NG, or ipa if they are IPA")
     dictionary: str | None = option("file", "FILE", "pronunciations in IPA or ARPAbet")
     carrier: str | None = option("text", "PHRASE", "what each item is said in, such as 'say _ again'")

@@ -1,6 +1,7 @@
 """A word list holds what speakers read aloud, as one item a line or as a table from a spreadsheet."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,16 +9,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from stopnet.labels.clip_names import ClipNames
+from stopnet.labels.item_texts import CALL_IT_WORD, check_spoken, without_numbering
 from stopnet.labels.transcripts import split_words, word_key
 from stopnet.runtime.errors import require
-from stopnet.runtime.files import from_inert, read_table, read_text
+from stopnet.runtime.files import from_inert, read_text
 from stopnet.runtime.grouping import grouped
+from stopnet.runtime.user_tables import UserTable, quoted, read_user_table
+from stopnet.runtime.workbooks import is_workbook
 
 MOST_ITEMS = 5000
 LONGEST_ITEM = 50  # words
 TEXT_COLUMNS = ("word", "words", "sentence", "text", "stimulus", "item", "phones")  # The first one present is used.
+_MAY_HOLD_CODES = ("text", "stimulus", "item", "sentence")
+_NUMBER = re.compile(r"[\W\d]*")
+_CODE = re.compile(r"(?:\D*\d\S*)?")
 _MOST_BYTES = 20_000_000
-_NUMBERING = re.compile(r"^\s*[0-9]+[.)]\s+")
+_MOST_LINES = 4 * MOST_ITEMS  # which leaves room for titles, and for cells of several lines
+_MOST_CHARACTERS = 40 * LONGEST_ITEM  # in one item
+_SHOWN = 5  # items that a run prints
 
 
 class VocabularyNames(NamedTuple):
@@ -66,11 +76,6 @@ class Item:
         return tuple(map(word_key, self.words))
 
 
-def _letter_runs(text: str) -> tuple[str, ...]:
-    """Return the keys of a text's words, splitting also at digits, hyphens and full stops, as file names do."""
-    return tuple(map(word_key, split_words(re.sub(r"[-0-9.]", " ", text))))
-
-
 @dataclass(frozen=True)
 class WordList:
     """The items of a word list, and the `columns` that name each item's `cells`."""
@@ -84,17 +89,21 @@ class WordList:
         return dict(grouped(self.items, lambda item: item.keys))
 
     @functools.cached_property
-    def _by_letters(self) -> dict[tuple[str, ...], list[Item]]:
-        return dict(grouped(self.items, lambda item: _letter_runs(item.text)))
+    def _clip_names(self) -> ClipNames:
+        names = ClipNames()
+        for item in self.items:
+            names.add(item.number, item.text, item.phones, item.cells)
+        return names
+
+    def describe(self) -> str:
+        """Return a sentence that shows the first items as they were read."""
+        first = ", ".join(quoted(item.text) for item in self.items[:_SHOWN])
+        rest = f" and {len(self.items) - _SHOWN:,} more" if len(self.items) > _SHOWN else ""
+        return f"{self.path} was read as {len(self.items):,} item(s): {first}{rest}."
 
     def named_by(self, name: str) -> list[Item]:
-        """Return the items that a file's name holds, keeping only those with the most words."""
-        runs = _letter_runs(name)
-        for length in range(len(runs), 0, -1):
-            parts = dict.fromkeys(runs[start : start + length] for start in range(len(runs) - length + 1))
-            if items := [item for part in parts for item in self._by_letters.get(part, [])]:
-                return items
-        return []
+        """Return the items that a file's name holds, by their spelling, their phones or a column of file names."""
+        return [self.items[number - 1] for number in self._clip_names.numbers_in(name)]
 
     def find(self, words: Sequence[str]) -> dict[int, tuple[Item, int]]:
         """Map the position of each of the `words` that is part of an item to that item and its repetition.
@@ -121,49 +130,68 @@ class WordList:
         return found
 
 
-def _read_rows(path: Path) -> list[dict[str, str]]:
-    """Return each line's cells by their columns' names. A plain list has the one column `word`."""
-    lines = [line for line in read_text(path).splitlines() if line.strip()]
-    header, *body = read_table(path, TEXT_COLUMNS).lines or [[]]
-    names = [name for name in header if name]
-    is_saved_table = path.suffix.lower() in (".csv", ".tsv")
-    if len(names) > 1 or (names and is_saved_table and len(body) == len(lines) - 1):
-        folded = [name.lower() for name in names]
-        repeated = [name for name in names if folded.count(name.lower()) > 1]
-        require(not repeated, f"{path}: has more than one column called {next(iter(repeated), '')!r}.")
-        for line in body:
-            require(not any(line[len(header) :]), f"{path}: the row of {line[0]!r} has more cells than the header.")
-        padded = [line + [""] * len(header) for line in body if line != header or len(names) == 1]
-        return [{name: from_inert(cell) for name, cell in zip(header, line, strict=False) if name} for line in padded]
-    delimiters = r"\w.*[,;\t].*\w" if is_saved_table else r"\w.*\t.*\w"
-    advice = "Call the column of the words `word`, in its first line."
-    require(not all(re.search(delimiters, line) for line in lines or [""]), f"{path}: has several columns. {advice}")
-    return [{"word": _NUMBERING.sub("", line)} for line in lines]
+def _read_table(path: Path) -> UserTable:
+    """Read the list's file, and refuse one that is far too long before it is parsed."""
+    require(path.is_file(), f"{path}: no such word list. Give --words again, or --reset words.")
+    too_many = f"{path}: a word list may have {MOST_ITEMS:,} items at most."
+    if not is_workbook(path):
+        require(path.stat().st_size <= _MOST_BYTES, too_many)
+        filled_lines = re.finditer(r"[^\s,;][^\r\n]*", read_text(path))
+        require(not any(itertools.islice(filled_lines, _MOST_LINES, None)), too_many)
+    table = read_user_table(path, TEXT_COLUMNS)
+    require(len(table.lines) <= MOST_ITEMS, too_many)
+    return table
+
+
+def _text_column(table: UserTable, rows: dict[int, dict[str, str]]) -> str:
+    """Return the column of the words. A column such as `item` is not that if it holds numbers, or codes like `T01`."""
+    names = {name.lower(): name for name in table.columns}
+    no_word = _NUMBER if "phones" in names else _CODE  # With phones, a code is not pronounced, and may name the item.
+    present = [name for name in TEXT_COLUMNS if name in names]
+    for name in present:
+        if name not in _MAY_HOLD_CODES or not all(no_word.fullmatch(row[names[name]]) for row in rows.values()):
+            return names[name]
+    assert table.header
+    raise table.fault(table.header.number, f"has the column {names[present[0]]!r}, which holds numbers. {CALL_IT_WORD}")
+
+
+def _plain_rows(table: UserTable) -> dict[int, dict[str, str]]:
+    """Return a list of one item a line as a table with the column `word`."""
+    for above, line in itertools.pairwise(table.lines):
+        if line.number > above.number + 1 and [cell.lower() for cell in line.filled] == ["word"]:
+            raise table.fault(line.number, f"may be an item, or a header below a title. {CALL_IT_WORD}")
+    return {line.number: {"word": "\t".join(line.filled)} for line in table.lines}
+
+
+def _check_length(table: UserTable, line: int, is_short: bool) -> None:
+    if not is_short:
+        advice = "For a text that was read through, put it in a transcript beside each recording."
+        raise table.fault(line, f"is too long: an item may have {LONGEST_ITEM} words at most. {advice}")
 
 
 def read_word_list(path: Path) -> WordList:
-    require(path.is_file(), f"{path}: no such word list. Give --words again, or --reset words.")
-    too_many = f"{path}: a word list may have {MOST_ITEMS:,} items at most."
-    require(path.stat().st_size <= _MOST_BYTES, too_many)
-    require(path.suffix.lower() not in (".xlsx", ".xls", ".ods", ".numbers"), f"{path}: save it as CSV.")
-    rows = _read_rows(path)
-    require(len(rows) <= MOST_ITEMS, too_many)
-    require(rows, f"{path}: holds no words.")
-    names = {name.lower(): name for name in rows[0]}
-    text_column = next(names[name] for name in TEXT_COLUMNS if name in names)
-    phones_column = names.get("phones", "")
-    columns = [name for name in rows[0] if name not in (text_column, phones_column)]
+    table = _read_table(path)
+    require(table.lines, f"{path}: holds no words.")
+    rows = table.rows() if table.header else _plain_rows(table)
+    rows = {line: {name: from_inert(cell) for name, cell in row.items()} for line, row in rows.items()}
+    text_column = _text_column(table, rows) if table.header else "word"
+    phones_column = next((name for name in table.columns if name.lower() == "phones"), "")
+    columns = [name for name in table.columns if name not in (text_column, phones_column)]
+    for line, row in rows.items():
+        _check_length(table, line, len(row[text_column]) <= _MOST_CHARACTERS)
+    spellings = {line: "" if text_column == phones_column else row[text_column] for line, row in rows.items()}
+    spellings = without_numbering(table, spellings)
+    check_spoken(table, {line: text for line, text in spellings.items() if not rows[line].get(phones_column)})
     items: list[Item] = []
     kinds: dict[tuple[str, ...], int] = {}
-    for row in rows:
+    for line, row in rows.items():
         phones = row.get(phones_column, "")
-        spelling = "" if text_column == phones_column else row[text_column]
-        words = tuple(split_words(spelling) or split_words(phones.replace(" ", "")))
-        advice = "For a text that was read through, put it in a transcript beside each recording."
-        require(len(words) <= LONGEST_ITEM, f"{path}: an item may have {LONGEST_ITEM} words at most. {advice}")
+        words = tuple(split_words(spellings[line]) or split_words(phones.replace(" ", "")))
+        _check_length(table, line, len(words) <= LONGEST_ITEM)
         if words:
             number = len(items) + 1
-            kind = kinds.setdefault(tuple(map(word_key, row.values())), number)
-            items.append(Item(number, kind, words, phones, {name: row[name] for name in columns}))
+            cells = {name: row[name] for name in columns}
+            kind = kinds.setdefault(tuple(map(word_key, [spellings[line], phones, *cells.values()])), number)
+            items.append(Item(number, kind, words, phones, cells))
     require(items, f"{path}: holds no words.")
     return WordList(path, items, columns)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from stopnet.corpus.discovery import is_audio
 from stopnet.measuring.columns import Row, is_column
 from stopnet.runtime.errors import require
-from stopnet.runtime.files import read_table
+from stopnet.runtime.user_tables import read_user_table
 
 KEYS = ("file", "speaker")  # a table with both columns is joined on the first
 
@@ -27,23 +27,17 @@ class Metadata:
 def read_metadata(path: Path) -> Metadata:
     """Read a table of metadata. A column that has the name of one of stopnet's gets the prefix `metadata_`."""
     require(path.is_file(), f"{path}: no such file of metadata.")
-    lines = read_table(path, KEYS).lines
-    require(lines, f"{path}: needs a column called speaker or file. From a spreadsheet, save it as CSV.")
-    header = lines[0]
-    lowered = [name.lower() for name in header]
-    key = next(key for key in KEYS if key in lowered)
-    repeated = [name for name in header if name and lowered.count(name.lower()) > 1]
-    require(not repeated, f"{path}: has more than one column called {next(iter(repeated), '')!r}.")
-    positions = [index for index, name in enumerate(lowered) if name and name != key]
+    table = read_user_table(path, KEYS)
+    require(table.header, f"{table.source}: needs a column called speaker or file, in its first line.")
+    names = {name.lower(): name for name in table.columns}
+    key = next(key for key in KEYS if key in names)
     cells: dict[str, list[str]] = {}
-    for line in lines[1:]:
-        named = dict(enumerate(line))
-        name = named.get(lowered.index(key), "")
-        values = [named.get(index, "") for index in positions]
-        require(not any(line[len(header) :]), f"{path}: the row of {name!r} has more cells than the header.")
-        if name and line != header:
-            require(cells.setdefault(name, values) == values, f"{path}: has two different rows for {name!r}.")
-    columns = [f"metadata_{header[index]}" if is_column(lowered[index]) else header[index] for index in positions]
+    for row in table.rows().values():
+        name = row.pop(names[key])
+        values = list(row.values())
+        if name:
+            require(cells.setdefault(name, values) == values, f"{table.source}: has two different rows for {name!r}.")
+    columns = [f"metadata_{name}" if is_column(lowered) else name for lowered, name in names.items() if lowered != key]
     return Metadata(str(path.resolve()), key, columns, cells)
 
 
