@@ -118,7 +118,7 @@ def test_the_users_column_wins_and_an_unsaid_item_has_no_repetition(annotator):
 
 
 def test_a_recording_whose_stops_are_outside_the_target_is_not_said_to_have_none(annotator):
-    run(annotator, save_sentence(Path("ann/a.wav"), 0), target="t")
+    run(annotator, save_sentence(Path("ann/a.wav"), 0), target="initial,p")
     assert not table(RESULTS) and "no stop was found" not in (RESULTS / "report.html").read_text("utf-8")
 
 

@@ -66,7 +66,7 @@ def _study_jobs(folder: Path, options: Options, tally: Tally) -> list[Job]:
         if known.number in opened.registered.missing:
             tally.skip(Path(known.file), StopnetError(f"{known.file}: no longer exists."))
             continue
-        chosen = replace(Options(**known.options or {}), marks=options.marks, mark_label=options.mark_label)
+        chosen = replace(Options(**known.options or {}), marks=options.marks, mark_label=options.mark_label, target=[])
         jobs.append(replace(job_for(opened, known, chosen), asked_for=True))
     return surveyed(jobs, tally, opened)
 

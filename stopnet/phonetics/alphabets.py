@@ -19,6 +19,9 @@ _SHOWN = 40  # labels that a message names
 # MFA's English dictionaries use these letters. The signs tell English from a language whose palatal stops contrast.
 _MFA_LETTERS = set("abcdefghijklmnopstuvwzæðŋɐɑɒɔɖəɚɛɜɝɟɡɪɫɱɲɹɾʃʈʉʊʋʎʒʔθʰʲʷː\u0303\u0327\u0329\u032a")
 _MFA_SIGNS = {"aj", "aw", "ej", "ow", "ɔj", "əw", "ɚ", "ɝ", "ʉː", "ɹ"}
+# A short list may have no such sign. It is English too if it has one of each of these, and none of the foreign phones.
+_MFA_TRAITS = ({"c", "cʰ", "cʷ", "ɟ", "ɟʷ"}, {"pʰ", "tʰ", "cʰ", "kʰ"}, {"æ", "ɪ", "ʊ", "ɐ", "ɒ", "ɒː", "ʉ"})
+_MFA_FOREIGN = {"t̪", "d̪", "ʈ", "ɖ", "u", "o"}
 # Romanisations use these letters otherwise: pinyin's q and c are affricates, and Arabic's T and D are stops.
 _ROMANISED = {"q": "stop", "c": "stop", "T": "fricative", "D": "fricative", "K": "fricative", "G": "fricative"}
 
@@ -67,7 +70,9 @@ def _is_mfa_english(counts: LabelCounts) -> bool:
     speech = {label: count for label, count in counts.items() if phones[label].kind not in ("silence", "other")}
     odd = [label for label in speech if phones[label] == UNKNOWN or not set(phones.normal(label)) <= _MFA_LETTERS]
     are_few = sum(speech[label] for label in odd) <= max(_ODD * sum(speech.values()), 1)
-    return are_few and not _MFA_SIGNS.isdisjoint(speech)
+    is_foreign = bool(odd) or not _MFA_FOREIGN.isdisjoint(map(phones.bare, speech))
+    has_traits = not is_foreign and not any(trait.isdisjoint(speech) for trait in _MFA_TRAITS)
+    return has_traits or (are_few and not _MFA_SIGNS.isdisjoint(speech))
 
 
 def guess_alphabet(counts: LabelCounts) -> PhoneSet:

@@ -42,6 +42,7 @@ class PhoneSet:
     A label is looked up as written, then without the marks that `ignore` matches, and then, with `sequences`, as
     several symbols together. A set that replaces its base's stops keeps them in `base_stops`, where they only help to
     read affricates. The new stops then count only exactly as written. `alphabet` names the set that it is based on.
+    `phonemes` has the phoneme of each label that is only a variant of one.
 
     Example:
         >>> from stopnet.phonetics.phones import load_phones
@@ -57,6 +58,7 @@ class PhoneSet:
     trigraphs: bool = False
     base_stops: dict[str, Phone] = field(default_factory=dict)
     alphabet: str = ""
+    phonemes: dict[str, str] = field(default_factory=dict)
     _meanings: dict[str, Phone] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def normal(self, label: str) -> str:
@@ -66,6 +68,11 @@ class PhoneSet:
 
     def bare(self, label: str) -> str:
         return re.sub(self.ignore, "", self.normal(label)) or self.normal(label)
+
+    def as_phoneme(self, label: str) -> str:
+        """Return a label with its phoneme's letter, and its own marks of detail. MFA's English `cʰ` gives `kʰ`."""
+        bare = self.bare(label)
+        return self.normal(label).replace(bare, self.phonemes.get(bare, bare))
 
     def __getitem__(self, label: str) -> Phone:
         if label not in self._meanings:
@@ -130,9 +137,16 @@ def _listed_phones(path: Path, content: dict[str, Any]) -> list[tuple[str, Phone
     return listed
 
 
+def _phonemes(path: Path, content: dict[str, Any], phone_set: PhoneSet) -> dict[str, str]:
+    allophones = content.get("allophones", {})
+    require(isinstance(allophones, dict), f"{path}: 'allophones' must map each phoneme to its other labels.")
+    pairs = ((label, phoneme) for phoneme, labels in allophones.items() for label in _labels(path, phoneme, labels))
+    return phone_set.phonemes | {phone_set.bare(label): phone_set.normal(phoneme) for label, phoneme in pairs}
+
+
 def _read(path: Path) -> PhoneSet:
     content = read_yaml(path)
-    keys = ["base", "ignore", *_SWITCHES, *_BY_PLACE, *_LISTS]
+    keys = ["base", "ignore", "allophones", *_SWITCHES, *_BY_PLACE, *_LISTS]
     require(isinstance(content, dict), f"{path}: expected keys such as 'classes' and 'vowels'.")
     require(set(content) <= set(keys), f"{path}: unknown key in {sorted(content)}. The keys are {', '.join(keys)}.")
     require(
@@ -155,7 +169,8 @@ def _read(path: Path) -> PhoneSet:
     replaced = {kind for key, kind in (("classes", "stop"), ("vowels", "vowel")) if key in content}
     inherited = {label: phone for label, phone in base.phones.items() if phone.kind not in replaced}
     base_stops = {label: phone for label, phone in base.phones.items() if phone.kind == "stop" and "stop" in replaced}
-    return replace(phone_set, phones=inherited | listed, base_stops=base_stops)
+    phonemes = _phonemes(path, content, phone_set)
+    return replace(phone_set, phones=inherited | listed, base_stops=base_stops, phonemes=phonemes)
 
 
 @functools.cache

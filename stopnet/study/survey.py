@@ -11,11 +11,13 @@ from stopnet.audio.track import expected_length
 from stopnet.labels.word_lists import VocabularyNames
 from stopnet.measuring.inputs import MarkTiers
 from stopnet.measuring.options import Shard
+from stopnet.measuring.targets import Inventory
 from stopnet.phonetics.alphabets import LabelCounts, guess_alphabets
 from stopnet.phonetics.phones import PhoneSet, load_phones
 from stopnet.phonetics.places import count_coronals, guess_places
 from stopnet.runtime.errors import StopnetError
 from stopnet.runtime.parallel import map_on_cores
+from stopnet.runtime.progress import say
 from stopnet.study.jobs import Job, marks_in_output
 from stopnet.study.keys import labels_key
 from stopnet.study.opening import OpenStudy
@@ -25,11 +27,12 @@ from stopnet.study.tally import Tally
 class _Survey(NamedTuple):
     """The `counts` of a recording's phone labels, or if it `is_aligned`, of the phones of its words.
 
-    The other fields are those of its `Job`.
+    `has_words` says whether its stops will lie in known words. The other fields are those of its `Job`.
     """
 
     counts: LabelCounts
     is_aligned: bool
+    has_words: bool
     mark_tiers: MarkTiers | None
     labels_key: str
     packed_labels: bytes
@@ -50,10 +53,24 @@ def _survey(job: Job, opened: OpenStudy | None) -> _Survey:
         length = job.samples.length if job.samples else expected_length(job.recording.audio)
     if saved and saved.labels_key == key:
         counts = saved.script_counts or saved.label_counts
-        return _Survey(counts, bool(saved.script_counts), job.mark_tiers, key, b"", length)
+        has_words = bool(saved.script_counts) or any(speaker.words for speaker in saved.speakers)
+        return _Survey(counts, bool(saved.script_counts), has_words, job.mark_tiers, key, b"", length)
     parsed = job.parse(job.options)
     expected = expected_phones(parsed.scripts, job.vocabulary)
-    return _Survey(expected or parsed.labels.counts, bool(expected), job.mark_tiers, key, parsed.packed(), length)
+    counts = expected or parsed.labels.counts
+    has_words = bool(expected) or any(utterance.words for utterance in parsed.labels.utterances.values())
+    return _Survey(counts, bool(expected), has_words, job.mark_tiers, key, parsed.packed(), length)
+
+
+def _check_and_tell(jobs: list[Job], inventory: Inventory) -> None:
+    """Show how the list of each job was read, and refuse a target that matches nothing in the study's `inventory`."""
+    word_lists = {job.options.words: job.vocabulary.word_list for job in jobs}
+    for word_list in filter(None, word_lists.values()):
+        say(word_list.describe())
+    for terms, has_list in dict.fromkeys((tuple(job.options.target), bool(job.options.words)) for job in jobs):
+        inventory.check(terms, has_list)
+        if notice := inventory.palatal_notice(terms):
+            say(notice)
 
 
 def surveyed(
@@ -61,7 +78,7 @@ def surveyed(
 ) -> list[Job]:
     """Return the jobs of this `shard` whose labels can be read, each with its labels, phone set, places and length.
 
-    Other shards' labels are counted too, so that all shards guess the same.
+    Other shards' labels are counted too, so that all shards guess the same, and refuse the same targets.
     """
     read_phones = functools.cache(load_phones)
     read_vocabulary = functools.cache(load_vocabulary)
@@ -79,6 +96,7 @@ def surveyed(
     counts: dict[Path, LabelCounts] = {}
     labelled: dict[Path, LabelCounts] = {}
     chosen: dict[Path, PhoneSet] = {}
+    readable: list[tuple[Path, Job, _Survey]] = []
     mine: list[tuple[Path, Job, _Survey]] = []
     for position, survey in enumerate(map_on_cores(survey_or_fail, jobs, "Reading labels", cores)):
         job = jobs[position]
@@ -96,9 +114,14 @@ def surveyed(
             labelled[path] = survey.counts
             if job.options.phones:
                 chosen[path] = job.phones
+        readable.append((path, job, survey))
         if is_mine:
             mine.append((path, job, survey))
     phone_sets = guess_alphabets(labelled) | chosen
+    inventory = Inventory()
+    for path, job, survey in readable:
+        inventory.add(survey.counts, phone_sets[path], survey.has_words, bool(job.options.marks))
+    _check_and_tell([job for _, job, _ in readable if job.asked_for], inventory)
     places = guess_places({path: count_coronals(phone_sets[path], counts[path]) for path in counts})
     return [
         replace(

@@ -2,6 +2,7 @@ any_case: true
 ignore: '[012]?(_[bies])?$|\*'  # stress digits, Kaldi's word positions, and L2-ARCTIC's mark of an accent
 classes: {labial: p pd, alveolar: t td, velar: k kd}  # a final D means unreleased
 voiced: {labial: b bd, alveolar: d dd, velar: g gd}
+allophones: {p: pd, t: td, k: kd, b: bd, d: dd, g: gd}
 releases: h asp rel burst
 vowels: iy ih eh ey ae aa aw ay ah ao oy ow uh uw ux er ax ix axr ax-h
 semivowels: l r w y el

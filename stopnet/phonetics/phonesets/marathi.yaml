@@ -5,3 +5,4 @@ classes:
   dental: [t̪, t]
   retroflex: [ʈ, ṭ]
   velar: [k]
+allophones: {t̪: t, ʈ: ṭ}

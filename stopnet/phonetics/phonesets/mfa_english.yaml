@@ -8,5 +8,6 @@ voiced:
   labial: b bʲ bʷ
   alveolar: d dʲ dʷ ɖ ɖʲ ɖʷ
   velar: ɡ g ɡʷ ɟ ɟʷ
+allophones: {k: c, ɡ: ɟ, t: ʈ, d: ɖ}
 fricatives: t̪ d̪  # /θ/ and /ð/, where a speaker may make them as stops
 others: kp ɡb     # in Nigerian loans
