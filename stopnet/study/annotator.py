@@ -29,7 +29,7 @@ from stopnet.study.find import find
 from stopnet.study.jobs import Job
 from stopnet.study.models import ModelShelf
 from stopnet.study.opening import open_study
-from stopnet.study.plan import Plan, plan_study
+from stopnet.study.plan import Plan, name_all, plan_study
 from stopnet.study.store.folder import FolderError, Study
 from stopnet.study.store.migration import is_results_folder, migrate
 from stopnet.study.store.records import KnownRecording
@@ -120,12 +120,12 @@ class Annotator:
         """Annotate `inputs`, and return a summary of the run.
 
         Args:
-            inputs: Files and folders, or arrays of samples.
+            inputs: Files and folders, or arrays of samples. Without any, the options apply to the whole of `output`.
             output: The results folder. Without one, nothing is written.
             sample_rate: In Hz, of the arrays.
             shard: `K/N`, to take only one share of the recordings.
             prune: Whether recordings that no longer exist leave the folder's table.
-            metadata: A CSV file whose columns are joined on `speaker` or `file`.
+            metadata: A CSV file or a workbook whose columns are joined on `speaker` or `file`.
             by: The columns by which `groups.csv` and the report compare groups.
             reset: The options that go back to their defaults, in place of those that the folder remembers.
             keep_rows: Whether the summary holds the rows.
@@ -209,6 +209,8 @@ class Annotator:
         tally: Tally,
     ) -> Merged:
         opened = open_study(study, files, prune, self._cores)
+        if not files:
+            name_all(opened, lambda options: options.updated(choices, resets), tally)
         tally.take_in(opened.registered, opened.grid_scan.notices, files, prune)
         folders_options = Options(**opened.index.options).updated(choices, resets)
         taken_over: dict[str, None] = {}
@@ -230,7 +232,8 @@ class Annotator:
         finish = functools.partial(merge, study, tables, tally, folders_options.choices, cores=self._cores)
         try:
             carry_out(plan, models_for, opened, tally, self._cores)
-            if files and opened.ledger.has_changed:  # as by a review, whose decisions this run's results would lack
+            # A review may have added decisions meanwhile, which this run's results would lack.
+            if opened.registered.named and opened.ledger.has_changed:
                 opened = open_study(study, [])
                 again = Tally(keep_rows=False)
                 carry_out(plan_study(opened, choose, models_for, shard, again), models_for, opened, again)

@@ -1,13 +1,17 @@
 """Which recordings need work, given what the folder holds."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stopnet.alignment.vocabulary import Vocabulary, load_vocabulary
 from stopnet.corpus.pairing import Recording, with_earlier
+from stopnet.labels.word_lists import VocabularyNames
 from stopnet.measuring.models import Models
 from stopnet.measuring.options import Options, Shard
+from stopnet.runtime.errors import StopnetError
 from stopnet.runtime.progress import track
 from stopnet.study.corrections.correcting import corrections_key
 from stopnet.study.jobs import Job
@@ -41,6 +45,12 @@ def _corrections_changed(opened: OpenStudy, job: Job, result: Result) -> bool:
     return applied != corrections_key(result, job.corrections) or job.known.number in opened.grid_scan.grid_keys
 
 
+def _has_old_words(result: Result, vocabulary: Vocabulary) -> bool:
+    """Say whether the list or the dictionary has been edited since a result was measured."""
+    has_files = bool(vocabulary.names.words or vocabulary.names.dictionary)
+    return has_files and result.vocabulary not in ("", vocabulary.checksum)
+
+
 def _is_current(opened: OpenStudy, job: Job, result: Result, models: Models) -> bool:
     """Say whether nothing that the result depends on has changed, and its files are all there."""
     assert job.known
@@ -70,6 +80,35 @@ def _jobs_in_study(opened: OpenStudy, choose: Callable[[KnownRecording], Options
     return jobs
 
 
+def name_all(opened: OpenStudy, update: Callable[[Options], Options], tally: Tally) -> None:
+    """Name each recording whose options `update` would change, as if the run had given its path.
+
+    One whose audio is gone cannot be measured again, so it goes into the `tally`.
+    """
+    state = opened.registered
+    for known in (each for each in state.recordings.values() if not each.pruned):
+        options = Options(**(opened.index.options if known.options is None else known.options))
+        if update(options) == options:
+            continue
+        if known.number not in state.missing:
+            state.named[known.number] = Recording(Path(known.path), Path())
+        elif known.options is not None:
+            tally.others_skipped.append(f"{known.file}: no longer exists, so its rows keep their earlier options.")
+
+
+def _note_left_behind(opened: OpenStudy, tally: Tally) -> None:
+    """Tell the `tally` of each recording that cannot follow an edited list or dictionary, since its audio is gone."""
+    read_vocabulary = functools.cache(load_vocabulary)
+    state = opened.registered
+    for known in (state.recordings[number] for number in sorted(state.missing)):
+        if known.pruned or (result := opened.study.read_result(known)) is None:
+            continue
+        with contextlib.suppress(StopnetError, OSError):  # The list may have gone with the audio.
+            if _has_old_words(result, read_vocabulary(VocabularyNames.of(Options(**result.options)))):
+                cause = "no longer exists, so its rows keep the earlier version of the list or the dictionary"
+                tally.others_skipped.append(f"{known.file}: {cause}.")
+
+
 def plan_study(
     opened: OpenStudy,
     choose: Callable[[KnownRecording], Options],
@@ -80,9 +119,11 @@ def plan_study(
 ) -> Plan:
     """Return the work to do. What needs none goes into the `tally`. `choose` gives a named recording's options.
 
-    One that is not named keeps its rows, unless its audio or its corrections have changed, or its cache is gone.
+    One that is not named keeps its rows, unless its audio, its list, its dictionary or its corrections have changed,
+    or its cache is gone.
     """
     plan = Plan()
+    _note_left_behind(opened, tally)
     jobs = surveyed(_jobs_in_study(opened, choose), tally, opened, shard, cores)
     for job in track(jobs, "Looking for changes"):
         assert job.known
@@ -91,7 +132,9 @@ def plan_study(
             continue
         result = opened.study.read_result(job.known)
         is_changed = result is None or _corrections_changed(opened, job, result)
-        if result and not is_changed and not job.asked_for and result.checksum in ("", job.known.checksum):
+        has_old_audio = result and result.checksum not in ("", job.known.checksum)
+        has_old_words = result and _has_old_words(result, job.vocabulary)
+        if not (job.asked_for or is_changed or has_old_audio or has_old_words):
             continue
         if result is None or not _is_current(opened, job, result, models_for(job)):
             plan.measure.append(job)
