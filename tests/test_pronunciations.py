@@ -91,13 +91,13 @@ def test_ipa_is_split_into_its_phones(phones, form):
 
 def test_dictionaries_in_each_format():
     cmu = saved("cmu.dict", ";;; a comment\nREAD  R IY1 D\nREAD(1)  R EH1 D\nit's IH1 T S # a note\nX  EH1 K S\n")
-    expected = ["R IY1 D | R EH1 D", "IH1 T S", "", "EH1 K S R IY1 D"]
+    expected = ["R IY1 D | R EH1 D", "IH1 T S", "", "EH1 K S R IY1 D | EH1 K S R EH1 D"]
     assert pronounced("Read, IT’S its x-read", dictionary=cmu) == expected
     mfa = saved("mfa.dict", "čas\t0.99\t0.1\t1.0\t1.0\ttʃ a s\n<unk>\tspn\nhm\tspn\nčas\ttʃ aː s\n")
     assert pronounced("C\u030cAS hm", dictionary=mfa) == ["tʃ a s | tʃ aː s", ""]
     table = saved("table.csv", "word;phones;source\r\npat;/pʰat/;x\r\nbat;;unknown\r\n", "utf-8-sig")
     assert pronounced("pat bat", dictionary=table) == ["pʰ a t", ""]
-    with pytest.raises(StopnetError, match=r"bad.dict: .*IPA or ARPAbet"):
+    with pytest.raises(StopnetError, match=r"bad.dict, line 1: .*IPA or ARPAbet"):
         pronounced("a", dictionary=saved("bad.dict", "cat\t{ @ @\n"))
 
 

@@ -60,6 +60,18 @@ def _choose(voice: bytes) -> None:
     _library().espeak_SetVoiceByName(voice)
 
 
+def _rules(section: str, code: str) -> list[tuple[str, str]]:
+    """Return the patterns and replacements that a `section` of `espeak.yaml` has for a language."""
+    groups = [group for group in _CORRECTIONS[section] if {"all", code} & set(group["languages"].split())]
+    return [rule for group in groups for rule in group["rules"].items()]
+
+
+def _rewritten(text: str, rules: list[tuple[str, str]]) -> str:
+    for pattern, replacement in rules:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
 class Espeak:
     """Pronounces the words of one `language`, which is a code such as `mr` or `en-us`."""
 
@@ -67,18 +79,14 @@ class Espeak:
         code = language.lower().replace("_", "-")
         with _lock:
             voices = _voices()
-        codes = ", ".join(sorted(voices))
+        codes = ", ".join(sorted(voices.keys() - _CORRECTIONS["refused"].keys()))
         require(code in voices, f"eSpeak NG has no language {language!r}. {_WITHOUT_IT} Its codes are {codes}.")
         main_code = code.partition("-")[0]
         flaw = _CORRECTIONS["refused"].get(main_code)
         require(flaw is None, f"eSpeak NG is not used for {language!r}, since {flaw}. {_WITHOUT_IT}")
         self.voice = voices[code]
-        self.rules = [
-            rule
-            for rewrite in _CORRECTIONS["rewrites"]
-            if {"all", main_code} & set(rewrite["languages"].split())
-            for rule in rewrite["rules"].items()
-        ]
+        self.respellings = _rules("respellings", main_code)
+        self.rewrites = _rules("rewrites", main_code)
 
     def _transcribe(self, word: str) -> str:
         text = ctypes.create_string_buffer(word.encode(errors="replace"))
@@ -92,9 +100,5 @@ class Espeak:
 
     def __call__(self, word: str) -> tuple[str, ...]:
         """The word's phones in IPA. There are none if eSpeak NG turns to another language, as for a foreign letter."""
-        phones = self._transcribe(word)
-        if "(" in phones:
-            return ()
-        for pattern, replacement in self.rules:
-            phones = re.sub(pattern, replacement, phones)
-        return split_ipa(phones)
+        phones = self._transcribe(_rewritten(word, self.respellings).lower())
+        return () if "(" in phones else split_ipa(_rewritten(phones, self.rewrites))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.vocabulary import Vocabulary, count_phones
+from stopnet.alignment.wording import read_wording
 from stopnet.audio.units import MS
 from stopnet.corpus.labels import Labels
 from stopnet.corpus.pairing import Recording
 from stopnet.labels.aligned import Layout
 from stopnet.labels.tiers import read_intervals, text_tiers
-from stopnet.labels.transcripts import read_transcript, split_words
+from stopnet.labels.transcripts import read_transcript
 from stopnet.phonetics.alphabets import total_counts
 from stopnet.phonetics.utterance import Interval, Utterance
 
@@ -40,6 +41,7 @@ class Script:
     """One speaker's `texts`, which come from the file `path`. Without any, they read the list.
 
     `utterance` has no phones yet. `name` is the recording's, which may hold an item.
+    `notices` tell the user how the words were read.
     """
 
     source: str
@@ -47,6 +49,7 @@ class Script:
     utterance: Utterance
     texts: tuple[Text, ...] = ()
     name: str = ""
+    notices: tuple[str, ...] = ()
 
     @property
     def words(self) -> list[Word]:
@@ -59,19 +62,15 @@ def expected_phones(scripts: dict[str, Script], vocabulary: Vocabulary) -> Count
     return total_counts(counts)
 
 
-def _pronounced(text: str, vocabulary: Vocabulary) -> tuple[Word, ...]:
-    return tuple(vocabulary.lexicon[word] for word in split_words(text))
-
-
-def _texts(intervals: list[Interval], vocabulary: Vocabulary) -> tuple[Text, ...]:
+def _texts(intervals: list[Interval], words: list[tuple[Word, ...]]) -> tuple[Text, ...]:
     """People often start a word at its burst, so each text gets a little of the pauses around it."""
     ends_before = [-_ENDLESS, *(interval.end for interval in intervals)]
     starts_after = [*(interval.start for interval in intervals[1:]), _ENDLESS]
     texts = []
-    for (start, end, label), before, after in zip(intervals, ends_before, starts_after, strict=False):
+    for (start, end, _), said, before, after in zip(intervals, words, ends_before, starts_after, strict=False):
         earliest = max(start - _LEEWAY, (before + start) // 2, 0)
         latest = min(end + _LEEWAY, (end + after) // 2)
-        texts.append(Text(earliest, latest, _pronounced(label, vocabulary)))
+        texts.append(Text(earliest, latest, said))
     return tuple(text for text in texts if text.words)
 
 
@@ -82,9 +81,15 @@ def _from_tiers(labels: Labels, paths: list[Path], layout: Layout, vocabulary: V
     for owner, tier in text_tiers(labels.grid, layout.word_tier):
         intervals = [each for each in read_intervals(labels.path, tier) if not _NO_WORD.fullmatch(each.label)]
         utterance = replace(labels.utterances[""], speaker=layout.speaker(paths, owner), words=tuple(intervals))
-        if texts := _texts(intervals, vocabulary):
-            scripts[owner] = Script(TEXT_TIER, labels.path, utterance, texts)
+        words, notices = read_wording(labels.path, [each.label for each in intervals], vocabulary.lexicon)
+        if texts := _texts(intervals, words):
+            scripts[owner] = Script(TEXT_TIER, labels.path, utterance, texts, notices=tuple(notices))
     return scripts
+
+
+def _from_transcript(path: Path, utterance: Utterance, vocabulary: Vocabulary) -> Script | None:
+    (words,), notices = read_wording(path, [read_transcript(path)], vocabulary.lexicon)
+    return Script(TRANSCRIPT, path, utterance, (Text(0, _ENDLESS, words),), notices=tuple(notices)) if words else None
 
 
 def read_scripts(
@@ -101,8 +106,9 @@ def read_scripts(
     utterance = labels.utterances[""]
     path = recording.transcript
     is_the_list = path and vocabulary.word_list and path.samefile(vocabulary.word_list.path)
-    if path and not is_the_list and (words := _pronounced(read_transcript(path), vocabulary)):
-        return {"": Script(TRANSCRIPT, path, utterance, (Text(0, _ENDLESS, words),))}
+    if path and not is_the_list and (script := _from_transcript(path, utterance, vocabulary)):
+        return {"": script}
     if vocabulary.word_list:
-        return {"": Script(WORD_LIST, vocabulary.word_list.path, utterance, name=recording.audio.stem)}
+        notices = tuple(vocabulary.lexicon.faults(vocabulary.listed_words))
+        return {"": Script(WORD_LIST, vocabulary.word_list.path, utterance, name=recording.audio.stem, notices=notices)}
     return {}
