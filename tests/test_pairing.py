@@ -58,7 +58,7 @@ def test_pairing(files, pairs):
         path.touch()
     found = find_recordings(path for path in (Path("in"), Path("al")) if path.exists())
     assert {str(each.audio): str(each.labels[".textgrid"]) for each in found.recordings if each.labels} == pairs
-    labels = {name for name in files.split() if not name.lower().endswith((".wav", ".lab"))}
+    labels = {name for name in files.split() if not name.lower().endswith((".wav", ".lab", ".eaf"))}
     assert set(map(str, found.unused)) == labels - set(pairs.values())
     assert any(each.transcript for each in found.recordings) == (".lab" in files)
 

@@ -23,7 +23,7 @@ from stopnet.phonetics.stops import label_at
 from stopnet.phonetics.utterance import Utterance
 from stopnet.runtime.devices import in_groups
 from stopnet.runtime.errors import require
-from stopnet.runtime.progress import say_some, track
+from stopnet.runtime.progress import say_once, say_some, track
 
 
 def _trusted(utterance: Utterance) -> Utterance:
@@ -42,6 +42,8 @@ def _unaligned(recordings: list[Recording], layout: Layout, vocabulary: Vocabula
         labels = on_audio_clock(labels, recording, [recording.audio], layout, None, audio.clock)
         if scripts := read_scripts(recording, labels, [recording.audio], layout, vocabulary):
             check_fit(labels, audio.clock)
+            for notice in labels.transcript_notices:
+                say_once(notice)
             yield Unaligned(audio, scripts)
 
 

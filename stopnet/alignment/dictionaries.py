@@ -71,7 +71,7 @@ class Dictionary:
         read = [(line, variants(line.cell, len(line.words))) for line in lines if line.cell.strip()]
         labels = Counter(label for _, transcriptions in read for each in transcriptions for label in _labels(each))
         phones = _alphabet(labels)
-        entries = defaultdict(list)
+        entries: dict[str, list[str]] = defaultdict(list)
         faults = []
         for line, transcriptions in read:
             if fault := _fault(transcriptions, phones):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,15 @@ from stopnet.audio.units import MS
 from stopnet.corpus.labels import Labels
 from stopnet.corpus.pairing import Recording
 from stopnet.labels.aligned import Layout
-from stopnet.labels.tiers import read_intervals, text_tiers
+from stopnet.labels.tiers import OwnedTier, read_intervals, text_tiers
 from stopnet.labels.transcripts import read_transcript
 from stopnet.phonetics.alphabets import total_counts
 from stopnet.phonetics.utterance import Interval, Utterance
+from stopnet.runtime.errors import require
 
 PHONE_TIER = "a phone tier"
 TEXT_TIER = "a tier of words or utterances"
+TIMED_TRANSCRIPT = "a transcript with times"
 TRANSCRIPT = "a transcript"
 WORD_LIST = "the word list"
 FILE_NAME = "the word list and the file's name"
@@ -74,16 +77,25 @@ def _texts(intervals: list[Interval], words: list[tuple[Word, ...]]) -> tuple[Te
     return tuple(text for text in texts if text.words)
 
 
+def _timed_texts(labels: Labels, layout: Layout) -> tuple[str, Path | None, Sequence[OwnedTier]]:
+    """Return the source of the texts that have times, their file, and each speaker's tier of them."""
+    require(not labels.transcript_error, labels.transcript_error)
+    if labels.transcript:
+        return TIMED_TRANSCRIPT, labels.transcript.path, labels.transcript.tiers
+    return TEXT_TIER, labels.path, text_tiers(labels.grid, layout.word_tier) if labels.grid else []
+
+
 def _from_tiers(labels: Labels, paths: list[Path], layout: Layout, vocabulary: Vocabulary) -> dict[str, Script]:
-    if labels.path is None or labels.grid is None:
+    source, path, tiers = _timed_texts(labels, layout)
+    if path is None:
         return {}
     scripts = {}
-    for owner, tier in text_tiers(labels.grid, layout.word_tier):
-        intervals = [each for each in read_intervals(labels.path, tier) if not _NO_WORD.fullmatch(each.label)]
+    for owner, tier in tiers:
+        intervals = [each for each in read_intervals(path, tier) if not _NO_WORD.fullmatch(each.label)]
         utterance = replace(labels.utterances[""], speaker=layout.speaker(paths, owner), words=tuple(intervals))
-        words, notices = read_wording(labels.path, [each.label for each in intervals], vocabulary.lexicon)
+        words, notices = read_wording(path, [each.label for each in intervals], vocabulary.lexicon)
         if texts := _texts(intervals, words):
-            scripts[owner] = Script(TEXT_TIER, labels.path, utterance, texts, notices=tuple(notices))
+            scripts[owner] = Script(source, path, utterance, texts, notices=tuple(notices))
     return scripts
 
 

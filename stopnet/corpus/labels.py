@@ -1,4 +1,4 @@
-"""One recording's labels, from a TextGrid or TIMIT's label files, or from nothing."""
+"""One recording's labels, from a TextGrid, TIMIT's label files or a transcript with times, or from nothing."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,13 +10,17 @@ from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.pairing import Recording
 from stopnet.corpus.timit import read_transcribed
 from stopnet.labels.aligned import Layout, read_aligned, read_marks, read_words
-from stopnet.labels.fit import check_overrun, check_span
+from stopnet.labels.elan import read_elan
+from stopnet.labels.fit import check_overrun, check_span, check_transcript
 from stopnet.labels.praat_times import on_clock
+from stopnet.labels.subtitles import read_subtitles
 from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid
-from stopnet.labels.tiers import list_tiers
+from stopnet.labels.tiers import list_tiers, read_intervals, text_tiers
+from stopnet.labels.timed import TimedTranscript
 from stopnet.phonetics.alphabets import count_labels
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.utterance import Utterance
+from stopnet.runtime.errors import StopnetError
 
 CUT_MP3 = "marked in a cut MP3"
 
@@ -27,6 +31,8 @@ class Labels:
 
     `grid` holds the user's tiers, for the output TextGrid. `path` is the file that gave the phones or the words.
     `clock_doubt` is the reason to doubt any mark in `grid`, if its times could not be converted exactly.
+    `transcript` is the transcript with times, unless the other labels say what was said. If it cannot be used,
+    `transcript_error` says why. That only stops a run that would have aligned it.
     """
 
     utterances: dict[str, Utterance]
@@ -35,6 +41,9 @@ class Labels:
     notices: list[str] = field(default_factory=list)
     clock_notices: list[str] = field(default_factory=list)
     clock_doubt: str = ""
+    transcript: TimedTranscript | None = None
+    transcript_error: str = ""
+    transcript_notices: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> Counter[str]:
@@ -72,6 +81,41 @@ def on_audio_clock(
 def _from_files(
     recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, grid: TextGrid | None
 ) -> Labels:
+    timed = recording.timed_transcripts
+    tiers_have_text = bool(grid and text_tiers(grid, layout.word_tier))
+    chosen_in_grid = replace(layout, word_tier=None) if timed and not tiers_have_text else layout
+    labels = _from_tiers(recording, paths, chosen_in_grid, phones, grid)
+    if labels.counts and chosen_in_grid != layout:
+        labels = _from_tiers(recording, paths, layout, phones, grid)
+    if labels.counts or tiers_have_text:
+        return replace(labels, transcript_notices=_outranked(timed, labels.path))
+    return _with_transcript(labels, recording, layout) if timed else labels
+
+
+def _outranked(paths: Sequence[Path], first: Path | None) -> list[str]:
+    return [f"{path}: is not read, since {first} comes before it. To use it, move that file away." for path in paths]
+
+
+def _with_transcript(labels: Labels, recording: Recording, layout: Layout) -> Labels:
+    """Add the first transcript with times. A single tier of words there names the words of stops, as a TextGrid's."""
+    path, *others = recording.timed_transcripts
+    try:
+        is_elan = path.suffix.lower() == ".eaf"
+        transcript = read_elan(path, recording.audio, layout.word_tier) if is_elan else read_subtitles(path)
+    except StopnetError as error:
+        return replace(labels, transcript_error=str(error), transcript_notices=[str(error)])
+    notices = _outranked(others, path)
+    if not transcript.tiers:
+        return replace(labels, transcript_notices=[f"{path}: holds no words, so it is not used.", *notices])
+    utterance = next(iter(labels.utterances.values()))
+    if transcript.are_words and len(transcript.tiers) == 1:
+        utterance = replace(utterance, words=read_intervals(path, transcript.tiers[0].tier))
+    return replace(labels, utterances={"": utterance}, transcript=transcript, transcript_notices=notices)
+
+
+def _from_tiers(
+    recording: Recording, paths: Sequence[Path], layout: Layout, phones: PhoneSet | None, grid: TextGrid | None
+) -> Labels:
     path = recording.labels.get(".textgrid")
     aligned = read_aligned(paths, path, grid, layout, phones) if path and grid else {}
     if count_labels(aligned.values()):
@@ -90,12 +134,32 @@ def _from_files(
 
 def check_fit(labels: Labels, clock: Clock) -> list[str]:
     """Refuse labels that cannot belong to the audio, and give notices of smaller misfits."""
+    if labels.transcript:
+        check_transcript(labels.transcript, clock)
     if labels.path is None or labels.grid is None:
-        return []
+        return labels.transcript_notices
     notice = check_span(labels.path, labels.grid.start, labels.grid.end, clock)
     for utterance in labels.utterances.values():
         check_overrun(labels.path, utterance.phones, clock)
-    return [*labels.clock_notices, *([notice] if notice else [])]
+    return [*labels.transcript_notices, *labels.clock_notices, *([notice] if notice else [])]
+
+
+def without_misfit_transcript(labels: Labels, clock: Clock) -> Labels:
+    """Leave out a transcript that does not fit the audio, with a notice. This is for a run that aligns nothing."""
+    try:
+        if labels.transcript:
+            check_transcript(labels.transcript, clock)
+    except StopnetError as error:
+        utterances = {owner: replace(each, words=()) for owner, each in labels.utterances.items()}
+        return replace(labels, utterances=utterances, transcript=None, transcript_notices=[str(error)])
+    return labels
+
+
+def with_transcript_tiers(labels: Labels, clock: Clock) -> Labels:
+    """Return the labels with the tiers of their transcript in their grid, which needs the audio's duration."""
+    return (
+        replace(labels, grid=labels.transcript.added_to(labels.grid, clock.duration)) if labels.transcript else labels
+    )
 
 
 def with_marks(labels: Labels, path: Path, grid: TextGrid, layout: Layout, phones: PhoneSet | None) -> Labels:

@@ -1,17 +1,30 @@
 """Pairing recordings with their label files, beside them or in other folders."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from stopnet.audio.audio import SUFFIXES
 from stopnet.corpus.discovery import file_identity, is_audio, list_folder, stem, walk, without_twins
+from stopnet.corpus.formats import (
+    DOCUMENTS,
+    KINDS,
+    LABEL_SUFFIXES,
+    READABLE_LABELS,
+    SUBTITLES,
+    TIERS,
+    TIMED_TRANSCRIPTS,
+    TRANSCRIPTS,
+)
+from stopnet.runtime.grouping import grouped
 
-TRANSCRIPTS = (".lab", ".txt")  # the first that a recording has is read
-READABLE_LABELS = (".textgrid", ".phn", ".wrd", *TRANSCRIPTS)
-LABEL_SUFFIXES = (*READABLE_LABELS, ".eaf")
+# Players and recognisers put a language, a kind of captions or the audio's suffix before the suffix of subtitles.
+_TAG_NAMES = [r"[a-z]{2,3}(?:[-_]\w+)?(?:-\w+)?", "forced", "default", "auto", *(suffix[1:] for suffix in SUFFIXES)]
+_TAG = re.compile(rf"\.(?:{'|'.join(_TAG_NAMES)})$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,14 +39,19 @@ class Recording:
     def transcript(self) -> Path | None:
         return next((self.labels[suffix] for suffix in TRANSCRIPTS if suffix in self.labels), None)
 
+    @property
+    def timed_transcripts(self) -> list[Path]:
+        """Its ELAN file and its subtitles, of which only the first is read."""
+        return [self.labels[suffix] for suffix in TIMED_TRANSCRIPTS if suffix in self.labels]
+
 
 Located = TypeVar("Located", Path, str)
 
 
 def with_earlier(labels: dict[str, Located], earlier: dict[str, Located]) -> dict[str, Located]:
-    """Return a recording's `labels`, plus its `earlier` ones of any kind (timed or transcript) that it lacks."""
-    kinds = {suffix in TRANSCRIPTS for suffix in labels}
-    return {suffix: path for suffix, path in earlier.items() if (suffix in TRANSCRIPTS) not in kinds} | labels
+    """Return a recording's `labels`, plus its `earlier` ones of any of the `KINDS` that it lacks."""
+    lacking = [suffix for kind in KINDS if labels.keys().isdisjoint(kind) for suffix in kind]
+    return {suffix: path for suffix, path in earlier.items() if suffix in lacking} | labels
 
 
 class Found(NamedTuple):
@@ -119,6 +137,43 @@ def _pair(sounds: list[_File], labels: list[_File]) -> dict[tuple[Hashable, str]
     return pairs
 
 
+def _without_tags(labels: list[_File], sounds: list[_File]) -> list[_File]:
+    """Give subtitles such as `a.en.srt` the stem `a`, unless a recording has their whole stem.
+
+    Where several then have one stem, as those in two languages do, only one that never had a tag is returned.
+    """
+    names = {sound.stem.casefold() for sound in sounds}
+    plain = []
+    for label in labels:
+        may_have_tags = label.path.suffix.lower() in SUBTITLES
+        plain.append(label._replace(stem=_untagged(label.stem, names)) if may_have_tags else label)
+    rivals = Counter(map(_beside, plain))
+    return [new for old, new in zip(labels, plain, strict=True) if new == old or rivals[_beside(new)] == 1]
+
+
+def _untagged(name: str, recordings: set[str]) -> str:
+    """Return the name of one of the `recordings` that is `name` without some tags, or else `name`."""
+    shorter = name
+    while shorter.casefold() not in recordings and (tag := _TAG.search(shorter)):
+        shorter = shorter[: tag.start()]
+    return shorter if shorter.casefold() in recordings else name
+
+
+def _unused(labels: list[_File], recordings: list[Recording]) -> list[Path]:
+    """Return the label files that no recording got, if the user named them or they have a recording's name."""
+    used = {path for recording in recordings for path in recording.labels.values()}
+    names = {stem(recording.audio).casefold() for recording in recordings}
+    has_texts = any(".txt" in recording.labels for recording in recordings)  # If not, any .txt files are notes.
+    unused = []
+    for label in labels:
+        suffix = label.path.suffix.lower()
+        is_wanted = label.asked_for and suffix not in DOCUMENTS and (has_texts or suffix != ".txt")
+        is_a_recordings = suffix not in (*TIERS, *TRANSCRIPTS) and _untagged(label.stem, names).casefold() in names
+        if label.path not in used and (is_wanted or is_a_recordings):
+            unused.append(label.path)
+    return unused
+
+
 def _list_files(paths: Iterable[Path]) -> list[_File]:
     """Return the files that `paths` name or hold, in order, and then the files beside those that they name."""
     real_folders: dict[Path, str] = {}
@@ -141,7 +196,7 @@ def _list_files(paths: Iterable[Path]) -> list[_File]:
             folders_of_named.append(path.parent)
     for folder in dict.fromkeys(folders_of_named):
         for neighbour in list_folder(folder) if folder.is_dir() else ():
-            if is_audio(neighbour) or neighbour.suffix.lower() in READABLE_LABELS:
+            if is_audio(neighbour) or neighbour.suffix.lower() in LABEL_SUFFIXES:
                 add(neighbour, folder, asked_for=False)
     return list(files.values())
 
@@ -158,10 +213,8 @@ def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], boo
     originals = set(without_twins([sound.path for sound in sounds if sound.asked_for]))
     originals |= set(without_twins([sound.path for sound in sounds]))
     sounds = [sound for sound in sounds if sound.path in originals]
-    pairs = {
-        suffix: _pair(sounds, [label for label in labels if label.path.suffix.lower() == suffix])
-        for suffix in READABLE_LABELS
-    }
+    by_suffix = grouped(labels, lambda label: label.path.suffix.lower())
+    pairs = {suffix: _pair(sounds, _without_tags(by_suffix.get(suffix, []), sounds)) for suffix in READABLE_LABELS}
     recordings: dict[object, Recording] = {}
     repeated = []
     for sound in sounds:
@@ -176,8 +229,5 @@ def find_recordings(paths: Iterable[Path], is_output: Callable[[Path, Path], boo
             repeated.append(first.audio)
         elif first is not recording:
             repeated.append(recording.audio)
-    used = {path for recording in recordings.values() for path in recording.labels.values()}
-    unused = [label.path for label in labels if label.asked_for and label.path not in used]
-    if not any(".txt" in recording.labels for recording in recordings.values()):  # other .txt files are then notes
-        unused = [path for path in unused if path.suffix.lower() != ".txt"]
-    return Found(list(recordings.values()), unused, repeated)
+    found = list(recordings.values())
+    return Found(found, _unused(labels, found), repeated)

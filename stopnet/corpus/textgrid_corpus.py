@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stopnet.audio.audio import SUFFIXES, Audio, band_notice, probe
 from stopnet.corpus.discovery import stem
+from stopnet.corpus.formats import TIERS, with_remedy
 from stopnet.corpus.pairing import Recording, find_recordings
 from stopnet.labels.aligned import Layout, read_aligned, read_marks
 from stopnet.labels.fit import check_overrun, check_span
@@ -115,6 +116,8 @@ def read_textgrid_corpus(
     unlabelled = [recording.audio for recording in recordings if not has_phones[recording.audio]]
     say_some(f"Recordings left out, since they lack {'words' if align else 'a TextGrid'}", unlabelled)
     say_some("TextGrids left out, since they lack audio", [p for p in found.unused if p.suffix.lower() == ".textgrid"])
+    if align:
+        say_some("Transcripts left unused", [with_remedy(p) for p in found.unused if p.suffix.lower() not in TIERS])
     say_some("Paths left out, since they reach a recording again", found.repeated)
     say_some("Notices", notices)
     require(utterances, f"{folders[0]}: every phone tier is empty.")

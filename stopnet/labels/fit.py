@@ -8,6 +8,7 @@ from stopnet.audio.clock import Clock
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.labels.textgrid import Tier
 from stopnet.labels.tiers import is_phone_tier, is_word_tier
+from stopnet.labels.timed import TimedTranscript
 from stopnet.phonetics.alphabets import count_known, guess_alphabet
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.utterance import Interval
@@ -25,6 +26,16 @@ def check_overrun(path: Path, intervals: Iterable[Interval], clock: Clock) -> No
     end = max((interval.end for interval in intervals if interval.label), default=0) / SAMPLE_RATE
     fits = clock.is_cut or end <= clock.duration + OVERRUN
     require(fits, f"{path}: the labels run to {end:.2f} s, but the audio lasts {clock.duration:.2f} s.")
+
+
+def check_transcript(transcript: TimedTranscript, clock: Clock) -> None:
+    """Refuse a transcript with text that starts after its audio. Its ends say little, since subtitles linger."""
+    last = max((start for _, tier in transcript.tiers for start, _, _ in tier.entries), default=0.0)
+    require(
+        clock.is_cut or last <= clock.duration + OVERRUN,
+        f"{transcript.path}: has text that starts at {last:.2f} s, but the audio lasts {clock.duration:.2f} s. "
+        "It may be another recording's, or be timed for a longer one.",
+    )
 
 
 def check_span(path: Path, start: float, end: float, clock: Clock) -> str | None:

@@ -10,8 +10,8 @@ from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.errors import require
 
 _PHONES = r"phones?|phons|phonemes?|segments?|mau"
-_WORDS = r"words?|ort-mau|ort"
-_UTTERANCES = r"utterances?|sentences?|phrases?|transcripts?|transcriptions?|orthography|ortho|text|trn"
+WORDS = r"words?|ort-mau|ort"
+UTTERANCES = r"utterances?|sentences?|phrases?|transcripts?|transcriptions?|orthography|ortho|text|trn"
 _MAUS_PREFIXES = ("ort", "kan", "kas", "mas", "trn", "tro", "trl", "tr2", "spk", "spd")  # as in KAS-MAU
 
 
@@ -50,7 +50,7 @@ def is_phone_tier(tier: Tier) -> bool:
 
 
 def is_word_tier(tier: Tier) -> bool:
-    return bool(_matching(TextGrid(tier.start, tier.end, (tier,)), _WORDS))
+    return bool(_matching(TextGrid(tier.start, tier.end, (tier,)), WORDS))
 
 
 def phone_tiers(path: Path, grid: TextGrid, choice: str | None) -> list[OwnedTier]:
@@ -69,7 +69,7 @@ def phone_tiers(path: Path, grid: TextGrid, choice: str | None) -> list[OwnedTie
 
 def word_tier(path: Path, grid: TextGrid, choice: str | None, owner: str) -> Tier | None:
     if not choice:
-        return next((tier for whose, tier in _matching(grid, _WORDS) if whose == owner), None)
+        return next((tier for whose, tier in _matching(grid, WORDS) if whose == owner), None)
     tiers = [found for found in chosen_tiers(grid, choice) if not found.tier.points]
     require(tiers, f"{path}: has no interval tier called {choice!r} for the words. {list_tiers(grid)}")
     return _speakers_tier(path, grid, tiers, owner)
@@ -77,7 +77,7 @@ def word_tier(path: Path, grid: TextGrid, choice: str | None, owner: str) -> Tie
 
 def text_tiers(grid: TextGrid, choice: str | None) -> list[OwnedTier]:
     """Return each speaker's tier of words, or else of utterances, if it has any text."""
-    tiers = chosen_tiers(grid, choice) if choice else [*_matching(grid, _WORDS), *_matching(grid, _UTTERANCES)]
+    tiers = chosen_tiers(grid, choice) if choice else [*_matching(grid, WORDS), *_matching(grid, UTTERANCES)]
     by_owner: dict[str, OwnedTier] = {}
     for found in tiers:
         if not found.tier.points and any(text.strip() for _, _, text in found.tier.entries):

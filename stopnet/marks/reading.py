@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stopnet.alignment.vocabulary import vocabulary_of
+from stopnet.corpus.formats import with_remedy
 from stopnet.corpus.identity import Speaker, identify_speakers
 from stopnet.labels.mark_labels import is_excluded
 from stopnet.measuring.findings import SpeakerLabels
@@ -163,7 +164,7 @@ def read_marked(paths: Sequence[Path], options: Options, models: Models, with_ac
     require(sources, f"No marks in a tier {tiers} were found in {places}, among {len(jobs):,} recording(s).")
     say_some("Notices", notices)
     say_some("Recordings without marks", unmarked)
-    say_some("Label files left unused", found.unused)
+    say_some("Label files left unused", list(map(with_remedy, found.unused)))
     warnings = [FROM_CORRECTIONS] if corrections else []
     if accepted and not with_accepted:
         warnings.append(f"{accepted:,} accepted stop(s) are not counted as marks, since stopnet gave their times.")

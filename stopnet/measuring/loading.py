@@ -7,7 +7,14 @@ from stopnet.alignment.alignments import Alignment
 from stopnet.alignment.labelling import Unaligned, align_recordings, alignment_notices
 from stopnet.alignment.scripts import Script
 from stopnet.audio.audio import Audio, band_notice
-from stopnet.corpus.labels import Labels, check_fit, on_audio_clock, with_marks
+from stopnet.corpus.labels import (
+    Labels,
+    check_fit,
+    on_audio_clock,
+    with_marks,
+    with_transcript_tiers,
+    without_misfit_transcript,
+)
 from stopnet.labels.speakers import resolve_speakers
 from stopnet.measuring.inputs import Input
 from stopnet.measuring.models import Models
@@ -54,8 +61,11 @@ def load(given: Input, options: Options) -> Loaded:
         phones = given.chosen_phones(options)
         labels = on_audio_clock(labels, given.recording, given.known_as, options.layout, phones, audio.clock)
         labels, scripts = given.with_scripts(labels, options.layout)
+    if not scripts:
+        labels = without_misfit_transcript(labels, audio.clock)
     notices = [*audio.channel(options.channel).notices, *check_fit(labels, audio.clock)]
     notices += filter(None, [band_notice(audio.name, audio.rate)])
+    labels = with_transcript_tiers(labels, audio.clock)
     if options.trials and (of_trials := with_trial_labels(labels, given.phones)):
         labels, scripts = of_trials, {}
     loaded = Loaded(given, options, audio, labels, notices, scripts)

@@ -62,7 +62,8 @@ def _findings(loaded: Loaded, rows: dict[str, list[Row]], columns: list[str], mo
     counts = loaded.labels.counts
     grid = loaded.labels.grid
     utterances = loaded.labels.utterances.items()
-    texts = [given.recording.transcript, vocabulary.word_list, grid and text_tiers(grid, loaded.options.word_tier)]
+    transcript = loaded.labels.transcript or given.recording.transcript
+    texts = [transcript, vocabulary.word_list, grid and text_tiers(grid, loaded.options.word_tier)]
     sources = [alignment.script.source for alignment in loaded.alignments.values()]
     return Findings(
         columns=columns,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stopnet.alignment.scripts import PHONE_TIER
+from stopnet.corpus.formats import with_remedy
 from stopnet.corpus.pairing import Recording
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import Findings
@@ -164,7 +165,7 @@ class Tally:
         say_some("Compared groups that lose stops unevenly, which may bias their difference", self.uneven_losses)
         say_some("Notices", sorted(self.notices), rest("recordings.csv"))
         say_some("No stop was found in", sorted(self.without_stops), rest("recordings.csv"))
-        say_some("Label files left unused", self.unused, rest("unused_labels.csv"))
+        say_some("Label files left unused", list(map(with_remedy, self.unused)), rest("unused_labels.csv"))
         say_some("Paths that reach a recording again, which is measured once", self.repeated)
         say_some("Duplicates", self.duplicates, rest("duplicates.csv"))
         say_some("Other recordings of the study that could not be brought up to date", self.others_skipped)

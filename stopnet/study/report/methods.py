@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stopnet import __version__
-from stopnet.alignment.scripts import FILE_NAME, PHONE_TIER, TEXT_TIER, TRANSCRIPT, WORD_LIST
+from stopnet.alignment.scripts import FILE_NAME, PHONE_TIER, TEXT_TIER, TIMED_TRANSCRIPT, TRANSCRIPT, WORD_LIST
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.labels.mark_labels import UNACCEPTED, USERS_DOUBT
 from stopnet.measuring.columns import Row, doubts_of
@@ -22,6 +22,7 @@ NOTED = "noted"  # the `OUTCOME` of a decision that neither accepted nor correct
 _MARKS = "marks"
 _ALIGNED = {
     TEXT_TIER: "by stopnet's automatic alignment of a tier of words or utterances",
+    TIMED_TRANSCRIPT: "by stopnet's automatic alignment of a transcript with times",
     TRANSCRIPT: "by stopnet's automatic alignment of a transcript",
     WORD_LIST: "by stopnet's automatic alignment of the word list",
     FILE_NAME: "by stopnet's automatic alignment of the word in the file's name",

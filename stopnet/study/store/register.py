@@ -52,7 +52,8 @@ def _moved_to(known: KnownRecording, path: str, file: str) -> KnownRecording:
     labels = {}
     for suffix, label in known.labels.items():
         is_beside = Path(label).parent == Path(known.path).parent
-        moved = Path(path).with_suffix(Path(label).suffix).as_posix()
+        tags = Path(label).stem[len(Path(known.path).stem) :]  # such as the language in a.en.srt
+        moved = Path(path).with_suffix(Path(label).suffix).with_stem(Path(path).stem + tags).as_posix()
         labels[suffix] = moved if is_beside and _exists(moved) else label
     return replace(known, path=path, file=file, labels=labels, copies=[each for each in known.copies if each != path])
 

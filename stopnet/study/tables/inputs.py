@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from stopnet.alignment.scripts import TRANSCRIPT
+from stopnet.alignment.scripts import TIMED_TRANSCRIPT, TRANSCRIPT
 from stopnet.corpus.discovery import file_identity
-from stopnet.corpus.pairing import TRANSCRIPTS
+from stopnet.corpus.formats import TIMED_TRANSCRIPTS, TRANSCRIPTS, remedy, with_remedy
 from stopnet.runtime.files import write_csv
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.report import overview as report
@@ -30,8 +30,10 @@ _RECORDING_COLUMNS = ["file", "outputs", "labels", "phones", "stops", "notices",
 def _recording_line(saved: Saved) -> list[Any]:
     known, result, corrected = saved
     folder = Path(known.path).parent
-    unread = (".wrd",) if result.said == TRANSCRIPT else (".wrd", *TRANSCRIPTS)
-    labels = [Path(path) for suffix, path in known.labels.items() if suffix not in unread]
+    suffixes = {TRANSCRIPT: TRANSCRIPTS, TIMED_TRANSCRIPT: TIMED_TRANSCRIPTS}.get(result.said, ())
+    transcripts = [suffix for suffix in suffixes if suffix in known.labels]
+    read = (".textgrid", ".phn", *transcripts[:1])
+    labels = [Path(path) for suffix, path in known.labels.items() if suffix in read]
     label_names = " ".join(path.name if path.parent == folder else path.as_posix() for path in labels)
     phones = result.phones if result.label_counts else ""
     stops = len(result.rows) - len(corrected.untargeted(result)) + sum(each.index is None for each in corrected.changes)
@@ -97,7 +99,7 @@ def draft_inputs(drafts: Drafts, gathered: Gathered, tally: Tally, entries: Sequ
     write_csv(drafts.draft("recordings.csv"), _RECORDING_COLUMNS, gathered.recordings)
     labels = [(label, count, phones) for (label, phones), count in gathered.unknown_labels.most_common()]
     drafts.draft_list("unknown_labels.csv", ["label", "count", "phones"], labels)
-    drafts.draft_list("unused_labels.csv", ["file"], [[str(path)] for path in tally.unused])
+    drafts.draft_list("unused_labels.csv", ["file", "remedy"], [[str(path), remedy(path)] for path in tally.unused])
     drafts.draft_list("duplicates.csv", ["duplicate"], [[sentence] for sentence in tally.duplicates])
     _draft_word_tables(drafts, gathered.word_tables, tally)
     tally.unshown = draft_decisions(drafts, entries, gathered.parts)
@@ -115,7 +117,7 @@ def report_inputs(gathered: Gathered, tally: Tally, lacking: list[str], methods:
         "Words without a pronunciation": tally.unknown_words,
         "Duplicates": tally.duplicates,
         "Recordings in which no stop was found": without_stops,
-        "Label files left unused in the last run": list(map(str, tally.unused)),
+        "Label files left unused in the last run": list(map(with_remedy, tally.unused)),
         "Labels that are not in their phone set": [label for (label, _), _ in gathered.unknown_labels.most_common()],
         "Recordings that no longer exist": tally.missing,
         "Not in the metadata": lacking,
