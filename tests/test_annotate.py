@@ -173,7 +173,10 @@ def test_measures_that_come_from_labels_and_closures(tmp_path):
             errors.append(abs(row["closure_ms"] - (stop.landmarks.burst - stop.landmarks.voicing_offset) / 16))
     assert len(errors) >= 3 and np.median(errors) < 8 and any(row["stress"] for row in rows)
     ipa = with_phones(lambda label: {"P": "p", "T": "ˈt", "K": "k", "B": "b", "D": "d", "G": "ɡ"}.get(label, "ˌa"))
-    assert {row["stress"] for row in stopnet.annotate(save(tmp_path / "a.wav", grid=ipa))} - {None} == {2}
+    rows = stopnet.annotate(save(tmp_path / "a.wav", grid=ipa))
+    assert {row["stress"] for row in rows} - {None} == {2}
+    labels = {row[name] for row in rows for name in ("phone", "previous_phone", "following_phone")}
+    assert {"a", "t"} <= labels <= {*"ptkbdɡa", ""}
 
 
 def test_a_model_of_whole_phones_hears_what_it_was_trained_on(tmp_path, timit_tree):

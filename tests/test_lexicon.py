@@ -6,10 +6,12 @@ import pytest
 from word_lists import write
 
 from stopnet.alignment.espeak import Espeak
-from stopnet.alignment.lexicon import Lexicon
+from stopnet.alignment.lexicon import Lexicon, Word
 from stopnet.alignment.wording import read_wording
 from stopnet.labels.transcripts import read_transcript, split_words, word_key
 from stopnet.labels.word_lists import Item, WordList
+from stopnet.measuring.words import stop_cells
+from stopnet.phonetics.phones import load_phones
 from stopnet.runtime.errors import StopnetError
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -172,6 +174,12 @@ def test_a_transcript_that_is_too_long_or_in_another_format_is_refused(text, cau
 def test_espeaks_stops_are_mended(language, text, expected):
     pytest.importorskip("espeakng_loader")
     assert ", ".join(read(text, language=language)[1]) == expected
+
+
+def test_stress_is_a_cell_of_its_own_and_no_part_of_a_phone():
+    stops = stop_cells(Word("papa", (("p", "ˈa", "p", "a"),)), load_phones("ipa"))
+    cells = [(stop["previous_phone"], stop["following_phone"], stop["stress"]) for stop in stops]
+    assert cells == [("", "a", 1), ("a", "a", None)]
 
 
 def test_espeak_reads_turkish_capitals_and_refuses_what_it_cannot_read():

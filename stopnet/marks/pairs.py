@@ -13,6 +13,7 @@ from stopnet.measuring.rows import rows_of
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.phonetics.stops import Stop, assign_marks
+from stopnet.phonetics.stress import without_stress
 from stopnet.phonetics.utterance import Mark
 from stopnet.runtime.devices import in_groups
 from stopnet.runtime.grouping import grouped
@@ -76,7 +77,13 @@ def _pairs(source: UtteranceAudio, marked: list[Token], found: list[tuple[Stop, 
     assigned, _ = assign_marks([stop for stop, _ in found], marks)
     rows = {id(mark): row for mark, (_, row) in zip(assigned, found, strict=True) if mark}
     pairs = [
-        Pair(source, mark, not given_signs[mark.span], token.stop.phone, rows.get(id(mark)))
+        Pair(
+            source,
+            mark,
+            not given_signs[mark.span],
+            without_stress(token.stop.phone, source.phones),
+            rows.get(id(mark)),
+        )
         for token, mark in zip(tokens, marks, strict=True)
     ]
     return sorted(pairs, key=lambda pair: pair.mark.span)

@@ -1,7 +1,6 @@
 """These are the columns of `stops.csv`. To add one, write a function of a `StopBatch` and list it in `COLUMNS`."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from stopnet.measuring import context
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.tokens import Token
 from stopnet.phonetics.stops import is_vowel
+from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval
 
 Row = dict[str, Any]
@@ -36,7 +36,6 @@ REGIONS = {
 SURE_PLACE = 0.8  # the confidence from which a place is ok
 UNSURE = "unsure"
 DAMAGED = "damaged audio"
-_STRESS_MARKS = {"ˈ": 1, '"': 1, "ˌ": 2, "%": 2}
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,16 @@ def _seconds(times: Callable[[StopBatch], Tensor]) -> Callable[[StopBatch], Valu
     return lambda stops: (times(stops) - stops.offsets) / SAMPLE_RATE
 
 
-def _label(interval: Interval | None) -> str:
-    return interval.label if interval else ""
+def _phone(token: Token) -> str:
+    return without_stress(token.stop.phone, token.source.phones)
+
+
+def _previous_phone(token: Token) -> str:
+    return without_stress(token.stop.previous.label, token.source.phones) if token.stop.previous else ""
+
+
+def _following_phone(token: Token) -> str:
+    return without_stress(token.stop.following.label, token.source.phones) if token.stop.following else ""
 
 
 def _following_vowel(token: Token) -> Interval | None:
@@ -147,15 +154,8 @@ def status(stops: StopBatch) -> list[str]:
 
 
 def stress(token: Token) -> int | None:
-    """Read the stress from ARPAbet's digit on the following vowel, or from a mark before that vowel or the stop."""
     vowel = _following_vowel(token)
-    phones = token.source.phones
-    if vowel is None:
-        return None
-    if phones.any_case and (digit := re.search("[012]", vowel.label)):
-        return int(digit[0])
-    starts = [phones.normal(label)[:1] for label in (vowel.label, token.stop.phone)]
-    return _STRESS_MARKS.get(starts[0]) or _STRESS_MARKS.get(starts[1])
+    return stress_after(token.stop.phone, vowel.label, token.source.phones) if vowel else None
 
 
 def vowel_duration(token: Token) -> float | None:
@@ -186,7 +186,7 @@ COLUMNS = [
     Column("file", _each(lambda token: str(token.stop.utterance.path)), None, "The audio's path, as first found."),
     Column("speaker", _each(lambda token: token.stop.utterance.speaker), None, "From the tier, folder or pattern."),
     Column("word", _each(lambda token: token.stop.word), None, "The label of the word that holds the stop."),
-    Column("phone", _each(lambda token: token.stop.phone), None, "The stop's label."),
+    Column("phone", _each(_phone), None, "The stop's label, without any mark of stress."),
     Column("start", _each(lambda token: token.stop.start / SAMPLE_RATE), 6, "Seconds: its label's, or closure's."),
     Column("end", _each(lambda token: token.stop.end / SAMPLE_RATE), 6, "Seconds: its label's, or release's."),
     Column("burst", _seconds(lambda stops: stops.table.burst), 6, "Seconds: the release of the closure."),
@@ -203,8 +203,8 @@ COLUMNS = [
     Column("place", place, None, "The likeliest place of articulation, from the audio alone."),
     Column("confidence", confidence, 4, "The calibrated probability of that place."),
     Column("status", status, None, f"ok, or why not: {', '.join(STATUSES[1:])}."),
-    Column("previous_phone", _each(lambda token: _label(token.stop.previous)), None, "The label before the stop."),
-    Column("following_phone", _each(lambda token: _label(token.stop.following)), None, "The label after the stop."),
+    Column("previous_phone", _each(_previous_phone), None, "The label before the stop, without any mark of stress."),
+    Column("following_phone", _each(_following_phone), None, "The label after the stop, without any mark of stress."),
     Column("stress", _each(stress), 0, "Of the following vowel, from its label: 0 none, 1 primary, 2 secondary."),
     Column(
         "vowel_ms",

@@ -13,6 +13,7 @@ from stopnet.labels.transcripts import split_words
 from stopnet.labels.word_lists import Item, WordList
 from stopnet.measuring.columns import Row, is_column
 from stopnet.phonetics.phones import PhoneSet
+from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval, Utterance
 
 DESCRIPTIONS = {
@@ -61,9 +62,10 @@ def stop_cells(word: Word, phones: PhoneSet) -> list[Row]:
     return [
         {
             "word": word.label,
-            "phone": label,
-            "previous_phone": previous,
-            "following_phone": following,
+            "phone": without_stress(label, phones),
+            "previous_phone": without_stress(previous, phones),
+            "following_phone": without_stress(following, phones),
+            "stress": stress_after(label, following, phones) if phones[following].kind == "vowel" else None,
             "labelled_place": phones[label].place,
             "labelled_voicing": "voiced" if phones[label].voiced else "voiceless",
             "word_position": "initial" if not previous else "medial" if following else "final",

@@ -60,6 +60,8 @@ def _relabelled(row: Row, stop: Row | None) -> Row:
             cells[name] = row[name]
     if cells["following_phone"] != row["following_phone"]:
         cells |= {"stress": None, "vowel_ms": None}
+    elif stop and stop["following_phone"]:  # The vowel is the same, but its stress may not be.
+        cells["stress"] = stop["stress"]
     return row | cells
 
 
