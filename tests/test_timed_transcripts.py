@@ -10,6 +10,7 @@ from studies import GRID, SPEECH, UTTERANCE, UTTERANCES, marks_in, save, table
 from word_lists import dictionary, write
 
 from stopnet.alignment.corpora import read_corpus
+from stopnet.commands import main
 from stopnet.corpus.pairing import find_recordings
 from stopnet.corpus.source import Source
 from stopnet.labels.elan import read_elan
@@ -171,6 +172,16 @@ def test_each_format_gives_the_rows_of_a_tier_of_utterances_and_is_followed(anno
     assert "a.en.vtt: is not read" in table(OUT, "recordings.csv")[0]["notices"]
     corpus = read_corpus(Source("textgrid", "moved", **options), torch.device("cpu"))
     assert [each.speaker for each in corpus.utterances if each.phones] == ["Ann", "Bo"]
+
+
+def test_marks_in_a_textgrid_are_compared_with_the_words_of_a_chosen_tier(annotator):
+    clean = annotator(save(Path("phones/a.wav")))
+    stops = [row for row in clean if row["status"] == "ok" and row["vot_ms"] > 0]
+    marks = interval_tier("mine", 0, GRID.end, [(row["burst"], row["voicing_onset"], "pos") for row in stops])
+    save(Path("in/a.wav"), grid=TextGrid(0, GRID.end, (marks,)))
+    elan(('TIER_ID="one"', (0, 4000, "zzz")), ('TIER_ID="two"', (0, 4000, TEXT)), name="in/a.eaf")
+    main(["compare", "in", "-o", "out", "--marks", "mine", "--word-tier", "two", "--dictionary", dictionary()])
+    assert [row["phone"] for row in table(OUT, "agreement.csv")] == [row["phone"] for row in stops]
 
 
 def test_a_transcript_that_cannot_be_used_stops_only_a_run_that_would_align_it(annotator, capsys):

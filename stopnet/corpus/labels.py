@@ -15,7 +15,7 @@ from stopnet.labels.fit import check_overrun, check_span, check_transcript
 from stopnet.labels.praat_times import on_clock
 from stopnet.labels.subtitles import read_subtitles
 from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid
-from stopnet.labels.tiers import list_tiers, read_intervals, text_tiers
+from stopnet.labels.tiers import list_tiers, phone_tiers, read_intervals, text_tiers
 from stopnet.labels.timed import TimedTranscript
 from stopnet.phonetics.alphabets import count_labels
 from stopnet.phonetics.phones import PhoneSet
@@ -83,13 +83,17 @@ def _from_files(
 ) -> Labels:
     timed = recording.timed_transcripts
     tiers_have_text = bool(grid and text_tiers(grid, layout.word_tier))
-    chosen_in_grid = replace(layout, word_tier=None) if timed and not tiers_have_text else layout
-    labels = _from_tiers(recording, paths, chosen_in_grid, phones, grid)
-    if labels.counts and chosen_in_grid != layout:
+    tiers_have_phones = bool(grid and _has_phones(recording, grid, layout))
+    if not timed or tiers_have_text or tiers_have_phones or ".phn" in recording.labels:
         labels = _from_tiers(recording, paths, layout, phones, grid)
-    if labels.counts or tiers_have_text:
         return replace(labels, transcript_notices=_outranked(timed, labels.path))
-    return _with_transcript(labels, recording, layout) if timed else labels
+    labels = _from_tiers(recording, paths, replace(layout, word_tier=None), phones, grid)
+    return _with_transcript(labels, recording, layout)
+
+
+def _has_phones(recording: Recording, grid: TextGrid, layout: Layout) -> bool:
+    tiers = phone_tiers(recording.labels[".textgrid"], grid, layout.tier)
+    return any(text.strip() for _, tier in tiers for _, _, text in tier.entries)
 
 
 def _outranked(paths: Sequence[Path], first: Path | None) -> list[str]:

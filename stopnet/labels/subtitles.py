@@ -15,7 +15,7 @@ from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import read_text
 from stopnet.runtime.grouping import grouped
 
-_CUE_TIMES = re.compile(r"^\s*[-0-9][^\s>]*:[^\s>]*\s*-+>", re.MULTILINE)
+_CUE_TIMES = re.compile(r"-?[0-9]+:[^\s>]*\s*-+>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?[ \t]+([^<>]*)>|</v>")
 _MARKUP = re.compile(r"<rt>[^<>]*</rt>|<[^<>]*>|\{[^{}]*\}")
 _NAME = re.compile(r"^(?:-|>>)? *\[?([^\W\d][\w .'’-]{0,40})\]?:\s", re.MULTILINE)
