@@ -13,9 +13,9 @@ from stopnet.alignment.lexicon import Word
 from stopnet.alignment.order import MOVES, RUNS, forward_backward
 from stopnet.alignment.passages import Passage, cut_short
 from stopnet.alignment.readings import find_readings
-from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, NOTHING, SILENT, PhoneClasses
+from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, NOTHING, PAUSE, SILENT, PhoneClasses
 from stopnet.alignment.search import best_paths
-from stopnet.alignment.spotting import Phrases, in_steps, spot
+from stopnet.alignment.spotting import HURRY_COST, Phrases, in_steps, spot
 from stopnet.alignment.words import time_words
 from stopnet.phonetics.phones import load_phones
 
@@ -39,6 +39,7 @@ def clear_scores(sounds):
     scores[sounds, range(len(sounds))] = 0
     scores[ANYTHING] = scores[SILENT].clamp(min=-2 * NAT)
     scores[ANY_SPEECH] = -2 * NAT
+    scores[PAUSE] = scores[SILENT].clamp(min=-3 * NAT)
     scores[NOTHING] = -18 * NAT
     return scores
 
@@ -65,8 +66,8 @@ def best_score(graph, scores):
 def path_score(graph, path):
     nodes = [0, *(segment.node for segment in path)]
     costs = [dict(graph.nodes[node].sources)[source] for source, node in itertools.pairwise(nodes)]
-    hurried = sum(each.end - each.start < graph.nodes[each.node].usual for each in path)
-    return sum(segment.score for segment in path) - sum(costs) - HURRY_COST * hurried
+    hurried = sum(hurry(graph.nodes[each.node], each.end - each.start) for each in path)
+    return sum(segment.score for segment in path) - sum(costs) - hurried
 
 
 def test_a_batch_of_graphs_gets_the_best_paths():
