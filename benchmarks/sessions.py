@@ -78,7 +78,8 @@ def splice(
     for _ in range(habits.passes):
         for word in random.permutation(list(clips)).tolist() if habits.shuffled else clips:
             repetitions = random.choice(habits.repetitions)
-            takes = [_retaken(clips[word][index], random) for index in random.integers(len(clips[word]), size=repetitions)]
+            chosen = random.integers(len(clips[word]), size=repetitions)
+            takes = [_retaken(clips[word][index], random) for index in chosen]
             fault = random.choice(["instruction", "cough", "false start", "skip", ""], p=[0.03, 0.06, 0.06, 0.06, 0.79])
             if fault == "instruction":
                 add(talk[random.integers(len(talk))])

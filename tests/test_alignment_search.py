@@ -10,7 +10,7 @@ from stopnet.alignment import passages
 from stopnet.alignment.carriers import learn_carrier
 from stopnet.alignment.graph import HURRY_COSTS, Graph
 from stopnet.alignment.lexicon import Word
-from stopnet.alignment.order import MOVES, RUNS, forward_backward
+from stopnet.alignment.order import FROM_THE_TOP, MOVES, RUNS, forward_backward
 from stopnet.alignment.passages import Passage, cut_short
 from stopnet.alignment.readings import find_readings
 from stopnet.alignment.scores import ANY_SPEECH, ANYTHING, NAT, NOTHING, PAUSE, SILENT, PhoneClasses
@@ -124,16 +124,16 @@ def test_an_unnamed_carrier_is_learned_although_its_words_are_like_the_items(bef
     order = np.random.default_rng(0).permutation(len(RHYMES)).tolist()
     scores, starts = list_session([RHYMES[item] for item in order], before, after)
     phrases = Phrases([[word(item)] for item in RHYMES], CLASSES)
-    readings = find_readings(scores, phrases, range(len(RHYMES)), is_clip=False)
+    readings = find_readings(scores, phrases, range(len(RHYMES)))
     assert [(each.item, each.start) for each in readings] == list(zip(order, starts, strict=True))
     steps = in_steps(scores)
     carrier = learn_carrier(steps, spot(steps, phrases).best_first())
-    assert [bool(side.gains.any()) for side in carrier] == [bool(before), bool(after)]
+    assert [side is not None for side in carrier] == [bool(before), bool(after)]
 
 
 def test_speech_that_is_like_no_item_has_no_readings():
     scores, _ = list_session(["s m u l o n"] * 8)
-    assert find_readings(scores, Phrases([[word("p a t i k a")]], CLASSES), [0], is_clip=False) == []
+    assert find_readings(scores, Phrases([[word("p a t i k a")]], CLASSES), [0]) == []
 
 
 def test_a_carrier_is_learned_after_twelve_hours_of_silence():
@@ -143,8 +143,8 @@ def test_a_carrier_is_learned_after_twelve_hours_of_silence():
     delay = 12 * steps_in_an_hour
     delayed_steps = torch.cat([steps[:, -1:].expand(-1, delay), steps], dim=1)
     delayed_spots = spots._replace(starts=spots.starts + delay, ends=spots.ends + delay)
-    gains = learn_carrier(steps, spots).before.gains
-    delayed_gains = learn_carrier(delayed_steps, delayed_spots).before.gains
+    gains = learn_carrier(steps, spots).found_in(steps).before.gains
+    delayed_gains = learn_carrier(delayed_steps, delayed_spots).found_in(delayed_steps).before.gains
     assert gains.any() and torch.equal(delayed_gains[delay:], gains) and not delayed_gains[:delay].any()
 
 
@@ -169,7 +169,7 @@ def test_the_order_of_a_list_gives_the_posteriors_of_every_possible_reading():
     total = 0.0
     choices = [None, *itertools.product(range(2), range(len(moves)))]
     for first, story in itertools.product(range(length), itertools.product(choices, repeat=len(items))):
-        item, run, chance, made = first, 0, 1.0, []
+        item, run, chance, made = first, 0, (1 - FROM_THE_TOP) / length + FROM_THE_TOP * (first == length - 1), []
         for stretch, (candidate, move) in ((at, choice) for at, choice in enumerate(story) if choice):
             said = items[stretch, candidate]
             leads_there = (item + MOVES[move]) % length == said if move < len(MOVES) else 1 / length

@@ -1,101 +1,84 @@
 """Aligning many recordings at once: each script becomes short passages, and one search times the words of them all."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
 
 from stopnet.alignment.alignments import Alignment, in_order, stray_speech
-from stopnet.alignment.passages import Passage, cut_short
-from stopnet.alignment.readings import Reading, find_readings
-from stopnet.alignment.scores import ANYTHING, SILENT, ClassScores, frame_at
-from stopnet.alignment.scripts import FILE_NAME, Script
+from stopnet.alignment.judging import judge_readings, judge_text
+from stopnet.alignment.plans import Plan, Role, plan_list, plan_texts
+from stopnet.alignment.scores import ClassScores
+from stopnet.alignment.scripts import FILE_NAME, TRANSCRIPT, Script, list_script
 from stopnet.alignment.vocabulary import Vocabulary
-from stopnet.alignment.words import AlignedWord, time_words
+from stopnet.alignment.words import GOOD_FIT, AlignedWord, time_words
 from stopnet.audio.audio import Audio
-from stopnet.labels.word_lists import Item
 
-_CLIP = 300  # frames of speech in a recording that is made for one item
-_MARGIN = 15  # frames around a spotted item, within which it is timed
-
-
-class _Role(NamedTuple):
-    """What a word is in the list: as the fields of `AlignedWord`."""
-
-    item: Item | None = None
-    repetition: int = 0
-    probability: float = 1.0
+_MOSTLY_TRANSCRIBED = 2 / 3  # of a recording's speech
+_CHANCE_ITEMS = 2  # that a list may find in a clip of other words
 
 
-class _Plan(NamedTuple):
-    """The `passages` of a script, and the `roles` of its words by their positions."""
+class _Heard(NamedTuple):
+    """A speaker's `script`, with their channel of the `audio` and its `scores` `(classes, frames)`."""
 
     script: Script
-    passages: list[Passage]
-    roles: dict[int, _Role]
+    audio: Audio
+    scores: Tensor
 
 
-def _windows(readings: list[Reading], frames: int) -> Iterator[tuple[int, int]]:
-    middles = [(first.end + second.start) // 2 for first, second in itertools.pairwise(readings)]
-    for reading, earliest, latest in zip(readings, [0, *middles], [*middles, frames], strict=False):
-        yield max(reading.start - _MARGIN, earliest), min(reading.end + _MARGIN, latest)
-
-
-def _plan_list(script: Script, scores: Tensor, vocabulary: Vocabulary) -> _Plan:
-    assert vocabulary.word_list
-    is_clip = int((scores[SILENT] < scores[ANYTHING]).sum()) <= _CLIP
-    named = vocabulary.word_list.named_by(script.name) if is_clip else []
-    items = named or vocabulary.items
-    readings = find_readings(scores, vocabulary.phrases_of(items), [item.kind for item in items], is_clip)
-    passages: list[Passage] = []
-    roles: dict[int, _Role] = {}
-    repetitions = Counter[int]()
-    for reading, (start, end) in zip(readings, _windows(readings, scores.shape[1]), strict=True):
-        item = items[reading.item]
-        repetitions[item.number] += 1
-        words = [*vocabulary.before, *vocabulary.words_of(item), *vocabulary.after]
-        first = passages[-1].kept.stop if passages else 0
-        passages.append(Passage(words, start, max(start, end), range(first, first + len(words)), first))
-        of_the_item = range(first + len(vocabulary.before), first + len(words) - len(vocabulary.after))
-        roles |= dict.fromkeys(of_the_item, _Role(item, repetitions[item.number], reading.probability))
-    return _Plan(replace(script, source=FILE_NAME) if named else script, passages, roles)
-
-
-def _plan_texts(script: Script, scores: Tensor, vocabulary: Vocabulary) -> _Plan:
-    passages: list[Passage] = []
-    first = 0
-    for text in script.texts:
-        start, end = (min(frame_at(time), scores.shape[1]) for time in (text.start, text.end))
-        whole = Passage(text.words, start, end, range(first, first + len(text.words)), first)
-        passages += cut_short(whole, scores, vocabulary.classes)
-        first += len(text.words)
-    found = vocabulary.word_list.find([word.label for word in script.words]) if vocabulary.word_list else {}
-    return _Plan(script, passages, {position: _Role(*role) for position, role in found.items()})
-
-
-def _alignment(plan: _Plan, timed: dict[int, AlignedWord], scores: Tensor) -> Alignment:
-    words = in_order([replace(timed[at], **plan.roles.get(at, _Role())._asdict()) for at in sorted(timed)])
+def _alignment(plan: Plan, timed: dict[int, AlignedWord], heard: _Heard, vocabulary: Vocabulary) -> Alignment:
+    words = in_order([replace(timed[at], **plan.roles.get(at, Role())._asdict()) for at in sorted(timed)])
     missing = [word for position, word in enumerate(plan.script.words) if position not in timed]
-    return Alignment(plan.script, words, missing, stray_speech(scores, words))
+    alignment = Alignment(plan.script, words, missing, stray_speech(heard.scores, words))
+    if plan.script.texts:
+        return judge_text(alignment)
+    return judge_readings(alignment, heard.scores, heard.audio, vocabulary)
+
+
+def _align(batch: Sequence[_Heard], vocabulary: Vocabulary, model: ClassScores) -> list[Alignment]:
+    plans = [
+        plan_texts(script, scores, vocabulary) if script.texts else plan_list(script, scores, vocabulary, model)
+        for script, _, scores in batch
+    ]
+    passages = [passage for plan in plans for passage in plan.passages]
+    their_scores = [heard.scores for plan, heard in zip(plans, batch, strict=True) for _ in plan.passages]
+    by_passage = iter(time_words(passages, their_scores, vocabulary.classes))
+    alignments = []
+    for plan, heard in zip(plans, batch, strict=True):
+        timed = {position: word for _ in plan.passages for position, word in next(by_passage).items()}
+        alignments.append(_alignment(plan, timed, heard, vocabulary))
+    return alignments
+
+
+def _may_be_a_note(alignment: Alignment) -> bool:
+    """Say whether a text beside the audio may be something other than its transcript."""
+    is_whole = alignment.fit >= GOOD_FIT and alignment.share_of_speech >= _MOSTLY_TRANSCRIBED
+    return alignment.script.source == TRANSCRIPT and not is_whole
+
+
+def _text_or_list(by_text: Alignment, by_list: Alignment) -> Alignment:
+    """Keep a text unless it does not fit, or lacks most of the items that the list finds or that a clip's name has."""
+    shows_items = by_list.script.source == FILE_NAME or len(by_list.kinds) > _CHANCE_ITEMS
+    lacks_items = shows_items and 2 * len(by_text.kinds & by_list.kinds) < len(by_list.kinds)
+    if not by_list.kinds or (by_text.fit >= GOOD_FIT and not lacks_items):
+        return by_text
+    cause = "lacks most of the items that were said" if by_text.fit >= GOOD_FIT else "does not fit the audio"
+    notice = f"{by_text.script.path}: {cause}, so the word list is used in its place."
+    return replace(by_list, notices=(notice, *by_list.notices))
 
 
 def align(
     scripts: Sequence[Script], recordings: Sequence[Audio], vocabulary: Vocabulary, model: ClassScores
 ) -> list[Alignment]:
-    """Each script in its recording, which is its speaker's channel."""
-    scores = model.of(recordings)
-    plans = [
-        (_plan_texts if script.texts else _plan_list)(script, own, vocabulary)
-        for script, own in zip(scripts, scores, strict=True)
-    ]
-    passages = [passage for plan in plans for passage in plan.passages]
-    their_scores = [own for plan, own in zip(plans, scores, strict=True) for _ in plan.passages]
-    by_passage = iter(time_words(passages, their_scores, vocabulary.classes))
-    alignments = []
-    for plan, own in zip(plans, scores, strict=True):
-        timed = {position: word for _ in plan.passages for position, word in next(by_passage).items()}
-        alignments.append(_alignment(plan, timed, own))
+    """Align each script with its recording, which is its speaker's channel.
+
+    The user has asked for any word list, so it takes the place of a text that turns out to be no transcript.
+    """
+    batch = list(map(_Heard, scripts, recordings, model.of(recordings)))
+    alignments = _align(batch, vocabulary, model)
+    unsure = [index for index, each in enumerate(alignments) if vocabulary.word_list and _may_be_a_note(each)]
+    with_list = [batch[index]._replace(script=list_script(scripts[index].utterance, vocabulary)) for index in unsure]
+    for index, by_list in zip(unsure, _align(with_list, vocabulary, model), strict=True):
+        alignments[index] = _text_or_list(alignments[index], by_list)
     return alignments

@@ -28,13 +28,14 @@ _MOSTLY = 0.8
 class Alignment:
     """The `words` of a `script` that were found, in the order of time, and those that are `missing`.
 
-    `stray` has the stretches of speech that are none of the words.
+    `stray` has the stretches of speech that are none of the words, and `notices` tell of any choice that was made.
     """
 
     script: Script
     words: list[AlignedWord]
     missing: list[Word]
     stray: list[Interval]
+    notices: tuple[str, ...] = ()
 
     @functools.cached_property
     def utterance(self) -> Utterance:
@@ -57,12 +58,32 @@ class Alignment:
         beside = sum(any_between(stray_edges, start - _BESIDE, end + _BESIDE) for start, end, _ in spans)
         return len(spans) >= _ENOUGH_TO_JUDGE and beside > _MOSTLY * len(spans)
 
+    @property
+    def _expected_phones(self) -> int:
+        return sum(word.length for word in self.script.words if word.pronunciations)
+
+    @functools.cached_property
+    def fit(self) -> float:
+        """The mean fit of a text's words, over their phones. A word that was not found has a fit of 0."""
+        total = sum(each.fit * each.word.length for each in self.words if each.word.pronunciations)
+        return total / max(self._expected_phones, 1)
+
+    @property
+    def share_of_speech(self) -> float:
+        """The share of the recording's speech that the words account for."""
+        in_words = sum(word.interval.end - word.interval.start for word in self.words)
+        return in_words / max(in_words + sum(end - start for start, end, _ in self.stray), 1)
+
+    @property
+    def kinds(self) -> set[int]:
+        """The `Item.kind` of each of the list's items that was found, with a good fit."""
+        return {word.item.kind for word in self.words if word.item and word.fit >= GOOD_FIT}
+
     def check_fit(self) -> None:
-        """Refuse a text that is not of this audio, by its words' mean fit. One that was not found has a fit of 0."""
-        expected = sum(word.length for word in self.script.words if word.pronunciations)
-        fit = sum(each.fit * each.word.length for each in self.words if each.word.pronunciations) / max(expected, 1)
+        """Refuse a text that is not of this audio. One that is too short to be sure of is only doubted."""
+        fit = self.fit
         require(
-            expected < _ENOUGH_TO_JUDGE or fit >= GOOD_FIT,
+            self._expected_phones < _ENOUGH_TO_JUDGE or fit >= GOOD_FIT,
             f"{self.script.path}: its text does not fit the audio: the mean fit is {fit:.2f}, under {GOOD_FIT}. "
             "It may be another recording's, or be pronounced as another language.",
         )

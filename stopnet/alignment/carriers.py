@@ -52,14 +52,6 @@ class Carrier(NamedTuple):
     before: Side
     after: Side
 
-    @classmethod
-    def absent(cls, steps: int) -> "Carrier":
-        return cls(Side.absent(steps), Side.absent(steps))
-
-    @property
-    def is_heard(self) -> bool:
-        return bool(self.before.gains.any() or self.after.gains.any())
-
     def around(self, spots: Spots) -> Spots:
         """The spots, widened to take it in."""
         return spots._replace(starts=self.before.edges[spots.starts], ends=self.after.edges[spots.ends])
@@ -132,30 +124,50 @@ def _best_side(candidates: list[Tensor], gains: Tensor, stretches: Spots) -> Ten
     return candidates[int(total_leads.argmax())]
 
 
-def _side_before(steps: Tensor, stretches: Spots) -> Side:
-    """The side that comes before the items of these `stretches`, in scores `(classes, steps)`."""
-    absent = Side.absent(steps.shape[1])
-    heard = steps[:ANYTHING].argmax(0)
-    is_speech = (heard != SILENT).float()
+def _gains_and_pauses(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the gains `(classes, steps)` of a side, which no pause can be part of, and the pauses `(steps,)`."""
+    is_speech = (steps[:ANYTHING].argmax(0) != SILENT).float()
     is_pause = nn.functional.max_pool1d(is_speech[None], _PAUSE, 1, _PAUSE // 2)[0] == 0
-    candidates = _candidates(heard, is_pause, stretches)
-    if not candidates:
-        return absent
-
     starts_pause = is_pause & ~is_pause.roll(1)
-    gains = gains_over_stray(steps).masked_fill(starts_pause, _PAUSE_GAIN)
-    sounds = _best_side(candidates, gains, stretches)
+    return gains_over_stray(steps).masked_fill(starts_pause, _PAUSE_GAIN), is_pause
+
+
+def _sounds_before(steps: Tensor, stretches: Spots) -> Tensor | None:
+    """Return the sounds of any side that comes before the items of these `stretches`, in scores `(classes, steps)`."""
+    gains, is_pause = _gains_and_pauses(steps)
+    candidates = _candidates(steps[:ANYTHING].argmax(0), is_pause, stretches)
+    return _best_side(candidates, gains, stretches) if candidates else None
+
+
+def _side_before(steps: Tensor, sounds: Tensor | None) -> Side:
+    absent = Side.absent(steps.shape[1])
     if sounds is None:
         return absent
+    gains, _ = _gains_and_pauses(steps)
     (own_gains,), (own_starts,) = best_endings(running_totals(gains), sounds[None])
     return Side(own_gains.clamp(min=0), own_starts.where(own_gains > 0, absent.edges))
 
 
-def learn_carrier(steps: Tensor, spots: Spots) -> Carrier:
-    """From scores `(classes, steps)`, and the `spots` of the list's items in them, best first."""
+class CarrierSounds(NamedTuple):
+    """The classes `(positions,)` that come `before` each item, and backwards those `after` it, if there are any."""
+
+    before: Tensor | None = None
+    after: Tensor | None = None
+
+    @property
+    def is_heard(self) -> bool:
+        return self.before is not None or self.after is not None
+
+    def found_in(self, steps: Tensor) -> Carrier:
+        """Return where the carrier could lie in scores `(classes, steps)`."""
+        return Carrier(_side_before(steps, self.before), _side_before(steps.flip(1), self.after).reversed())
+
+
+def learn_carrier(steps: Tensor, spots: Spots) -> CarrierSounds:
+    """Learn a carrier from scores `(classes, steps)`, and the `spots` of the list's items in them, best first."""
     count = steps.shape[1]
     stretches = stretches_of(spots, spots, count)
     stretches = stretches.only(stretches.gains > 0)
     backwards = Spots(*(column.flip(0) for column in stretches))
     backwards = backwards._replace(starts=count - backwards.ends, ends=count - backwards.starts)
-    return Carrier(_side_before(steps, stretches), _side_before(steps.flip(1), backwards).reversed())
+    return CarrierSounds(_sounds_before(steps, stretches), _sounds_before(steps.flip(1), backwards))

@@ -45,7 +45,7 @@ def _some(words: list[str]) -> str:
 
 def alignment_notices(alignment: Alignment) -> list[str]:
     script = alignment.script
-    notices = list(script.notices)
+    notices = [*script.notices, *alignment.notices]
     if unknown := [word.label for word in script.words if not word.pronunciations]:
         notices.append(f"{script.path}: {len(unknown):,} word(s) have no pronunciation: {_some(unknown)}.")
     if missing := [word.label for word in alignment.missing if word.pronunciations]:

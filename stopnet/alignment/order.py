@@ -12,6 +12,7 @@ import numpy as np
 MOVES = np.array([0, 1, 2, 3, -1])  # along the list. One more move goes anywhere
 RUNS = 6  # the most repetitions that are told apart
 USUAL_MOVES = np.tile(np.array([0.2, 0.5, 0.03, 0.01, 0.02, 0.24])[:, None], RUNS)
+FROM_THE_TOP = 0.9  # the probability that a recording starts where its list does
 _NEXT_RUN = np.minimum(np.arange(RUNS) + 1, RUNS - 1)
 _PRIOR_READINGS = 4  # for how many `USUAL_MOVES` count
 
@@ -42,7 +43,8 @@ def forward_backward(items: np.ndarray, log_odds: np.ndarray, list_length: int, 
     sources = (items[:, :, None] - MOVES) % list_length
 
     state = np.zeros((list_length, RUNS))
-    state[:, 0] = 1 / list_length
+    state[:, 0] = (1 - FROM_THE_TOP) / list_length
+    state[-1, 0] += FROM_THE_TOP  # The first item comes after the last.
     origins = np.empty((*items.shape, *moves.shape), np.float32)  # the probability of where each move comes from
     totals = np.empty(len(items))
     for stretch, origin in enumerate(origins):

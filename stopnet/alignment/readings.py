@@ -13,13 +13,13 @@ import numpy as np
 import scipy
 from torch import Tensor
 
-from stopnet.alignment.carriers import Carrier, learn_carrier
+from stopnet.alignment.carriers import CarrierSounds, learn_carrier
 from stopnet.alignment.contexts import Contexts
 from stopnet.alignment.order import USUAL_MOVES, forward_backward, learned_moves, share_of_jumps
 from stopnet.alignment.spotting import STEP, Phrases, Spots, in_steps, spot
 from stopnet.alignment.stretches import rivals_of
 
-_LEAST_GAIN = -20.0  # nats, in a recording that is no clip
+LEAST_GAIN = -20.0  # nats, in a recording that is no clip
 _ACOUSTIC_WEIGHT = 0.17  # since neighbouring frames say much the same
 _READING_COST = 5.5  # nats
 _CARRIER_WEIGHT = 0.1  # of its gain, since it may hold a word that the list lacks
@@ -94,7 +94,7 @@ def _readings(rivals: Spots, probabilities: np.ndarray, trust: np.ndarray, kinds
 
 
 def _apart(readings: Iterable[Reading]) -> list[Reading]:
-    """Of two that share over half of the shorter, the longer."""
+    """When two readings mostly overlap, keep the longer one."""
     kept: list[Reading] = []
     for reading in readings:
         if kept:
@@ -106,26 +106,31 @@ def _apart(readings: Iterable[Reading]) -> list[Reading]:
     return kept
 
 
-def find_readings(scores: Tensor, phrases: Phrases, kinds: Sequence[int], is_clip: bool) -> list[Reading]:
-    """The readings in `scores` `(classes, frames)`, in the order of time.
+def find_readings(
+    scores: Tensor, phrases: Phrases, kinds: Sequence[int], clip_carrier: CarrierSounds | None = None
+) -> list[Reading]:
+    """Return the readings in `scores` `(classes, frames)`, in the order of time.
 
     Args:
         phrases: The list's items.
         kinds: A number for each, which is the same for those that need not be told apart.
-        is_clip: Whether the recording is so short that it was made for an item. It then always gets its likeliest.
+        clip_carrier: If the recording is a clip, the carrier that it has, which may be empty. A clip always gets its
+            likeliest item. A session's carrier is learned from it.
     """
     steps = in_steps(scores)
-    spots = spot(steps, phrases, least_gain=-1e4 if is_clip else _LEAST_GAIN).best_first()
-    carrier = Carrier.absent(steps.shape[1]) if is_clip else learn_carrier(steps, spots)
-    if carrier.is_heard:
-        spots = spot(steps, phrases, _LEAST_GAIN, (carrier.before.gains, carrier.after.gains)).best_first()
+    least_gain = LEAST_GAIN if clip_carrier is None else -1e4
+    spots = spot(steps, phrases, least_gain).best_first()
+    sounds = learn_carrier(steps, spots) if clip_carrier is None else clip_carrier
+    carrier = sounds.found_in(steps)
+    if sounds.is_heard:
+        spots = spot(steps, phrases, least_gain, (carrier.before.gains, carrier.after.gains)).best_first()
     if not len(spots.gains):
         return []
     rivals = rivals_of(spots, carrier.around(spots), steps.shape[1])
     carrier_gains = carrier.gains_around(rivals)[:, :1]  # the best rival's, so that the rivals keep their order
     rivals = rivals._replace(gains=rivals.gains - (1 - _CARRIER_WEIGHT) * carrier_gains)
     probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds))
-    if is_clip:
+    if clip_carrier is not None:
         likeliest = probabilities.sum(1).argmax()
         for each in (probabilities, trust):
             each[likeliest] /= max(each[likeliest].sum(), np.finfo(float).tiny)

@@ -104,6 +104,12 @@ def _from_transcript(path: Path, utterance: Utterance, vocabulary: Vocabulary) -
     return Script(TRANSCRIPT, path, utterance, (Text(0, _ENDLESS, words),), notices=tuple(notices)) if words else None
 
 
+def list_script(utterance: Utterance, vocabulary: Vocabulary) -> Script:
+    assert vocabulary.word_list
+    notices = tuple(vocabulary.lexicon.faults(vocabulary.listed_words))
+    return Script(WORD_LIST, vocabulary.word_list.path, utterance, name=utterance.path.stem, notices=notices)
+
+
 def read_scripts(
     recording: Recording, labels: Labels, paths: list[Path], layout: Layout, vocabulary: Vocabulary
 ) -> dict[str, Script]:
@@ -120,7 +126,4 @@ def read_scripts(
     is_the_list = path and vocabulary.word_list and path.samefile(vocabulary.word_list.path)
     if path and not is_the_list and (script := _from_transcript(path, utterance, vocabulary)):
         return {"": script}
-    if vocabulary.word_list:
-        notices = tuple(vocabulary.lexicon.faults(vocabulary.listed_words))
-        return {"": Script(WORD_LIST, vocabulary.word_list.path, utterance, name=recording.audio.stem, notices=notices)}
-    return {}
+    return {"": list_script(utterance, vocabulary)} if vocabulary.word_list else {}

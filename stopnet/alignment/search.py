@@ -81,7 +81,7 @@ def _delayed(scores: Tensor, delays: Tensor) -> Tensor:
 
 
 def _less_hurry(earliest: Tensor, is_phone: Tensor) -> Tensor:
-    """Return the best score of each exit `(graphs, times)`, given the scores of sounds that may end at the `earliest`."""
+    """Return each exit's best score `(graphs, times)`, from the scores of sounds that may end at the `earliest`."""
     costs = (torch.tensor([*HURRY_COSTS, 0], dtype=torch.int32) * is_phone[:, None])[:, :, None]
     best = earliest - costs[:, 0]
     for extra in range(1, costs.shape[1]):

@@ -19,6 +19,10 @@ GOOD_FIT = 0.2
 SURE_ITEM = 0.95
 POOR_FIT = "poor fit to its word"
 UNSURE_ITEM = "may be another item"
+UNSURE_WORD = "may be another word"
+ANOTHER_WORD = "probably another word"
+ANOTHER_VOICE = "another voice"
+FAULTS = (ANOTHER_WORD, ANOTHER_VOICE)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class AlignedWord:
         fit: From 0 to 1: the geometric mean over its phones of their frames' likelihood against the best class's.
         item: The one of a list that it is part of.
         repetition: Which reading of that item this is, counted from 1.
-        probability: That the reading is of that item.
+        probability: That the reading is of that item, or that a word of a text is the one that was said there.
+        fault: One of `FAULTS`, if the reading is probably not the speaker's reading of its item.
     """
 
     word: Word
@@ -38,6 +43,7 @@ class AlignedWord:
     item: Item | None = None
     repetition: int = 0
     probability: float = 1.0
+    fault: str = ""
 
     @property
     def interval(self) -> Interval:
@@ -45,9 +51,11 @@ class AlignedWord:
 
     @property
     def doubt(self) -> str:
-        if self.fit < GOOD_FIT:
-            return POOR_FIT
-        return UNSURE_ITEM if self.probability < SURE_ITEM else ""
+        if self.fault or self.fit < GOOD_FIT:
+            return self.fault or POOR_FIT
+        if self.probability < SURE_ITEM:
+            return UNSURE_ITEM if self.item else UNSURE_WORD
+        return ""
 
 
 def _aligned_word(word: Word, segments: list[Segment], graph: Graph, first_frame: int) -> AlignedWord:
