@@ -259,7 +259,11 @@ def test_a_word_is_corrected_and_a_missing_item_is_added(open_page, annotator):
     expect(page.locator(".tables")).to_contain_text("The tables follow")
     page.keyboard.type(f"j{names[3]}\n")
     expect(page.locator("h1")).to_contain_text(f"This item was not found: {names[3]}")
-    press(page, "ArrowLeft", "v", "Shift+ArrowRight", "Enter")
+    page.keyboard.type("mfaint\n")
+    press(page, "ArrowDown")
+    expect(page.locator(".message")).to_contain_text("This is not saved")
+    press(page, "a", "ArrowLeft", "v", "Shift+ArrowRight", "Enter")
     expect(page.locator(".message")).to_contain_text("The stop is added")
     run(annotator)
+    assert table(RESULTS)[3]["note"] == "faint"
     assert [row["item"] for row in table(RESULTS)] == list("22345678")

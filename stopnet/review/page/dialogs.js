@@ -2,6 +2,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { html } from "./html.js";
 import * as server from "./server.js";
+import { setWord } from "./words.js";
 
 const REASONS = ["wrong word", "mispronounced", "not a stop", "noise", "disfluent"];
 
@@ -21,13 +22,12 @@ export const noteDialog = (review) => ({
 });
 
 export async function wordDialog(review) {
-  const { position, labels } = review.shown.stop;
   return {
     question: "Which word do you hear? Confirm this one, or type another.",
-    text: review.draft.word || (review.isAdding ? "" : labels.word),
+    text: review.word,
     isSelected: true,
-    choices: await server.getWords(position),
-    answer: async (text) => review.setWord(await server.getWord(position, text)),
+    choices: await server.getWords(review.position),
+    answer: (text) => setWord(review, text),
   };
 }
 

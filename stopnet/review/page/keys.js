@@ -1,5 +1,9 @@
 // Every key, with the label under which the page shows it. Each of `keys` gives its index to the `action`.
 import { exclusionDialog, noteDialog, searchDialog, wordDialog } from "./dialogs.js";
+import { flipSign, nudge, placeLine } from "./lines.js";
+import { redo, undo } from "./steps.js";
+import { nextCeiling, pan, playStop, playView, zoom } from "./view.js";
+import { nextStopOfWord } from "./words.js";
 
 const select = (line) => (review) => (review.selected = line);
 const open = (dialog) => async (review) => (review.dialog = await dialog(review));
@@ -7,9 +11,9 @@ const notBlind = (review) => !review.isBlind;
 const notAdding = (review) => !review.isAdding;
 const atGap = (review) => review.shown.stop.is_gap;
 
-const UNDO = { keys: ["u"], label: "undo", action: (review) => review.undo() };
-const REDO = { keys: ["r"], label: "redo", action: (review) => review.redo() };
-const PLAY = { keys: [" "], label: "play", action: (review) => review.play() };
+const UNDO = { keys: ["u"], label: "undo", action: undo };
+const REDO = { keys: ["r"], label: "redo", action: redo };
+const PLAY = { keys: [" "], label: "play", action: (review) => playStop(review.grid?.chosen ?? review.shown) };
 const SEARCH = { keys: ["j"], label: "jump to a stop", action: open(searchDialog) };
 const NOTHING = { keys: ["n"], action: (review) => review.sayNothingIsThere(), decides: true };
 
@@ -24,10 +28,15 @@ const FOR_ONE_STOP = {
     {
       keys: ["s"],
       label: "another of its stops",
-      action: (review) => review.nextStopOfWord(),
-      when: (review) => review.draft.word,
+      action: nextStopOfWord,
+      when: (review) => review.draft.word && review.draft.word === review.word,
     },
-    { keys: ["a"], label: "add a missed stop", action: (review) => review.startAdding(), when: notBlind },
+    {
+      keys: ["a"],
+      label: "add a missed stop",
+      action: (review) => review.startAdding(),
+      when: (review) => notBlind(review) && notAdding(review),
+    },
     UNDO,
     REDO,
   ],
@@ -38,11 +47,11 @@ const FOR_ONE_STOP = {
     {
       keys: ["ArrowLeft", "ArrowRight"],
       label: "1 ms, or 5 with Shift",
-      action: (review, index, event) => review.nudge((index ? 1 : -1) * (event.shiftKey ? 5 : 1)),
+      action: (review, index, event) => nudge(review, (index ? 1 : -1) * (event.shiftKey ? 5 : 1)),
       repeats: true,
     },
-    { keys: ["f"], label: "flip the sign", action: (review) => review.flipSign() },
-    { keys: ["Delete"], also: ["Backspace"], label: "no voicing", action: (review) => review.place("voicing", null) },
+    { keys: ["f"], label: "flip the sign", action: flipSign },
+    { keys: ["Delete"], also: ["Backspace"], label: "no voicing", action: (review) => placeLine(review, "voicing", null) },
     { keys: ["Escape"], label: "discard", action: (review) => review.discard() },
   ],
   Move: [
@@ -54,16 +63,16 @@ const FOR_ONE_STOP = {
     },
     SEARCH,
     PLAY,
-    { keys: ["p"], label: "play the view", action: (review) => review.playView() },
+    { keys: ["p"], label: "play the view", action: playView },
     {
       keys: ["+", "-"],
       also: ["=", "_"],
       label: "zoom",
-      action: (review, index) => review.zoomBy(index ? 1.5 : 1 / 1.5),
+      action: (review, index) => zoom(review, index ? 1.5 : 1 / 1.5),
       repeats: true,
     },
-    { keys: [",", "."], label: "scroll", action: (review, index) => review.pan(index ? 0.4 : -0.4), repeats: true },
-    { keys: ["h"], label: "height in Hz", action: (review) => review.nextCeiling() },
+    { keys: [",", "."], label: "scroll", action: (review, index) => pan(review, index ? 0.4 : -0.4), repeats: true },
+    { keys: ["h"], label: "height in Hz", action: nextCeiling },
     { keys: ["g"], label: "grid", action: (review) => review.openGrid(), when: notBlind },
   ],
 };

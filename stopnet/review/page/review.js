@@ -1,13 +1,11 @@
-// The state of the page, and all that a user can do. Each action finishes, and is saved, before the next one starts.
+// The state of the page, what it shows, and its decisions. Each action finishes, and is saved, before the next starts.
 import { Grid } from "./grid.js";
 import * as server from "./server.js";
-import { play, voiceBarStart } from "./sound.js";
-import { allowedWidth, centredView, centreOf, clamp, load, playStop, widthOf } from "./view.js";
+import { CEILINGS, centreOf, changeView, clamp, load, playStop, widthOf } from "./view.js";
 
 const NO_MARKS = { closure: null, burst: null, voicing: null };
-const EMPTY_DRAFT = { marks: NO_MARKS, place: "", note: "", word: "", item: null, word_stop: null };
-const CEILINGS = [12000, Infinity, 5000, 8000]; // Hz
-const USUAL_LAG = 0.02; // seconds
+const EMPTY_DRAFT = { marks: NO_MARKS, place: "", note: "", word: "", item: null, word_stop: null, word_when: "" };
+const WIDTH_FOR_ADDING = 1.2; // seconds
 
 const draftOf = (stop) => Object.fromEntries(Object.keys(EMPTY_DRAFT).map((name) => [name, stop[name]]));
 
@@ -15,6 +13,7 @@ export class Review {
   about = null; // the progress, the rater, the places, the conditions and the state of the tables
   shown = null; // the stop, its view, and its excerpt or else the problem with it
   draft = null; // its marks, its place, its note and its word, as the user has them
+  firstDraft = null; // the draft before the user changed it
   addedPhone = ""; // that of the stop that is being added
   grid = null; // the page of stops that is shown in place of one
   isAtEnd = false;
@@ -70,8 +69,17 @@ export class Review {
     return (this.grid?.chosen ?? this.shown).stop.position;
   }
 
+  get isDrafted() {
+    return JSON.stringify(this.draft) !== JSON.stringify(this.firstDraft);
+  }
+
   get isChanged() {
-    return !this.isAdding && JSON.stringify(this.draft) !== JSON.stringify(draftOf(this.shown.stop));
+    return !this.isAdding && this.isDrafted;
+  }
+
+  /** The word that the page shows. It is not the draft's if another stop of that word has corrected it since. */
+  get word() {
+    return this.isAdding ? this.draft.word : this.shown.stop.labels.word;
   }
 
   // What is shown
@@ -108,9 +116,13 @@ export class Review {
     return this.grid ? this.showGrid(this.grid.first) : this.show(this.position);
   }
 
+  startDraft(draft) {
+    Object.assign(this, { draft, firstDraft: draft });
+  }
+
   discard() {
     const { stop } = this.shown;
-    this.draft = draftOf(stop);
+    this.startDraft(draftOf(stop));
     this.addedPhone = stop.labels.phone;
     this.selected = this.draft.marks.burst === null ? "burst" : "voicing";
     this.isAdding = stop.is_gap;
@@ -120,7 +132,7 @@ export class Review {
   /** Save any changes before something else is shown. A stop that is being added must be added or discarded. */
   async leave() {
     if (this.grid) return;
-    if (this.isAdding && this.draft.marks.burst !== null) throw new Error("Press Enter to add this stop, or Esc not to.");
+    if (this.isAdding && this.isDrafted) throw new Error("This is not saved. Add the stop with Enter, or press Esc.");
     await this.keepChanges();
   }
 
@@ -163,7 +175,7 @@ export class Review {
   async saveDraft(decision, changes = {}) {
     const [stop] = await this.save([{ ...this.shown.stop, ...this.draft, ...changes, decision }]);
     this.shown = { ...this.shown, stop };
-    this.draft = draftOf(stop);
+    this.startDraft(draftOf(stop));
   }
 
   /** Save what has been changed. That accepts nothing, and leaves a stop excluded or flagged if it was. */
@@ -211,55 +223,12 @@ export class Review {
     return this.change({ place: place === this.draft.place ? "" : place });
   }
 
-  /** An added stop is its word's first, and any other keeps its position in the word, until the user says otherwise. */
-  setWord({ word, item, stops }) {
-    const isSame = word === this.draft.word && item === this.draft.item;
-    const lacksPhone = this.isAdding || !this.shown.stop.labels.phone;
-    const word_stop = (isSame && this.draft.word_stop) || (lacksPhone && stops.length ? 1 : null);
-    this.addedPhone = stops[word_stop - 1] ?? "";
-    return this.change({ word, item, word_stop });
-  }
-
-  async nextStopOfWord() {
-    const { word, item, word_stop } = this.draft;
-    const { stops } = await server.getWord(this.position, item ? `${word} #${item}` : word);
-    if (!stops.length) throw new Error(`No stop is known in ${word}.`);
-    const index = (word_stop ?? stops.indexOf(this.shown.stop.labels.phone) + 1) % stops.length;
-    this.addedPhone = stops[index];
-    await this.change({ word_stop: index + 1 });
-  }
-
-  /** Take back unsaved changes, or else one decision. */
-  async undo() {
-    const isUnsaved = this.isAdding ? !this.shown.stop.is_gap || this.draft.marks.burst !== null : this.isChanged;
-    return !this.grid && isUnsaved ? this.discard() : this.step("undoes", "redoes");
-  }
-
-  async redo() {
-    await this.leave();
-    await this.step("redoes", "undoes");
-  }
-
-  /** Undo or redo this tab's last step, or else the shown stop's. The server refuses if anything has come since. */
-  async step(way, wayBack) {
-    const name = way === "undoes" ? "undoable" : "redoable";
-    const own = !this.grid && this.shown.stop[name] ? [this.shown.stop] : null;
-    const stops = this.steps[way].at(-1) ?? own;
-    if (!stops) throw new Error(`There is nothing to ${way.slice(0, 4)}.`);
-    const sent = stops.map((stop) => ({ position: stop.position, [way]: stop[name] }));
-    const answer = await server.postDecisions(sent).catch((error) => error);
-    if (answer instanceof Error && !(answer instanceof server.Outdated)) throw answer;
-    this.steps[way].pop();
-    await this.poll();
-    await (stops.length > 1 ? this.showGrid(stops[0].position) : this.show(stops[0].position));
-    if (answer instanceof Error) this.message = answer.message;
-    else this.steps[wayBack].push(answer);
-  }
-
   async startAdding() {
     await this.leave();
-    Object.assign(this, { draft: EMPTY_DRAFT, addedPhone: "", selected: "burst", isAdding: true });
-    await this.changeView(this.centre, Math.max(this.width, 1.2));
+    this.startDraft(EMPTY_DRAFT);
+    Object.assign(this, { addedPhone: "", selected: "burst", isAdding: true });
+    const { view } = this.shown;
+    await changeView(this, centreOf(view), Math.max(widthOf(view), WIDTH_FOR_ADDING));
   }
 
   async finishAdding() {
@@ -269,75 +238,5 @@ export class Review {
     await this.polling; // the queue may be longer now
     await (is_gap && item ? this.showNext(await server.getStop(position)) : this.show(position));
     this.message = `The stop is added, as stop ${added.position + 1} of the queue.`;
-  }
-
-  // The lines
-
-  /** Put a line on the sample at 16 kHz that is nearest to a time. */
-  place(line, time) {
-    const onSample = time === null ? null : Math.round(clamp(time, 0, this.shown.stop.duration) * 16000) / 16000;
-    this.draft = { ...this.draft, marks: { ...this.draft.marks, [line]: onSample } };
-  }
-
-  /** A line that is not yet there starts at the burst, or else in the middle of the view. */
-  async nudge(milliseconds) {
-    const { marks } = this.draft;
-    await this.placeInView((marks[this.selected] ?? marks.burst ?? this.centre) + milliseconds / 1000);
-  }
-
-  /** Move the selected line. The view follows it. */
-  async placeInView(time) {
-    this.place(this.selected, time);
-    const { start, end } = this.shown.view;
-    const overshoot = time - clamp(time, start + this.width / 20, end - this.width / 20);
-    if (overshoot) await this.changeView(this.centre + overshoot, this.width);
-  }
-
-  async flipSign() {
-    const { closure, burst, voicing } = this.draft.marks;
-    if (burst === null || !this.shown.excerpt) throw new Error("Place the burst first.");
-    const { automatic, measures } = this.shown.stop;
-    const release = measures.release_ms && !this.isAdding ? automatic.burst + measures.release_ms / 1000 : burst;
-    const after = release > burst ? release : burst + USUAL_LAG;
-    const isNegative = voicing !== null && voicing < burst;
-    this.selected = "voicing";
-    await this.placeInView(isNegative ? after : voiceBarStart(this.shown.excerpt, burst, closure));
-  }
-
-  // The view
-
-  get centre() {
-    return centreOf(this.shown.view);
-  }
-
-  get width() {
-    return widthOf(this.shown.view);
-  }
-
-  async changeView(centre, width) {
-    const view = centredView(clamp(centre, 0, this.shown.stop.duration), width);
-    this.shown = { ...this.shown, view, excerpt: await server.getExcerpt(this.shown.stop, view) };
-  }
-
-  /** Zoom about a `time`, which stays where it is. By default that is the selected line's. */
-  async zoomBy(factor, time = this.draft.marks[this.selected] ?? this.centre) {
-    const width = allowedWidth(this.width * factor);
-    await this.changeView(time + ((this.centre - time) * width) / this.width, width);
-  }
-
-  pan(share) {
-    return this.changeView(this.centre + share * this.width, this.width);
-  }
-
-  nextCeiling() {
-    this.ceiling = CEILINGS[(CEILINGS.indexOf(this.ceiling) + 1) % CEILINGS.length];
-  }
-
-  play() {
-    playStop(this.grid?.chosen ?? this.shown);
-  }
-
-  playView() {
-    if (this.shown.excerpt) play(this.shown.excerpt, this.shown.view.start, this.shown.view.end);
   }
 }

@@ -1,6 +1,8 @@
 // The view of one stop: what is known of it, its picture with axes and labels, and its place.
 import { html } from "./html.js";
+import { placeLine } from "./lines.js";
 import { percent, Picture, shareOf, Span } from "./picture.js";
+import { pan, zoom } from "./view.js";
 
 const STANDINGS = { marked: "corrected", deleted: "mark deleted", doubted: "flagged", moved: "not accepted" };
 
@@ -108,12 +110,12 @@ export function Stop({ review }) {
         const { burst, voicing } = review.draft.marks;
         const isSecondClick = review.selected === "burst" && burst !== null && voicing === null;
         review.selected = line ?? (isSecondClick ? "voicing" : review.selected);
-        if (!line) review.place(review.selected, time);
+        if (!line) placeLine(review, review.selected, time);
       }),
-    onDrag: (time) => runOnThisStop(() => review.place(review.selected, time)),
+    onDrag: (time) => runOnThisStop(() => placeLine(review, review.selected, time)),
     onWheel: (event, time) => {
       const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
-      runOnThisStop(() => (isSideways ? review.pan(event.deltaX / 1000) : review.zoomBy(1.002 ** event.deltaY, time)));
+      runOnThisStop(() => (isSideways ? pan(review, event.deltaX / 1000) : zoom(review, 1.002 ** event.deltaY, time)));
     },
   };
   const showsFocus = (!review.isAdding || stop.is_gap) && (review.isBlind || draft.marks.burst === null);

@@ -4,13 +4,14 @@ import { play } from "./sound.js";
 
 const WIDTHS = { narrowest: 0.02, usual: 0.35, widest: 4 }; // in seconds
 const PLAYED = 0.3; // seconds on each side of a stop
+export const CEILINGS = [12000, Infinity, 5000, 8000]; // the spectrogram's highest frequencies, in Hz
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const centreOf = (view) => (view.start + view.end) / 2;
 export const widthOf = (view) => view.end - view.start;
-export const allowedWidth = (width) => clamp(width, WIDTHS.narrowest, WIDTHS.widest);
+const allowedWidth = (width) => clamp(width, WIDTHS.narrowest, WIDTHS.widest);
 
-export function centredView(centre, width) {
+function centredView(centre, width) {
   return { start: centre - allowedWidth(width) / 2, end: centre + allowedWidth(width) / 2 };
 }
 
@@ -33,4 +34,32 @@ export async function load(position) {
     (error) => ({ problem: error.message }),
   );
   return { stop, view, excerpt: null, problem: "", ...sound };
+}
+
+// What a user can do to a review's view
+
+export async function changeView(review, centre, width) {
+  const { stop } = review.shown;
+  const view = centredView(clamp(centre, 0, stop.duration), width);
+  review.shown = { ...review.shown, view, excerpt: await server.getExcerpt(stop, view) };
+}
+
+/** Zoom about a `time`, which stays where it is. By default that is the selected line's. */
+export function zoom(review, factor, time = review.draft.marks[review.selected] ?? centreOf(review.shown.view)) {
+  const { view } = review.shown;
+  const width = allowedWidth(widthOf(view) * factor);
+  return changeView(review, time + ((centreOf(view) - time) * width) / widthOf(view), width);
+}
+
+export function pan(review, share) {
+  const { view } = review.shown;
+  return changeView(review, centreOf(view) + share * widthOf(view), widthOf(view));
+}
+
+export function nextCeiling(review) {
+  review.ceiling = CEILINGS[(CEILINGS.indexOf(review.ceiling) + 1) % CEILINGS.length];
+}
+
+export function playView({ shown: { excerpt, view } }) {
+  if (excerpt) play(excerpt, view.start, view.end);
 }
