@@ -63,7 +63,7 @@ class Tab:
 
     def set_word(self, stop, text, **changes):
         heard = self.get(f"stops/{stop['position']}/word?text={text}")
-        return self.decide(stop, "noted", word=heard["word"], item=heard["item"], **changes)
+        return self.decide(stop, "noted", word=heard["word"], item=heard["item"], word_when="", **changes)
 
 
 def row_of(stop):

@@ -12,6 +12,9 @@ from studies import lengthen_mark, marks_in, save_marks, table
 from study_steps import RESULTS, ledger, run
 
 from stopnet.review.queue import Sample
+from stopnet.study.corrections import clashes
+from stopnet.study.corrections.clashes import standing
+from stopnet.study.corrections.entries import Correction
 from stopnet.study.corrections.tier_labels import TierLabel
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -33,7 +36,7 @@ def rewrite(path, entries):
 
 def as_released(entries, who, second):
     """The entries as stopnet 0.4 wrote them, with no identity and in whole seconds."""
-    later_columns = ("id", "replaces", "undoes", "keeps", "word", "item", "word_stop")
+    later_columns = ("id", "replaces", "undoes", "keeps", "word", "item", "word_stop", "word_when")
     about = {"who": who, "when": f"2026-12-01T10:00:{second:02}Z"}
     return [{name: cell for name, cell in each.items() if name not in later_columns} | about for each in entries]
 
@@ -173,3 +176,97 @@ def test_undo_and_redo_take_one_step_even_after_a_restart(annotator):
     run(annotator)
     assert row_of(stop)["vot_ms"] == "22.0" and not (RESULTS / CLASHES).exists()
     assert with_vot(tab, stop, 30)["redoable"] == ""
+
+
+def save_in_a_window_that_stayed_open(window, stop, label):
+    time.sleep(0.02)  # A file's time is coarser than the clock.
+    GRID.write_bytes(window)
+    relabel(stop, label)
+
+
+@pytest.mark.parametrize("labels", [["pos creaky", "pos"], ["exclude", "pos"], ["pos?", "pos"]])
+def test_taking_back_a_remark_in_praat_keeps_the_lines_from_the_page(annotator, labels):
+    annotated(annotator)
+    window = GRID.read_bytes()
+    tab = Tab()
+    stop = with_vot(tab, tab.with_lag()[-1], 21)
+    for label in labels:
+        save_in_a_window_that_stayed_open(window, stop, label)
+        run(annotator)
+    assert [row_of(stop)[name] for name in ("vot_ms", "note", "status", "review")] == ["21.0", "", "ok", "corrected"]
+
+
+@pytest.mark.parametrize("decision", ["excluded", "accepted"])
+def test_a_note_on_an_earlier_correction_leaves_a_later_decision(annotator, decision):
+    annotated(annotator)
+    tab = Tab()
+    stop = with_vot(tab, tab.with_lag()[-1], 21)
+    run(annotator)
+    window = GRID.read_bytes()
+    with_vot(tab, stop, 33, decision=decision)
+    save_in_a_window_that_stayed_open(window, stop, "pos creaky")
+    run(annotator)
+    status = "excluded" if decision == "excluded" else "ok"
+    assert [row_of(stop)[name] for name in ("vot_ms", "note", "status")] == ["33.0", "creaky", status]
+
+
+def test_the_page_shows_and_keeps_the_voicing_that_a_change_of_sign_found(annotator):
+    annotated(annotator)
+    tab = Tab()
+    stop = tab.with_lag()[-1]
+    relabel(stop, "neg")
+    run(annotator)
+    found = row_of(stop)
+    assert float(found["vot_ms"]) < 0 and found["status"] == "doubtful", "this stop has no voice bar"
+    stop = tab.again(stop)
+    assert stop["marks"]["voicing"] == pytest.approx(float(found["voicing_onset"])) and stop["doubts"]
+    tab.decide(stop)
+    run(annotator)
+    assert (row_of(stop)["vot_ms"], row_of(stop)["status"]) == (found["vot_ms"], "ok")
+
+
+@pytest.mark.parametrize(
+    ("before", "edited", "after"),
+    [("no", "noise; no", "no"), ("", "noise; ask Bo", "ask Bo"), ("low", "cough; low", "low"), ("low", "high", "high")],
+)
+def test_a_note_outlasts_an_exclusion(annotator, before, edited, after):
+    annotated(annotator)
+    tab = Tab()
+    stop = tab.decide(tab.with_lag()[0], "noted", note=before)
+    stop = tab.decide(stop, "excluded", reason="noise")
+    assert stop["note"] == f"noise; {before}".strip("; ")
+    assert tab.decide(tab.decide(stop, "excluded", note=edited))["note"] == after
+
+
+def test_decisions_that_both_hold_are_no_clash(annotator):
+    annotated(annotator)
+    shutil.copytree(RESULTS, "clean")
+    stop = with_vot(Tab(), Tab().with_lag()[-1], 21)
+    anns = ledger()
+    shutil.rmtree(RESULTS)
+    shutil.copytree("clean", RESULTS)
+    save_in_a_window_that_stayed_open(GRID.read_bytes(), stop, "pos creaky")
+    run(annotator)
+    rewrite(RESULTS / "corrections-ann.csv", anns)
+    run(annotator)
+    assert (row_of(stop)["vot_ms"], row_of(stop)["note"]) == ("21.0", "creaky") and not (RESULTS / CLASHES).exists()
+
+
+def test_a_spreadsheet_that_rounds_the_moments_changes_no_order(annotator):
+    annotated(annotator)
+    tab = Tab()
+    stop = tab.with_lag()[0]
+    lengthen(stop)
+    with_vot(tab, stop, 21)
+    run(annotator)
+    rewrite(LEDGER, [each | {"when": "1/2/2027 13:40"} for each in ledger()])
+    run(annotator)
+    assert row_of(stop)["vot_ms"] == "21.0"
+
+
+def test_a_long_history_is_read_once_for_its_clashes(monkeypatch):
+    entries = [Correction(number=number, decision="noted", note=str(number), who="ann") for number in range(1, 3000)]
+    last = Correction(number=1, decision="excluded", who="bo", when="2026-12-01T10:00:00Z")
+    calls = []
+    monkeypatch.setattr(clashes, "standing", lambda of_stop: calls.append(1) or standing(of_stop))
+    assert clashes.find_clashes([*entries, last]) == [(last, entries[-1])] and len(calls) == 1

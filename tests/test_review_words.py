@@ -28,8 +28,12 @@ def missing():
     return [(line["word"], line["reason"]) for line in lines]
 
 
+def stops_of(tab, word):
+    return sorted((stop for stop in tab.stops() if stop["labels"]["word"] == word), key=lambda stop: stop["focus"])
+
+
 def first_stop(tab, word):
-    return min((stop for stop in tab.stops() if stop["labels"]["word"] == word), key=lambda stop: stop["focus"])
+    return stops_of(tab, word)[0]
 
 
 def test_doubt_about_a_word_stays_until_the_word_is_confirmed(annotator, monkeypatch):
@@ -120,7 +124,9 @@ def test_adding_a_stop_never_counts_a_burst_twice(annotator):
     tab = Tab()
     silent = next(stop for stop in tab.stops() if stop["marks"]["burst"] is None)
     burst = sum(silent["focus"]) / 2
-    assert tab.add(silent, burst, burst + 0.02).json["position"] == silent["position"]
+    tab.decide(tab.set_word(silent, "other", note="faint"), "excluded", reason="noise")
+    filled = tab.add(silent, burst, burst + 0.02).json
+    assert [filled[name] for name in ("position", "word", "note")] == [silent["position"], "other", "faint"]
     assert tab.add(silent, 0.05, 0.07).json["position"] == count
     timed = tab.with_lag()[0]["marks"]["burst"]
     for lines in ((burst, burst + 0.02), (0.055, 0.07), (timed, timed - 0.05)):
@@ -165,3 +171,48 @@ def test_a_moved_study_finds_its_list_and_a_lost_list_is_not_passed_over(annotat
     run(annotator)
     assert Updater(Study(RESULTS)).state["waiting"] == 1 == len(waiting())
     assert "wait until their recording can be brought up to date" in capsys.readouterr().err
+
+
+def test_the_word_that_was_named_last_holds_whatever_is_decided_of_the_lines(annotator):
+    run(annotator, session("ann/a.wav", 0, 1, 2), words=word_list())
+    tab = Tab()
+    first, second, *_ = stops_of(tab, WORDS[0])
+    first = tab.set_word(first, WORDS[5])
+    second = tab.set_word(second, WORDS[6])
+    first = tab.decide(tab.again(first))
+    run(annotator)
+    assert first["labels"]["word"] == WORDS[6] == table(RESULTS)[0]["word"]
+    assert tab.undo(first)["labels"]["word"] == WORDS[6]
+    assert tab.set_word(tab.again(first), WORDS[5])["labels"]["word"] == WORDS[5]
+
+
+def test_a_word_of_the_users_own_tier_is_corrected_for_all_of_its_stops(annotator):
+    annotated(annotator)
+    before = [(row["word"].replace("taken", "shaken"), row["phone"]) for row in table(RESULTS)]
+    tab = Tab()
+    tab.set_word(first_stop(tab, "taken"), "shaken")
+    assert len(stops_of(tab, "shaken")) == 2
+    run(annotator)
+    assert [(row["word"], row["phone"]) for row in table(RESULTS)] == before
+
+
+def test_a_decision_about_one_item_of_a_gap_never_passes_to_another(annotator):
+    run(annotator, session("ann/a.wav", 0, 4, 5, 6, 7), words=word_list(), target="initial")
+    tab = Tab()
+    tab.decide(first_stop(tab, WORDS[2]), "not said")
+    tab.set_word(first_stop(tab, WORDS[0]), WORDS[1])
+    tab.set_word(first_stop(tab, WORDS[7]), WORDS[0])
+    run(annotator)
+    gaps = {stop["word"]: stop["decision"] for stop in Tab("status=missing").stops()}
+    assert gaps == {WORDS[2]: "not said", WORDS[3]: "", WORDS[7]: ""}
+
+
+def test_an_added_stop_and_another_cannot_be_moved_onto_each_other(annotator):
+    annotated(annotator)
+    tab = Tab()
+    other = min(tab.with_lag(), key=lambda stop: stop["focus"])
+    burst = other["marks"]["burst"]
+    added = tab.add(other, burst - 0.3, None).json
+    assert "a stop there already" in tab.post(added, burst=burst + 0.01).json["error"]
+    assert "a stop there already" in tab.post(other, burst=burst - 0.29, closure=None).json["error"]
+    assert tab.decide(added, burst=burst - 0.29)["marks"]["burst"] == pytest.approx(burst - 0.29)

@@ -23,14 +23,14 @@ _APART = 2 * SAME_BURST  # between the times by which the ledger knows two gaps
 
 @dataclass(eq=False, slots=True)
 class QueuedGap(QueuedStop):
-    """A stretch of a recording that ends at the sample `end`. The only decision about it is that nothing was said.
+    """A `span` of a recording's samples. The only decision about it is that nothing was said.
 
     Args:
         cells: Those that the missing stop would have, with which of its word's stops it is as `word_stop`.
         needed: How many readings of its item the speaker has in this recording, once this one is found.
     """
 
-    end: int
+    span: tuple[int, int]
     cells: Row
     needed: int = 0
 
@@ -40,7 +40,7 @@ class QueuedGap(QueuedStop):
 
     @property
     def focus(self) -> list[float]:
-        return [self.known_by / SAMPLE_RATE, max(self.end, self.known_by) / SAMPLE_RATE]
+        return [time / SAMPLE_RATE for time in self.span]
 
     @property
     def is_found(self) -> bool:
@@ -88,7 +88,16 @@ def _stretches(reader: Reader, recording: ReviewedRecording) -> Iterator[_Betwee
         yield _Between(reader, before, after, (start, end), [each for each in stray if start <= each[0] < end])
 
 
-def _gap(missing: Missing, stretch: _Between, turn: int, recording: ReviewedRecording) -> QueuedGap | None:
+def _free_time(start: int, taken: list[int]) -> int:
+    """Return a time from `start` on by which the ledger can know a new gap, and add it to those that are `taken`."""
+    times = itertools.count(start, _APART)
+    taken.append(next(time for time in times if all(abs(time - other) >= _APART for other in taken)))
+    return taken[-1]
+
+
+def _gap(
+    missing: Missing, stretch: _Between, turn: int, recording: ReviewedRecording, taken: list[int]
+) -> QueuedGap | None:
     """Return the gap for the item whose `turn` it is in a stretch, unless it has no stop that the study is about."""
     reader = stretch.reader
     vocabulary = reader.vocabulary
@@ -97,13 +106,12 @@ def _gap(missing: Missing, stretch: _Between, turn: int, recording: ReviewedReco
     cells, word_stop = next(missing.session.target_stops(item), (list_cells(item) | {"word": words[0].label}, None))
     if word_stop is None and all(word.pronunciations for word in words):
         return None
-    first, last = stretch.span
-    start, end = stretch.stray[turn] if turn < len(stretch.stray) else (first + turn * _APART, last)
+    start, end = stretch.stray[turn] if turn < len(stretch.stray) else stretch.span
     unsaid = [each.stop for each in reader.unsaid if vocabulary.kind_of(each.item) == item.kind]
-    known_by = unsaid[missing.rank] if missing.rank < len(unsaid) else min(start, recording.facts.length)
+    known_by = unsaid[missing.rank] if missing.rank < len(unsaid) else _free_time(start, taken)
     needed = sum(kind == item.kind for kind, _ in reader.readings) + missing.rank + 1
     cells = cells | {"word_stop": word_stop, "status": MISSING}
-    return QueuedGap(recording, reader.speaker.owner, None, known_by, end, cells, needed)
+    return QueuedGap(recording, reader.speaker.owner, None, known_by, (start, end), cells, needed)
 
 
 def item_gaps(session: Session, recordings: Mapping[int, ReviewedRecording]) -> Iterator[QueuedGap]:
@@ -119,13 +127,16 @@ def item_gaps(session: Session, recordings: Mapping[int, ReviewedRecording]) -> 
     def likeliest(each: Missing) -> int:
         return max(range(len(stretches)), key=lambda index: stretches[index].fit(each.item.number, list_length))
 
+    taken = {reader.saved.known.number: [each.stop for each in reader.unsaid] for reader in audible}
     for index, sharing in grouped(missing, likeliest).items():
-        recording = recordings[stretches[index].reader.saved.known.number]
-        yield from filter(None, (_gap(each, stretches[index], turn, recording) for turn, each in enumerate(sharing)))
+        number = stretches[index].reader.saved.known.number
+        for turn, each in enumerate(sharing):
+            if gap := _gap(each, stretches[index], turn, recordings[number], taken[number]):
+                yield gap
 
 
 def empty_gaps(recording: ReviewedRecording, other_gaps: Sequence[QueuedGap]) -> Iterator[QueuedGap]:
     """Yield a gap for each speaker of a recording in which no stop was found, unless it has gaps for its items."""
     if not recording.result.rows and not other_gaps:
         for speaker in recording.result.speakers:
-            yield QueuedGap(recording, speaker.owner, None, 0, recording.facts.length, {"status": MISSING})
+            yield QueuedGap(recording, speaker.owner, None, 0, (0, recording.facts.length), {"status": MISSING})

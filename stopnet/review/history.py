@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from stopnet.study.corrections.entries import Correction
 
+_SEPARATORS = ";, "  # between a reason and a note
+
 
 class History:
     """A stop's `entries` in order. `done` has the decisions that stand, and `undone` those that can be redone."""
@@ -43,7 +45,17 @@ class History:
     def redoable(self) -> str:
         return self.undone[-1].identity if self.undone else ""
 
-    def note_before_exclusion(self, automatic: str) -> str:
-        """Return the stop's note without the reason for which it is excluded."""
-        included = [each for each in self.done if each.decision != "excluded"]
-        return included[-1].note if included else automatic
+    def note_without_reason(self, automatic: str) -> str:
+        """Return the stop's note without the reason for which it is excluded. Either may have been changed since."""
+        note = automatic
+        reason = ""
+        for entry in self.done:
+            if entry.decision != "excluded":
+                note, reason = entry.note, ""
+            elif reason and entry.note.startswith(reason):
+                note = entry.note.removeprefix(reason).strip(_SEPARATORS)
+            elif reason and not entry.note.endswith(note):
+                note, reason = entry.note, ""
+            else:
+                reason = entry.note.removesuffix(note).strip(_SEPARATORS)
+        return note

@@ -1,5 +1,6 @@
 """Which stops a review shows, and in what order."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -60,7 +61,10 @@ def _audible(study: Study, saved: Sequence[Saved], words: WordTables, is_blind: 
         if result.audio and result.checksum == known.checksum and Path(known.path).is_file():
             copy = next((study.directory / name for name in result.files if name.endswith(".wav")), None)
             vocabulary = words.vocabulary_of(Options(**result.options)) or load_vocabulary()
-            recordings[known.number] = ReviewedRecording(known, result, corrected.shifts, copy, vocabulary, is_blind)
+            read_corrected = functools.partial(study.read_corrected, known, result)
+            recordings[known.number] = ReviewedRecording(
+                known, result, corrected.shifts, read_corrected, copy, vocabulary, is_blind
+            )
         else:
             unheard.append(known.file)
     say_some("Recordings that are left out, since their audio is not at hand", unheard)

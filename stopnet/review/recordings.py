@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from stopnet.alignment.vocabulary import Vocabulary
@@ -15,14 +16,16 @@ from stopnet.phonetics.stops import intervals_near, label_at
 from stopnet.review.excerpts import RecordingSound
 from stopnet.review.history import History
 from stopnet.runtime.errors import StopnetError
+from stopnet.study.corrections.correcting import change_key
 from stopnet.study.corrections.decided import decided
 from stopnet.study.corrections.entries import SAME_BURST, Correction, histories, in_order
 from stopnet.study.corrections.lines import Lines
 from stopnet.study.corrections.placing import entries_by_owner, find_rows, span_of
 from stopnet.study.corrections.rewording import NEIGHBOURS, Rewording
-from stopnet.study.store.records import KnownRecording, Result
+from stopnet.study.store.records import Corrected, KnownRecording, Result
 
 StopKey = int | tuple[str, int]  # an automatic row's index, or else a stop's owner and the time by which it is known
+_NEARBY = 5 * SAMPLE_RATE  # Stops that are known by times further apart than this are not compared.
 
 
 @functools.cache
@@ -34,13 +37,17 @@ def _phone_set(name: str) -> PhoneSet:
 
 
 class ReviewedRecording:
-    """A recording with the `histories` of its stops that have any. `shifts` are as in `Corrected`."""
+    """A recording with the `histories` of its stops that have any.
+
+    `shifts` are as in `Corrected`, and `read_corrected` returns what the tables have now.
+    """
 
     def __init__(
         self,
         known: KnownRecording,
         result: Result,
         shifts: dict[str, int | None],
+        read_corrected: Callable[[], Corrected],
         copy: Path | None,
         vocabulary: Vocabulary,
         is_blind: bool,
@@ -55,6 +62,8 @@ class ReviewedRecording:
         self.phones = _phone_set(result.options.get("phones") or result.phones)
         self.histories: dict[StopKey, History] = {}
         self._shifts = shifts
+        self._read_corrected = read_corrected
+        self._completed: dict[tuple[StopKey, int | None, int | None, str], Row] = {}
         self._rewordings: dict[str, Rewording] = {}
 
     def speaker(self, owner: str) -> SpeakerLabels:
@@ -82,7 +91,7 @@ class ReviewedRecording:
     def add(self, key: StopKey, entry: Correction) -> bool:
         """Add an entry to a stop's history, and say whether that may have changed any word."""
         history = self.histories.setdefault(key, History())
-        history.add(entry)
+        history.add(replace(entry, channel=None))  # as `entries_by_owner` leaves it
         is_about_words = any(each.word for each in history.entries[-2:])
         if is_about_words:
             self._rewordings = {}
@@ -93,6 +102,18 @@ class ReviewedRecording:
 
     def _owner(self, key: StopKey) -> str:
         return self.result.owners[key] if isinstance(key, int) else key[0]
+
+    def completed_row(self, key: StopKey) -> Row | None:
+        """Return the table's row for a mark from Praat whose voicing or sign only the audio gives, once it has one."""
+        entry = self._holding(key)
+        if entry is None or not (entry.seeks_voicing or entry.lacks_sign):
+            return None
+        mark = (key, entry.burst, entry.voicing_onset, entry.sign)
+        if mark not in self._completed:
+            wanted = change_key(entry, key if isinstance(key, int) else None)
+            for change in (each for each in self._read_corrected().changes if each.key == wanted):
+                self._completed[mark] = change.before_words or change.row
+        return self._completed.get(mark)
 
     def _row_before_words(self, key: StopKey) -> Row:
         """Return a stop's automatic row, or else the little that is known of it before it is measured."""
@@ -114,7 +135,8 @@ class ReviewedRecording:
                 if entry and entry.word and entry.decision != "not said"
             ]
             words = self.result.words.get(owner, [])
-            self._rewordings[owner] = Rewording(words, about_words, self.vocabulary, self.result.is_aligned)
+            labels = self.speaker(owner).words
+            self._rewordings[owner] = Rewording(words, about_words, self.vocabulary, self.result.is_aligned, labels)
         return self._rewordings[owner]
 
     def doubt_of_word(self, key: StopKey) -> str:
@@ -135,23 +157,29 @@ class ReviewedRecording:
         owner = self._owner(key)
         entry = self._holding(key)
         row = self._row_before_words(key)
+        if completed := self.completed_row(key):
+            row = row | {name: completed[name] for name in ("burst", "voicing_onset", "doubt")}
         nearby = [row]
         if isinstance(key, int):
             indices = range(max(key - NEIGHBOURS, 0), min(key + NEIGHBOURS, len(self.result.rows)))
             nearby = [self.result.row(index) for index in indices if self._owner(index) == owner]
         return self._rewording(owner).applied_to(decided(entry, row) if entry else row, entry, nearby)
 
-    def stop_at(self, entry: Correction) -> StopKey | None:
-        """Return the stop that is already where an `entry` would add one, if there is any."""
+    def _is_near(self, key: StopKey, entry: Correction) -> bool:
+        held = self.histories[key].entries[-1]
+        return held.owner == entry.owner and abs(held.stop - entry.stop) <= _NEARBY
+
+    def stop_at(self, entry: Correction, own_key: StopKey | None = None) -> StopKey | None:
+        """Return the stop that is already where an `entry` puts its burst, if there is any but its own."""
         assert entry.burst is not None
         bursts: dict[StopKey, int | None] = {}
-        for key in (key for key in self.histories if self._owner(key) == entry.owner):
+        for key in (key for key in self.histories if key != own_key and self._is_near(key, entry)):
             bursts[key] = Lines.of(self._row_before_words(key)).after(self._holding(key)).burst
         for key, burst in bursts.items():
             if burst is not None and abs(burst - entry.burst) <= SAME_BURST:
                 return key
         ((_, index),) = find_rows([entry], self.result, entry.owner)
         if index is None or bursts.get(index) is None:
-            return index
+            return None if index == own_key else index
         has_moved_away = bursts[index] != Lines.of(self.result.row(index)).burst
         return None if has_moved_away else index

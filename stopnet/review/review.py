@@ -131,14 +131,29 @@ class Review:
         stop = self._stop_at(sent["position"])
         history = stop.history
         steps = {"undoes": (history.undoable, stop.undoing), "redoes": (history.redoable, stop.redoing)}
-        for name, (possible, entry) in steps.items():
+        for name, (possible, make_entry) in steps.items():
             if name in sent:
                 if not possible or sent[name] != possible:
                     raise Outdated(_CHANGED)
-                return entry()
+                return make_entry()
         if sent["version"] != history.version:
             raise Outdated(_CHANGED)
-        return stop.decided(Verdict.parse(sent, self.places))
+        verdict = Verdict.parse(sent, self.places)
+        entry = stop.decided(verdict)
+        if entry.burst is not None and verdict.lines != stop.lines:
+            self._check_move(stop, entry)
+        return entry
+
+    def _occupied(self, recording: ReviewedRecording, key: StopKey) -> str:
+        position = self._position_of(recording, key)
+        advice = "" if position is None else f" It is stop {position + 1:,} of the queue."
+        return f"There is a stop there already.{advice}"
+
+    def _check_move(self, stop: QueuedStop, entry: Correction) -> None:
+        """Refuse to put a stop on another if either was added, since the table would keep only one of the two."""
+        other = stop.recording.stop_at(entry, stop.key)
+        if other is not None and (stop.index is None or not isinstance(other, int)):
+            raise StopnetError(self._occupied(stop.recording, other))
 
     def _save(self, positions: Sequence[int], entries: Sequence[Correction]) -> None:
         saved = self._ledger.add((replace(entry, through=self._through) for entry in entries), self.rater)
@@ -172,11 +187,9 @@ class Review:
             stop = QueuedStop(recording, beside.owner, key, known_by(recording.result.row(key)))
         else:
             stop = QueuedStop(recording, beside.owner, None, key[1])
-        position = self._position_of(recording, key)
-        is_hidden = position is None and key in recording.untargeted
+        is_hidden = key in recording.untargeted and self._position_of(recording, key) is None
         is_free = stop.index is not None and (verdict.word or is_hidden or stop.lines.voicing is None)
-        advice = "" if position is None else f" It is stop {position + 1:,} of the queue."
-        require(is_free, f"There is a stop there already.{advice}")
+        require(is_free, self._occupied(recording, key))
         return stop
 
     def add(self, sent: Json) -> Json:
@@ -188,9 +201,7 @@ class Review:
             self._refresh()
             stop = self._stop_for_adding(self._stop_at(sent["position"]), verdict)
             held = stop.history.holding
-            if held and held.decision != "excluded":
-                verdict = verdict._replace(note=verdict.note or held.note, place=verdict.place or held.place)
-            entry = stop.decided(verdict)
+            entry = stop.decided(verdict.filled_from(held) if held else verdict)
             position = self._position_of(stop.recording, stop.key)
             if position is None:
                 position = len(self.queue)

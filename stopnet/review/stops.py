@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.measuring.columns import Row, doubts_of
@@ -9,13 +10,14 @@ from stopnet.review.history import History
 from stopnet.review.recordings import ReviewedRecording, StopKey
 from stopnet.review.verdicts import Json, Verdict
 from stopnet.runtime.errors import require
-from stopnet.study.corrections.entries import NO_SIGN, Correction, with_reason
+from stopnet.study.corrections.entries import NO_SIGN, Correction, format_time, with_reason
 from stopnet.study.corrections.lines import Lines
 from stopnet.study.corrections.sounds import sound_at
 
 _BLIND_MARGINS = (0.03, 0.11)  # the fewest and the most seconds by which a blind rater's focus exceeds the stop
 _LABELS = ("word", "phone", "previous_phone", "following_phone")
 _MEASURES = ("status", "doubt", "place", "place_status", "confidence", "vot_probability", "release_ms")
+_OF_THE_WORD = ("word", "item", "word_stop", "word_when")
 _VOUCHING = ("marked", "accepted", "no burst", "deleted")  # the decisions by which a user stands for a stop's lines
 
 
@@ -50,7 +52,8 @@ class QueuedStop:
 
     @property
     def lines(self) -> Lines:
-        return self.automatic_lines.after(self.history.holding)
+        completed = self.recording.completed_row(self.key)
+        return Lines.of(completed) if completed else self.automatic_lines.after(self.history.holding)
 
     @property
     def is_done(self) -> bool:
@@ -95,7 +98,7 @@ class QueuedStop:
             "focus": self.focus,
             "automatic": self.automatic_lines.in_seconds(),
             "marks": self.lines.in_seconds(),
-            **{name: getattr(entry, name) for name in ("decision", "place", "note", "word", "item", "word_stop")},
+            **{name: getattr(entry, name) for name in ("decision", "place", "note", *_OF_THE_WORD)},
             **{name: getattr(history, name) for name in ("version", "undoable", "redoable")},
             "is_done": self.is_done,
             "is_added": self.index is None,
@@ -135,7 +138,7 @@ class QueuedStop:
         if held and held.decision == "excluded" and note == held.note:
             if verdict.decision == "excluded" and not verdict.reason:
                 return note
-            note = self.history.note_before_exclusion(self.automatic.get("note") or "")
+            note = self.history.note_without_reason(self.automatic.get("note") or "")
         return with_reason(note, verdict.reason) if verdict.reason else note
 
     def _decision_after(self, verdict: Verdict, differs: bool) -> str:
@@ -149,6 +152,13 @@ class QueuedStop:
             return "marked" if verdict.decision == "accepted" else "moved"
         return verdict.decision
 
+    def _word_when_after(self, verdict: Verdict) -> str:
+        """Return when the verdict's word was named. A word that only comes along must not overrule a later one."""
+        held = self.history.holding
+        if held and verdict.word_when and (held.word, held.item) == (verdict.word, verdict.item):
+            return held.word_when
+        return format_time(datetime.now(UTC)) if verdict.word else ""
+
     def decided(self, verdict: Verdict) -> Correction:
         """Return the entry that a verdict on this stop becomes."""
         lines = verdict.lines
@@ -161,9 +171,12 @@ class QueuedStop:
         decision = self._decision_after(verdict, differs)
         entry = replace(self.blank_entry(), decision=decision, note=self._note_after(verdict), place=verdict.place)
         entry = replace(entry, word=verdict.word, item=verdict.item, word_stop=verdict.word_stop)
+        entry = replace(entry, word_when=self._word_when_after(verdict))
         if lines.burst is None:
             return replace(entry, sign=NO_SIGN) if differs and not entry.denies_burst else entry
         if not differs and decision not in _VOUCHING and not entry.added:
             return entry
+        if held and held.seeks_voicing and lines == self.lines and not self.recording.completed_row(self.key):
+            return replace(entry, burst=held.burst, sign=held.sign, closure_start=held.closure_start)
         sign = "" if lines.voicing is None else "neg" if lines.voicing < lines.burst else "pos"
         return replace(entry, burst=lines.burst, voicing_onset=lines.voicing, sign=sign, closure_start=lines.closure)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from stopnet.audio.units import MS, SAMPLE_RATE
-from stopnet.study.corrections.entries import SAME_BURST, Correction, in_order
+from stopnet.runtime.grouping import grouped
+from stopnet.study.corrections.entries import REMARKS, SAME_BURST, Correction, as_history, by_stop
 
 CLASH_COLUMNS = ["file", "speaker", "stop", "holds", "who", "when", "overruled", "overruled_who", "overruled_when"]
 
@@ -22,10 +23,10 @@ class EntriesByStop:
         self._slots[entry.recording, entry.owner, entry.stop // SAME_BURST].append(entry)
 
     def about(self, entry: Correction) -> list[Correction]:
-        """Return the entries about the same stop as this one, in order."""
+        """Return the entries about the same stop as this one."""
         slot = entry.stop // SAME_BURST
         slots = (self._slots.get((entry.recording, entry.owner, each), []) for each in (slot - 1, slot, slot + 1))
-        return in_order(each for near in slots for each in near if abs(each.stop - entry.stop) <= SAME_BURST)
+        return [each for near in slots for each in near if abs(each.stop - entry.stop) <= SAME_BURST]
 
 
 def standing(entries: Sequence[Correction]) -> list[Correction]:
@@ -34,9 +35,9 @@ def standing(entries: Sequence[Correction]) -> list[Correction]:
     An entry without an `id` does not say what it replaces. It is taken to have known its own author's earlier entries.
     """
     replaced = {identity for entry in entries for identity in entry.replaces.split()}
-    without_id = [entry for entry in entries if not entry.id]
-    for entry in without_id:
-        replaced |= {each.identity for each in without_id if each.who == entry.who and each.number < entry.number}
+    for own in grouped((entry for entry in entries if not entry.id), lambda entry: entry.who).values():
+        last_number = max(entry.number for entry in own)
+        replaced |= {entry.identity for entry in own if entry.number < last_number}
     return [entry for entry in entries if entry.identity not in replaced]
 
 
@@ -63,13 +64,24 @@ class Clash(NamedTuple):
         return [self.holds.file, self.holds.speaker, self.holds.stop / SAMPLE_RATE, *decisions]
 
 
+def _claims(entry: Correction) -> set[tuple[str, Any]]:
+    """Return each thing that an entry says of its stop."""
+    lines = (entry.decision, entry.burst, entry.voicing_onset, entry.sign, entry.closure_start)
+    claims = {
+        "lines": None if entry.decision in REMARKS else lines,
+        "word": entry.word and (entry.word, entry.item, entry.word_stop),
+        "note": entry.note,
+        "place": entry.place,
+    }
+    return {(name, claim) for name, claim in claims.items() if claim}
+
+
 def find_clashes(entries: Sequence[Correction]) -> list[Clash]:
     """Return the clashes among a ledger's entries. A clash ends when its stop is decided again."""
-    by_stop = EntriesByStop(entries)
     clashes = []
-    for entry in (each for each in entries if each.decision != "undone"):
-        rivals = by_stop.about(entry)
-        latest = rivals[-1]
-        if latest.statement != entry.statement and entry in standing(rivals):
-            clashes.append(Clash(latest, entry))
-    return clashes
+    for of_stop in by_stop(entries, lambda entry: (entry.recording, entry.owner), SAME_BURST):
+        *earlier, holds = as_history(of_stop)
+        unreplaced = {entry.identity for entry in standing(of_stop)} if earlier else set()
+        rivals = (entry for entry in earlier if entry.identity in unreplaced)
+        clashes += [Clash(holds, rival) for rival in rivals if not _claims(rival) <= _claims(holds)]
+    return sorted(clashes, key=lambda clash: clash.overruled.time)

@@ -36,6 +36,11 @@ def corrections_key(result: Result, corrections: Sequence[Correction]) -> str:
     return fingerprint(result.key, " ".join(each.key for each in corrections)) if corrections else ""
 
 
+def change_key(correction: Correction, index: int | None) -> str:
+    """Return the `key` of the change that a correction makes to the row with this index."""
+    return fingerprint(correction.key, index)[:16]
+
+
 def _labels_near(intervals: Sequence[Sequence[Any]], first: int, last: int) -> tuple[Interval, ...]:
     return intervals_near(intervals, first - REACH * SAMPLE_RATE, last + REACH * SAMPLE_RATE)
 
@@ -80,10 +85,10 @@ def _is_measured(correction: Correction, automatic: Row | None) -> bool:
     """Say whether a correction needs the audio: it moves a line, or remarks on a stop that has no `automatic` row."""
     if correction.burst is None:
         return automatic is None and correction.decision in ("noted", "doubted") and not correction.denies_burst
-    is_only_a_span = correction.decision == "excluded" and correction.voicing_onset is not None and not correction.sign
-    seeks_voicing = correction.voicing_onset is None and bool(correction.sign)
+    is_only_a_span = correction.decision == "excluded" and correction.lacks_sign
     lines = Lines.of(automatic)
-    return automatic is None or (not is_only_a_span and (seeks_voicing or lines.after(correction) != lines))
+    moves_a_line = correction.seeks_voicing or lines.after(correction) != lines
+    return automatic is None or (moves_a_line and not is_only_a_span)
 
 
 def _overruled(result: Result, targets: Targets, file: Path) -> list[str]:
@@ -103,7 +108,7 @@ def _changes(
     speakers = {speaker.owner: speaker for speaker in result.speakers}
     rows = {change.key: change.before_words or change.row for change in earlier.changes}
     automatic = {each.key: None if index is None else result.row(index) for each, index in targets}
-    keys = {each.key: fingerprint(each.key, index)[:16] for each, index in targets}
+    keys = {each.key: change_key(each, index) for each, index in targets}
     unmeasured = [each for each, _ in targets if keys[each.key] not in rows and _is_measured(each, automatic[each.key])]
     sources = (
         (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in unmeasured
@@ -130,10 +135,11 @@ def _with_words(result: Result, changes: list[tuple[Correction, Change]], job: J
         rows = ((index, result.row(index)) for index in range(len(result.rows)) if index not in changed)
         untouched = [(None, Change(index, result.owners[index], row, known_by(row))) for index, row in rows]
     corrected = Corrected()
+    labels = {speaker.owner: speaker.words for speaker in result.speakers}
     for owner, owned in grouped([*changes, *untouched], lambda pair: pair[1].owner).items():
         words = result.words.get(owner, [])
         about_words = [(entry, change.row) for entry, change in owned if entry and entry.word]
-        rewording = Rewording(words, about_words, job.vocabulary, result.is_aligned)
+        rewording = Rewording(words, about_words, job.vocabulary, result.is_aligned, labels[owner])
         if about_words:
             corrected.words[owner] = rewording.words
         with_words = replace(result, words=corrected.words)

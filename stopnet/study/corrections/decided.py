@@ -34,7 +34,7 @@ def decided(correction: Correction, row: Row) -> Row:
     if correction.decision == "excluded":
         return row | {"status": "excluded"}
     doubts = doubts_of(row)
-    if correction.decision in ("accepted", "marked") and correction.burst is not None:
+    if correction.decision in ("accepted", "marked") and correction.burst is not None and not correction.seeks_voicing:
         doubts = [reason for reason in doubts if reason == DAMAGED]
         row |= {"source": "marks"}
     return with_doubts(row, [*doubts, _USERS_DOUBTS.get(correction.decision, "")])

@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-import itertools
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -19,7 +19,9 @@ THROUGH_TEXTGRID = "TextGrid"  # `through` starts with this when the user edited
 NO_SIGN = "none"  # the `sign` of a stop that has no burst, where the decision says something else
 NEVER = datetime.min.replace(tzinfo=UTC)
 _LINES = ("burst", "voicing_onset", "sign")
-_NOT_IN_A_TEXTGRID = ("closure_start", "place", "word", "item", "word_stop")
+_NOT_IN_A_TEXTGRID = ("closure_start", "place", "word", "item", "word_stop", "word_when")
+_SETTING_ASIDE = ("doubted", "excluded")  # the decisions that a user can lift again
+REMARKS = ("noted", "undone")  # the decisions that say nothing of a stop's lines
 
 
 def parse_time(text: str) -> datetime:
@@ -50,6 +52,7 @@ class Correction:
         word: The word or the list's item that the user heard there, whether or not it is the one that stopnet found.
         item: The number of that item, which tells it from others of the same spelling.
         word_stop: Which of that word's stops this is, counted from 1, if the user has said so.
+        word_when: The moment at which the user named that word, which later decisions about the lines leave as it is.
         when: The moment of the decision, in ISO 8601.
         through: The way in which the user made the entry.
         added: Whether the user found the stop, and not stopnet.
@@ -61,7 +64,7 @@ class Correction:
         id: A random name, which no other entry of any ledger has. Stopnet 0.4 and earlier gave none.
         replaces: The identities of the stop's entries that stood when this one was made, parted by spaces.
         undoes: The identity of the decision that this entry takes back, by saying again what held before it.
-        keeps: What an edit in a TextGrid left alone, and so leaves as it was: `lines`, `note`, or both.
+        keeps: What an edit in a TextGrid left alone, and so leaves as it was: any of `decision`, `lines` and `note`.
     """
 
     number: int = 0
@@ -78,6 +81,7 @@ class Correction:
     word: str = ""
     item: int | None = None
     word_stop: int | None = None
+    word_when: str = ""
     who: str = ""
     when: str = ""
     through: str = ""
@@ -106,6 +110,21 @@ class Correction:
     def denies_burst(self) -> bool:
         return self.decision in ("no burst", "deleted") or self.sign == NO_SIGN
 
+    @property
+    def seeks_voicing(self) -> bool:
+        """Whether the user gave a burst and a sign, and left it to stopnet to find the voicing."""
+        return self.burst is not None and self.voicing_onset is None and bool(self.sign)
+
+    @property
+    def lacks_sign(self) -> bool:
+        """Whether the user gave two edges, and left it to the audio to show which of them is the burst."""
+        return self.voicing_onset is not None and not self.sign
+
+    @property
+    def time_of_word(self) -> datetime:
+        named = parse_time(self.word_when)
+        return self.time if named == NEVER else named
+
     @functools.cached_property
     def time(self) -> datetime:
         return parse_time(self.when)
@@ -119,7 +138,7 @@ class Correction:
     def key(self) -> str:
         """A checksum of what the entry says and where, under which the work that it needs is cached."""
         about = (self.number, self.recording, self.stop, self.added, self.owner, self.channel, self.sound)
-        given = filter(None, [self.word, self.item, self.word_stop, self.keeps])
+        given = filter(None, [self.word, self.item, self.word_stop, self.word_when, self.keeps])
         return fingerprint(repr((about, self.verdict, self.closure_start, self.place, *given)))[:16]
 
     def shifted(self, samples: int) -> "Correction":
@@ -134,37 +153,61 @@ def in_order(entries: Iterable[Correction]) -> list[Correction]:
 
 def with_reason(note: str, reason: str) -> str:
     """Return the note of a stop that is excluded for a `reason`."""
-    return reason if note in reason else "; ".join(filter(None, [reason, note]))
+    has_the_note = re.search(rf"(?<!\w){re.escape(note)}(?!\w)", reason)
+    return reason if has_the_note else "; ".join(filter(None, [reason, note]))
 
 
-def _after(earlier: Correction, later: Correction) -> Correction:
-    """Return what holds after both entries. An edit in a TextGrid changes only what the user touched there."""
-    if not later.through.startswith(THROUGH_TEXTGRID):
+def _after(history: Sequence[Correction], later: Correction) -> Correction:
+    """Return what holds after a stop's `history` and one more entry.
+
+    An edit in a TextGrid changes only what the user touched there. One that lifts a doubt or an exclusion brings back
+    what held before that.
+    """
+    if not history or not later.through.startswith(THROUGH_TEXTGRID):
         return later
+    earlier = history[-1]
     kept = {name: getattr(earlier, name) for name in _NOT_IN_A_TEXTGRID}
     if "note" in later.keeps:
         is_newly_excluded = later.decision == "excluded" and earlier.decision != "excluded"
         kept["note"] = with_reason(earlier.note, later.note) if is_newly_excluded else earlier.note
-    if "lines" in later.keeps:
+    if "decision" in later.keeps and earlier.decision != "undone":
+        kept |= {name: getattr(earlier, name) for name in ("decision", *_LINES)}
+    elif "lines" in later.keeps and later.decision in _SETTING_ASIDE:
         kept |= {name: getattr(earlier, name) for name in _LINES}
-        if later.decision == "noted" and earlier.decision not in ("excluded", "undone"):
-            kept["decision"] = earlier.decision
+    elif "lines" in later.keeps:
+        lifted_to = next((each for each in reversed(history) if each.decision not in _SETTING_ASIDE), later)
+        kept |= {name: getattr(lifted_to, name) for name in ("decision", *_LINES)}
     merged = replace(later, **kept)
-    says_more = not merged.added and any([merged.place, merged.note, merged.word])
-    return replace(merged, decision="noted") if merged.decision == "undone" and says_more else merged
+    if merged.decision not in REMARKS or merged.added:
+        return merged
+    says_anything = later.decision == "noted" or any([merged.place, merged.note, merged.word])
+    return replace(merged, decision="noted" if says_anything else "undone")
+
+
+def as_history(entries: Iterable[Correction]) -> list[Correction]:
+    """Return one stop's entries in order, each with all that held after it."""
+    history: list[Correction] = []
+    for entry in in_order(entries):
+        history.append(_after(history, entry))
+    return history
+
+
+def by_stop(entries: Iterable[Correction], voice_of: Callable[[Correction], Any], reach: int) -> list[list[Correction]]:
+    """Group the entries that have the same voice, and whose `stop` times are within `reach` samples of one another."""
+    stops: list[list[Correction]] = []
+    for each in sorted(entries, key=lambda each: (voice_of(each), each.stop)):
+        last = stops[-1][-1] if stops else None
+        if last and voice_of(last) == voice_of(each) and each.stop - last.stop <= reach:
+            stops[-1].append(each)
+        else:
+            stops.append([each])
+    return stops
 
 
 def histories(corrections: Iterable[Correction]) -> list[list[Correction]]:
     """Group a recording's entries by their stops. Each history is in order, and has what held after each entry."""
-    stops: list[list[Correction]] = []
-    for each in sorted(corrections, key=lambda each: (each.owner, each.channel or 0, each.added, each.stop)):
-        last = stops[-1][-1] if stops else None
-        is_alike = last and (last.owner, last.channel, last.added) == (each.owner, each.channel, each.added)
-        if last and is_alike and each.stop - last.stop <= SAME_STOP:
-            stops[-1].append(each)
-        else:
-            stops.append([each])
-    return [list(itertools.accumulate(in_order(entries), _after)) for entries in stops]
+    stops = by_stop(corrections, lambda each: (each.owner, each.channel or 0, each.added), SAME_STOP)
+    return list(map(as_history, stops))
 
 
 def in_force(corrections: Iterable[Correction]) -> list[Correction]:

@@ -71,6 +71,17 @@ def _without(lines: list[Correction], others: list[Correction]) -> list[Correcti
     return [each for name, each in absent.items() if name not in present]
 
 
+def _with_first_times(lines: list[Correction], spare: list[Correction]) -> list[Correction]:
+    """Return the lines with the moments that the `spare` copy has for them, since a spreadsheet may round those."""
+    originals = {each.id: each for each in spare if each.id}
+    restored = []
+    for line in lines:
+        original = originals.get(line.id, line)
+        is_intact = (line.when, line.word_when) == (original.when, original.word_when)
+        restored.append(line if is_intact else replace(line, when=original.when, word_when=original.word_when))
+    return restored
+
+
 def _newly_typed(lines: list[Correction], entries: list[Correction]) -> list[Correction]:
     """Return a copy of each unnumbered line not yet copied into `entries`. Sorting the file cannot reorder copies."""
     copies = Counter(replace(each, number=0).key for each in entries if each.through == _TYPED)
@@ -91,7 +102,7 @@ def _read_other(path: Path) -> list[Correction]:
 
 
 class Ledger:
-    """A study's `entries`, oldest first. The ledger has a separate lock, so no decision waits for the tables.
+    """A study's entries. The ledger has a separate lock, so no decision waits for the tables.
 
     The entries are the union of the file's, of its spare copy's in the cache, and of any other ledger's in the folder.
     Those that the file lacks are added to it. So nothing is lost when a spreadsheet or a colleague's copy replaces it.
@@ -100,11 +111,16 @@ class Ledger:
     def __init__(self, study: Study, name: str = LEDGER) -> None:
         self.study = study
         self.files = LedgerWatch(study, name)
-        self.entries: list[Correction] = []
+        self._entries: list[Correction] = []
         self._by_stop = EntriesByStop()
         self._last_number = 0
         self._stamps_when_read: list[Stamp | None] = []
         self.refresh()
+
+    @property
+    def entries(self) -> list[Correction]:
+        """All of the entries, oldest first."""
+        return in_order(self._entries)
 
     @property
     def has_changed(self) -> bool:
@@ -119,10 +135,11 @@ class Ledger:
             spare_text = spare.read_text("utf-8-sig", "replace") if spare.exists() else ""
         lines = parse_entries(self.files.path, text)
         try:
-            return lines, lines if spare_text == text else parse_entries(spare, spare_text)
+            spare_lines = lines if spare_text == text else parse_entries(spare, spare_text)
         except StopnetError:
             spare.unlink(missing_ok=True)
-            return lines, []
+            spare_lines = []
+        return _with_first_times(lines, spare_lines), spare_lines
 
     def _read(self) -> _Repairs:
         stamps = self.files.stamps
@@ -137,7 +154,7 @@ class Ledger:
         typed: list[Correction] = []
         for their_lines in (lines, *others.values()):
             typed += _newly_typed(their_lines, entries + typed)
-        self.entries = in_order(entries)
+        self._entries = entries
         self._by_stop = EntriesByStop(entries)
         self._last_number = max((each.number for each in entries), default=0)
         self._stamps_when_read = stamps
@@ -200,7 +217,7 @@ class Ledger:
             self._last_number += 1
         self._append(new)
         append_entries(self.files.spare, new)
-        self.entries = in_order([*self.entries, *new])
+        self._entries += new
         self._note_own_writing()
         return new
 

@@ -3,17 +3,18 @@
 A decision about a word is made on one of its stops, and holds for all of them.
 """
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stopnet.alignment.vocabulary import Vocabulary
 from stopnet.audio.units import SAMPLE_RATE, in_samples
-from stopnet.labels.transcripts import word_key
+from stopnet.labels.transcripts import split_words, word_key
 from stopnet.labels.word_lists import LONGEST_ITEM, Item
 from stopnet.measuring.columns import Row, doubts_of
 from stopnet.measuring.words import TimedWord, list_cells, stop_cells, word_at, word_of
+from stopnet.phonetics.stops import intervals_near
 from stopnet.study.corrections.decided import with_doubts
 from stopnet.study.corrections.entries import Correction
 
@@ -47,6 +48,8 @@ class Heard(NamedTuple):
 
 def _same_stop(row: Row, neighbours: Sequence[Row], stops: Sequence[Row]) -> Row | None:
     """Return the one of another word's `stops` that has the row's position, among the `neighbours` in its word."""
+    if not row["phone"]:
+        return None
     alike = [stop for stop in stops if stop["word_position"] == row["word_position"]]
     starts = [each["start"] for each in neighbours if each["word_position"] == row["word_position"]]
     return alike[sorted(starts).index(row["start"])] if len(alike) == len(starts) else None
@@ -79,7 +82,8 @@ def _renumbered(words: Sequence[TimedWord]) -> list[TimedWord]:
 class Rewording:
     """One speaker's words in a recording, after their `entries` about words, of which each comes with its row.
 
-    If the phones were `aligned` from the words, they change with them. A user's own phone labels stay.
+    If the phones were `aligned` from the words, they change with them. A user's own phone labels stay. `labels` is
+    the speaker's tier of words, which has the edges of any word that is neither aligned nor listed.
     """
 
     def __init__(
@@ -88,6 +92,7 @@ class Rewording:
         entries: Sequence[tuple[Correction, Row]],
         vocabulary: Vocabulary,
         aligned: bool,
+        labels: Sequence[Sequence[Any]],
     ) -> None:
         self.vocabulary = vocabulary
         self.is_aligned = aligned
@@ -95,10 +100,10 @@ class Rewording:
         self.words = list(words)
         self._entries: dict[int, Correction] = {}  # the latest about each word, by the word's start
         self._corrections: dict[int, Heard] = {}  # each word that was heard to be another, by its start
-        outside = [pair for pair in entries if self._index_of(pair[1]) is None]
-        for entry, row in sorted(outside, key=lambda pair: pair[1]["start"]):
-            self._make_room(entry, row)
-        for number, (entry, row) in enumerate(sorted(entries, key=lambda pair: pair[0].time), 1):
+        for entry, row in sorted(entries, key=lambda pair: pair[1]["start"]):
+            if self._index_of(row) is None:
+                self._make_room(entry, row, labels)
+        for number, (entry, row) in enumerate(sorted(entries, key=lambda pair: pair[0].time_of_word), 1):
             self._take_in(entry, row, repetition=-number)
         if self._corrections:
             self.words = _renumbered(self.words)
@@ -106,10 +111,17 @@ class Rewording:
     def _index_of(self, row: Row) -> int | None:
         return word_at(self.words, max(in_samples(row["end"]) - 1, in_samples(row["start"])))
 
-    def _make_room(self, entry: Correction, row: Row) -> None:
-        """Give a word to a stop that lies in none: that of the stop just before it, if it is another of its stops."""
+    def _make_room(self, entry: Correction, row: Row, labels: Sequence[Sequence[Any]]) -> None:
+        """Give a word to a stop that lies in none.
+
+        That is its interval among the `labels`, or the word of the stop before it, if this is another of its stops.
+        """
         start = in_samples(row["start"])
         end = in_samples(row["end"]) + 1
+        for first, last, label in intervals_near(labels, start, end):
+            if first < end - 1 <= last and len(split_words(label)) == 1 and label == row["word"]:
+                insort(self.words, TimedWord(first, last, "", {}), key=lambda word: word.start)
+                return
         index = bisect_right(self.words, start, key=lambda word: word.start)
         before = self.words[index - 1] if index else None
         if before and (other := self._entries.get(before.start)) and start - before.end < _LONGEST_WORD:
@@ -156,9 +168,10 @@ class Rewording:
         heard, chosen = self.heard_in(row, entry)
         if heard and (self.is_aligned or not row["phone"]):
             stops = heard.stops or []
-            neighbours = [each for each in nearby if word_of(each, self.words) == word_of(row, self.words)]
+            word = word_of(row, self.words)
+            neighbours = [each for each in nearby if each["phone"] and word_of(each, self.words) == word]
             stop = stops[chosen - 1] if chosen and chosen <= len(stops) else _same_stop(row, neighbours, stops)
-            doubts += [NOT_IN_ITS_WORD] if stop is None and heard.stops is not None else []
+            doubts += [NOT_IN_ITS_WORD] if row["phone"] and stop is None and heard.stops is not None else []
             row = _relabelled(row, stop)
         if heard:
             row = row | {"word": heard.label, "review": "corrected"}

@@ -10,7 +10,7 @@ from stopnet.labels.mark_labels import LONGEST_VOT, UNACCEPTED, USERS_DOUBT
 from stopnet.measuring.columns import Row, doubts_of
 from stopnet.phonetics.stops import MARK_REACH
 from stopnet.phonetics.utterance import Interval
-from stopnet.study.corrections.entries import Correction
+from stopnet.study.corrections.entries import REMARKS, Correction
 from stopnet.study.corrections.tier_labels import TierLabel
 from stopnet.study.store.records import CorrectedRow
 
@@ -160,9 +160,13 @@ def decide(stop: TierStop, mark: Interval | None) -> Correction:
 def left_alone(before: Correction, after: Correction) -> str:
     """Return the `keeps` of an edit, from what its mark meant `before` and `after` it."""
     edges = [{each.burst, each.voicing_onset} for each in (before, after)]
-    is_remark = after.decision in ("noted", "doubted", "excluded") and before.decision != "deleted"
-    only_asked = before.decision == "doubted" and after.decision == "noted"
-    has_same_lines = edges[0] == edges[1] and after.sign in ("", before.sign)
+    has_same_lines = edges[0] == edges[1] and after.sign in ("", before.sign) and before.decision != "deleted"
+    has_same_decision = before.decision == after.decision or {before.decision, after.decision} <= set(REMARKS)
+    says_nothing_of_lines = has_same_decision or after.decision in (*REMARKS, "doubted", "excluded")
     loses_label = after.decision != before.decision and after.decision in ("excluded", "deleted")
-    kept = {"lines": is_remark and has_same_lines and not only_asked, "note": loses_label or after.note == before.note}
+    kept = {
+        "decision": has_same_lines and has_same_decision,
+        "lines": has_same_lines and says_nothing_of_lines,
+        "note": loses_label or after.note == before.note,
+    }
     return " ".join(name for name, is_kept in kept.items() if is_kept)

@@ -51,7 +51,7 @@ def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[st
     rows = table.rows(position)
     overview = []
     for each, row in zip(corrected.applied_to(result), rows, strict=True):
-        outcome = row.get("review") or (NOTED if each.change and each.change.key else "")
+        outcome = row.get("review") or (NOTED if each.change and each.change.key and row["note"] else "")
         overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
     return csv_lines(map(row.get, table.descriptions) for row in rows), overview
 
