@@ -216,3 +216,13 @@ def test_an_added_stop_and_another_cannot_be_moved_onto_each_other(annotator):
     assert "a stop there already" in tab.post(added, burst=burst + 0.01).json["error"]
     assert "a stop there already" in tab.post(other, burst=burst - 0.29, closure=None).json["error"]
     assert tab.decide(added, burst=burst - 0.29)["marks"]["burst"] == pytest.approx(burst - 0.29)
+
+
+def test_decisions_about_items_follow_their_words_in_an_edited_list(annotator):
+    audio = session("ann/a.wav", 0, 1, 2, 3, 4)
+    run(annotator, audio, words=word_list(order=range(7)), target="initial")
+    tab = Tab()
+    tab.decide(first_stop(tab, WORDS[5]), "not said")
+    run(annotator, audio, words=word_list(order=[7, *range(7)]))
+    assert missing() == [(WORDS[7], "not found"), (WORDS[5], "not said"), (WORDS[6], "not found")]
+    assert [stop["word"] for stop in Tab("status=missing").stops() if stop["is_done"]] == [WORDS[5]]

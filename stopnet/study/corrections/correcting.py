@@ -25,7 +25,7 @@ from stopnet.study.corrections.decided import decided
 from stopnet.study.corrections.entries import SAME_BURST, Correction
 from stopnet.study.corrections.lines import Lines, known_by
 from stopnet.study.corrections.placing import place_entries, span_of
-from stopnet.study.corrections.rewording import NEIGHBOURS, Rewording
+from stopnet.study.corrections.rewording import NEIGHBOURS, Heard, Rewording
 from stopnet.study.jobs import Job
 from stopnet.study.store.records import Change, Corrected, Result, Unsaid
 
@@ -157,6 +157,12 @@ def _with_words(result: Result, changes: list[tuple[Correction, Change]], job: J
     return corrected
 
 
+def _unsaid(entry: Correction, job: Job) -> Unsaid:
+    """Return the item that was not said. It is looked up by its word, since the list may have been edited since."""
+    item = Heard.of(entry.word, entry.item, job.vocabulary).item if entry.word else None
+    return Unsaid(entry.owner, item.number if item else None, entry.stop)
+
+
 def correct(result: Result, job: Job, earlier: Corrected, excerpts: Excerpts, models: Models) -> Corrected:
     """Work out what a job's corrections change in its `result`, reusing the `earlier` rows and shifts."""
     targets, shifts, placed = place_entries(result, job.corrections, earlier.shifts, excerpts.everything)
@@ -168,5 +174,5 @@ def correct(result: Result, job: Job, earlier: Corrected, excerpts: Excerpts, mo
         shifts=shifts,
         placed=placed,
         notices=_overruled(result, targets, excerpts.path),
-        unsaid=[Unsaid(each.owner, each.item, each.stop) for each, _ in targets if each.decision == "not said"],
+        unsaid=[_unsaid(each, job) for each, _ in targets if each.decision == "not said"],
     )
