@@ -71,6 +71,18 @@ def test_the_paragraph_claims_only_the_intervals_that_exist(annotator):
     assert "95% t intervals" in methods() and "differences" not in methods()
 
 
+def test_each_check_is_called_what_it_was(annotator):
+    annotated(annotator)
+    tab = Tab()
+    unflagged, moved, *_ = tab.with_lag()
+    tab.decide(tab.decide(unflagged, "doubted"), "noted")
+    tab.decide(moved, "noted", voicing=moved["marks"]["voicing"] + 0.005)
+    tab.add(moved, 0.05, 0.07)
+    run(annotator)
+    assert "stops, 1 was corrected and 1 was moved but not accepted on manual inspection." in methods()
+    assert "Of those, 1 was added by hand." in methods()
+
+
 def test_stops_that_were_doubted_or_given_a_note_were_checked(annotator):
     annotated(annotator)
     assert "was corrected or excluded by hand" in methods()

@@ -1,6 +1,5 @@
 """After any sequence of decisions, the page shows what the table says, and so does a review that is started again."""
 
-import os
 import random
 import time
 
@@ -14,7 +13,6 @@ from stopnet.alignment import words as aligned_words
 from stopnet.study.corrections.tier_labels import TierLabel
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
-SEEDS = range(int(os.environ.get("STOPNET_SEEDS", 2)))
 GRID = RESULTS / "a.TextGrid"
 NOTES = ["", "creaky", 'like "t"?', "VOT long", "no"]
 
@@ -119,7 +117,7 @@ def in_the_table():
     }
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [0, 17, 67])
 def test_the_page_and_the_table_agree_after_any_decisions(annotator, monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(aligned_words, "SURE_ITEM", 2)
@@ -132,7 +130,6 @@ def test_the_page_and_the_table_agree_after_any_decisions(annotator, monkeypatch
             user.act()
         run(annotator)
         restarted = Tab()
-        for name, page in (("live", on_the_page(user.tab)), ("restarted", on_the_page(restarted))):
-            assert page == in_the_table(), f"{name} {sorted(page - in_the_table())} {sorted(in_the_table() - page)}"
+        assert on_the_page(user.tab) == in_the_table() == on_the_page(restarted)
         assert waiting() == []
         user.tab = restarted

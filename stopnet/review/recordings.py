@@ -122,7 +122,8 @@ class ReviewedRecording:
         owner, time = key
         entry = self._holding(key)
         start, end = span_of(entry) if entry else (time, time)
-        word = label_at(intervals_near(self.speaker(owner).words, start, end), end - 1)
+        words = intervals_near(self.speaker(owner).words, start, end)
+        word = label_at(words, end - 1) or label_at(words, start)
         labels = {"word": word, "start": start / SAMPLE_RATE, "end": end / SAMPLE_RATE}
         return dict.fromkeys(self.result.columns) | dict.fromkeys(["phone", "word_position"], "") | labels
 

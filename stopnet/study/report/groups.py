@@ -15,6 +15,7 @@ from stopnet.study.report.order import Orders, in_order
 from stopnet.study.tables.summary import trusted_values
 
 OUTCOME = "outcome of review"  # the key of what a user's decision did to a row, which is no column of the table
+ADDED = "added"  # the `OUTCOME` of a stop that the user found, and stopnet had not
 NOT_SAID = "not said"  # the status of a stop that the list has and the recording lacks
 # Each stop that a group expects is in exactly one of these counts, which are named here with their statuses.
 PARTS = {status.replace(" ", "_"): status for status in STATUSES} | {"missing": NOT_SAID}
@@ -68,7 +69,7 @@ class Group:
             "expected": len(self.rows) if any(row["phone"] for row in self.rows) else None,
             **{name: statuses[status] for name, status in PARTS.items()},
             "found": sum(row.get("burst") is not None for row in self.rows),
-            "corrected": sum(row.get(OUTCOME) == "corrected" for row in self.rows),
+            "corrected": sum(row.get(OUTCOME) in ("corrected", ADDED) for row in self.rows),
         }
 
 

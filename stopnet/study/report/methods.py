@@ -14,11 +14,11 @@ from stopnet.measuring.columns import Row, doubts_of
 from stopnet.measuring.options import Options
 from stopnet.measuring.trials import FEWEST_SYLLABLES, LEAST_WITH_STOPS, PAUSE
 from stopnet.study.report.estimates import PAIRED, WELCH
-from stopnet.study.report.groups import OUTCOME, Comparison
+from stopnet.study.report.groups import ADDED, OUTCOME, Comparison
 from stopnet.study.speakers import Speakers
 from stopnet.study.store.records import Result
 
-NOTED = "noted"  # the `OUTCOME` of a decision that neither accepted nor corrected its stop
+NOTED = "noted"  # the `OUTCOME` of a stop that has only got a note
 _MARKS = "marks"
 _ALIGNED = {
     TEXT_TIER: "by stopnet's automatic alignment of a tier of words or utterances",
@@ -35,7 +35,8 @@ _CHECKS = {
     "accepted": "accepted",
     "corrected": "corrected",
     "excluded": "excluded",
-    "doubted": "marked as doubtful",
+    USERS_DOUBT: "marked as doubtful",
+    UNACCEPTED: "moved but not accepted",
     NOTED: "only given a note",
 }
 _LACKS = {
@@ -69,7 +70,8 @@ def _check_of(row: Row) -> str:
     """Return the one of `_CHECKS` that a person made of a row, or an empty string."""
     if row["status"] == "excluded":
         return "excluded"
-    return "doubted" if {USERS_DOUBT, UNACCEPTED} & set(doubts_of(row)) else row[OUTCOME]
+    outcome = "corrected" if row[OUTCOME] == ADDED else row[OUTCOME]
+    return next((doubt for doubt in doubts_of(row) if doubt in (USERS_DOUBT, UNACCEPTED)), outcome)
 
 
 def _checking(rows: Sequence[Row]) -> Iterator[str]:
@@ -78,6 +80,8 @@ def _checking(rows: Sequence[Row]) -> Iterator[str]:
         yield f"Of {_count(len(rows), 'stop')}, {_joined(parts)} on manual inspection."
     elif not any(row["source"] == "marks" for row in rows):
         yield f"None of the {_count(len(rows), 'stop')} was corrected or excluded by hand."
+    if added := sum(row[OUTCOME] == ADDED for row in rows):
+        yield f"Of those, {_were(added)} added by hand."
     statuses = Counter(row["status"] for row in rows)
     lost = {status: statuses[status] for status in ("excluded", "doubtful")}
     lost["without a VOT"] = len(rows) - statuses["ok"] - sum(lost.values())

@@ -12,10 +12,11 @@ from stopnet.runtime.files import beside_open, csv_lines, open_table, write_csv
 from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.report import overview as report
-from stopnet.study.report.groups import OUTCOME
+from stopnet.study.report.groups import ADDED, OUTCOME
 from stopnet.study.report.methods import NOTED, Words
 from stopnet.study.store.drafts import Drafts
 from stopnet.study.store.folder import Study, stamp_of
+from stopnet.study.store.records import CorrectedRow
 from stopnet.study.tables import summary
 from stopnet.study.tables.comparing import compare_groups, draft_comparison
 from stopnet.study.tables.inputs import draft_inputs, gather, report_inputs
@@ -45,14 +46,21 @@ class Merged(NamedTuple):
     lacking: list[str]
 
 
+def _outcome(stop: CorrectedRow) -> str:
+    """Return what the user's decisions did to a stop, or an empty string."""
+    if stop.change and stop.change.added:
+        return ADDED
+    is_noted = stop.change and stop.change.key and stop.row["note"]
+    return stop.row.get("review") or (NOTED if is_noted else "")
+
+
 def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[str, list[Row]]:
     """Return one recording's lines of `stops.csv`, and the cells of each row that the report needs."""
     _, result, corrected = table.recordings[position]
     rows = table.rows(position)
     overview = []
     for each, row in zip(corrected.applied_to(result), rows, strict=True):
-        outcome = row.get("review") or (NOTED if each.change and each.change.key and row["note"] else "")
-        overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: outcome})
+        overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: _outcome(each)})
     return csv_lines(map(row.get, table.descriptions) for row in rows), overview
 
 
