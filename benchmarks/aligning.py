@@ -15,6 +15,7 @@ import numpy as np
 import soundfile
 from bundled import as_scores
 from sessions import HABITS, Said, splice
+from transcripts import exact_transcripts, partial_transcripts
 
 import stopnet
 from stopnet.audio.audio import read_audio
@@ -27,9 +28,13 @@ from stopnet.report.scores import accuracy_table
 from stopnet.runtime.files import write_csv
 from stopnet.runtime.grouping import grouped
 
-PARTS = ("aberystwyth", "english_sessions", "czech_sessions", "spoken_carriers")
+PARTS = (
+    *("exact_transcripts", "partial_transcripts", "aberystwyth", "english_sessions", "czech_sessions"),
+    *("english_fillers", "czech_fillers", "spoken_carriers"),
+)
 SAME_BURST = 0.05  # seconds
 SESSION_ITEMS = 40
+HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2)}  # of the voices of spliced sessions
 BEFORE_THE_ITEM = ("now", "move", "the")
 
 
@@ -92,9 +97,9 @@ def czech_voices(folder: Path) -> Iterator[Voice]:
         yield voice
 
 
-def spliced_sessions(voices: Iterable[Voice], talk: list[np.ndarray]) -> Iterator[Session]:
+def spliced_sessions(voices: Iterable[Voice], talk: list[np.ndarray], half: str) -> Iterator[Session]:
     """A voice's first two words stand for a carrier phrase, and the rest are the list."""
-    for seed, voice in enumerate(voices):
+    for seed, voice in list(enumerate(voices))[HALVES[half]]:
         before, after, *words = voice.clips
         carrier = [voice.clips[before][0], voice.clips[after][0]]
         items = {word: voice.phones.get(word, "") for word in words}
@@ -104,6 +109,13 @@ def spliced_sessions(voices: Iterable[Voice], talk: list[np.ndarray]) -> Iterato
                 yield Session(name, samples, said, items, voice.language or "ipa", f"{before} _ {after}")
             else:
                 yield Session(name, samples, said, items, voice.language)
+
+
+def with_fillers(sessions: Iterable[Session]) -> Iterator[Session]:
+    """Yield each session with a list that has only every other word, so that the rest are fillers."""
+    for session in sessions:
+        items = dict(list(session.items.items())[::2])
+        yield session._replace(items=items, said=[each for each in session.said if each.word in items])
 
 
 def spoken_carriers(folder: Path) -> Iterator[Session]:
@@ -162,16 +174,27 @@ def score_sessions(sessions: Iterable[Session], annotator: stopnet.Annotator) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--half", choices=HALVES, default="held-out", help="the voices of spliced sessions")
     arguments = parser.parse_args()
     data = Path(os.environ["STOPNET_DATA"])
     annotator = stopnet.Annotator(device="cpu")
     speakers = sorted((data / "aberystwyth").iterdir())
     talk = read_talk(data)
 
+    def english() -> Iterator[Session]:
+        return spliced_sessions(list(map(english_voice, speakers)), talk, arguments.half)
+
+    def czech() -> Iterator[Session]:
+        return spliced_sessions(list(czech_voices(data / "czech")), talk, arguments.half)
+
     work = {
+        "exact_transcripts": exact_transcripts,
+        "partial_transcripts": lambda: partial_transcripts(data / "librispeech", annotator),
+        "english_fillers": lambda: score_sessions(with_fillers(english()), annotator),
+        "czech_fillers": lambda: score_sessions(with_fillers(czech()), annotator),
         "aberystwyth": lambda: aberystwyth(speakers, annotator),
-        "english_sessions": lambda: score_sessions(spliced_sessions(map(english_voice, speakers), talk), annotator),
-        "czech_sessions": lambda: score_sessions(spliced_sessions(czech_voices(data / "czech"), talk), annotator),
+        "english_sessions": lambda: score_sessions(english(), annotator),
+        "czech_sessions": lambda: score_sessions(czech(), annotator),
         "spoken_carriers": lambda: score_sessions(spoken_carriers(data / "autovot"), annotator),
     }
     for part in arguments.only:

@@ -90,3 +90,8 @@ def test_a_stop_of_any_recording_in_the_study_may_be_a_target(annotator):
     kept = table(RESULTS)
     run(annotator, save_sentence(Path("bo/a.wav"), 0))
     assert kept and table(RESULTS) == kept
+
+
+def test_a_stop_that_a_recording_happens_to_lack_is_only_named(annotator, capsys):
+    rows = annotator(save(Path("a.wav")), target="t,g")
+    assert {row["phone"] for row in rows} == {"T"} and "'g' is a stop, but none" in capsys.readouterr().err

@@ -12,7 +12,7 @@ import numpy as np
 MOVES = np.array([0, 1, 2, 3, -1])  # along the list. One more move goes anywhere
 RUNS = 6  # the most repetitions that are told apart
 USUAL_MOVES = np.tile(np.array([0.2, 0.5, 0.03, 0.01, 0.02, 0.24])[:, None], RUNS)
-FROM_THE_TOP = 0.9  # the probability that a recording starts where its list does
+FROM_THE_TOP = 0.9  # the probability that a session starts where its list does
 _NEXT_RUN = np.minimum(np.arange(RUNS) + 1, RUNS - 1)
 _PRIOR_READINGS = 4  # for how many `USUAL_MOVES` count
 
@@ -35,7 +35,9 @@ def share_of_jumps(counts: np.ndarray) -> float:
     return counts[-1].sum() / (counts[1:].sum() + _PRIOR_READINGS)
 
 
-def forward_backward(items: np.ndarray, log_odds: np.ndarray, list_length: int, moves: np.ndarray) -> Posteriors:
+def forward_backward(
+    items: np.ndarray, log_odds: np.ndarray, list_length: int, moves: np.ndarray, from_the_top: float = FROM_THE_TOP
+) -> Posteriors:
     """`items` and their `log_odds` against stray speech are `(stretches, candidates)`. `moves` is `(moves, runs)`."""
     scales = log_odds.max(1, initial=0)
     likelihoods = np.exp(log_odds - scales[:, None])
@@ -43,8 +45,8 @@ def forward_backward(items: np.ndarray, log_odds: np.ndarray, list_length: int, 
     sources = (items[:, :, None] - MOVES) % list_length
 
     state = np.zeros((list_length, RUNS))
-    state[:, 0] = (1 - FROM_THE_TOP) / list_length
-    state[-1, 0] += FROM_THE_TOP  # The first item comes after the last.
+    state[:, 0] = (1 - from_the_top) / list_length
+    state[-1, 0] += from_the_top  # The first item comes after the last.
     origins = np.empty((*items.shape, *moves.shape), np.float32)  # the probability of where each move comes from
     totals = np.empty(len(items))
     for stretch, origin in enumerate(origins):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from stopnet.alignment.carriers import CarrierSounds, learn_carrier
 from stopnet.alignment.contexts import Contexts
-from stopnet.alignment.order import USUAL_MOVES, forward_backward, learned_moves, share_of_jumps
+from stopnet.alignment.order import FROM_THE_TOP, USUAL_MOVES, forward_backward, learned_moves, share_of_jumps
 from stopnet.alignment.spotting import STEP, Phrases, Spots, in_steps, spot
 from stopnet.alignment.stretches import rivals_of
 
@@ -57,7 +57,7 @@ def _refrain_odds(items: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, odds)
 
 
-def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> tuple[np.ndarray, np.ndarray]:
+def _probabilities(steps: Tensor, rivals: Spots, list_length: int, is_clip: bool) -> tuple[np.ndarray, np.ndarray]:
     """Twice `(stretches, candidates)`: that each of the `rivals` is what was said, and how far that can be trusted.
 
     In a shuffled list, each item's `bias` moves until all are said about equally often. A speaker's repetitions are
@@ -68,11 +68,12 @@ def _probabilities(steps: Tensor, rivals: Spots, list_length: int) -> tuple[np.n
     acoustic -= _refrain_odds(items, acoustic)
     contexts = Contexts(steps, rivals, scipy.special.softmax(acoustic, axis=1))
     moves = USUAL_MOVES
+    from_the_top = 0 if is_clip else FROM_THE_TOP
     bias = np.zeros(list_length)
-    probabilities, _ = forward_backward(items, acoustic, list_length, moves)
+    probabilities, _ = forward_backward(items, acoustic, list_length, moves, from_the_top)
     for _ in range(_ITERATIONS):
         log_odds = acoustic + contexts.log_odds(probabilities) + bias[items]
-        probabilities, move_counts = forward_backward(items, log_odds, list_length, moves)
+        probabilities, move_counts = forward_backward(items, log_odds, list_length, moves, from_the_top)
         moves = learned_moves(move_counts)
         counts = np.bincount(items.ravel(), probabilities.ravel(), list_length)
         bias += _BALANCE_RATE * share_of_jumps(move_counts) * np.log((_usual_count(counts) + 0.5) / (counts + 0.5))
@@ -129,7 +130,7 @@ def find_readings(
     rivals = rivals_of(spots, carrier.around(spots), steps.shape[1])
     carrier_gains = carrier.gains_around(rivals)[:, :1]  # the best rival's, so that the rivals keep their order
     rivals = rivals._replace(gains=rivals.gains - (1 - _CARRIER_WEIGHT) * carrier_gains)
-    probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds))
+    probabilities, trust = _probabilities(steps, carrier.around(rivals), len(kinds), clip_carrier is not None)
     if clip_carrier is not None:
         likeliest = probabilities.sum(1).argmax()
         for each in (probabilities, trust):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stopnet.alignment.order import USUAL_MOVES, forward_backward, learned_moves
+from stopnet.alignment.order import FROM_THE_TOP, USUAL_MOVES, forward_backward, learned_moves
 from stopnet.alignment.scores import frame_at
 from stopnet.alignment.vocabulary import Vocabulary
 from stopnet.alignment.words import AlignedWord
@@ -23,11 +23,13 @@ from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.grouping import grouped
 
 _LEAD = 2.6  # of a faultless reading over an impostor
-_SOUND_WEIGHT = 0.5  # for each nat that a phone's frames lose on average
-_LENGTH_WEIGHT = 2.0  # for the log ratio of a vowel's length to the usual one
+_SOUND_WEIGHT = 1.7  # for the root of the nats that the phones' frames lose, since a poor fit also varies more
+_LEAST_LOSS = 0.3
+_LENGTH_WEIGHT = 2.5  # for the log ratio of a vowel's length to the usual one
+_LENGTH_LEEWAY = 0.2  # of that log ratio, by which any two readings may differ
 _SURROUNDINGS_WEIGHT = 0.08  # for each frame of speech beside a reading, more or fewer than is usual
 _BESIDE_ITS_ITEM = 2.4  # for the misfit by which a reading is worse than its item's best
-_BESIDE_THE_SESSION = 0.15  # for the misfit by which it is worse than the median reading
+_BESIDE_THE_SESSION = 0.2  # for the misfit by which it is worse than the median reading
 _SURPLUS_WEIGHT = 0.8  # for the log ratio of an item's readings to the usual number
 _USUAL_QUANTILE = 0.33  # of the items' numbers of readings that is the usual one, since impostors only add to them
 _DISORDER_WEIGHT = 1.6  # for each side on which a reading is out of order, in a session that is otherwise in order
@@ -54,7 +56,7 @@ def _length_misfits(readings: Sequence[Reading], vocabulary: Vocabulary) -> np.n
     misfits = np.zeros(len(readings))
     for alike in grouped(vowels, lambda vowel: vowel[1]).values():
         numbers, _, lengths = zip(*alike, strict=True)
-        np.maximum.at(misfits, list(numbers), np.abs(lengths - np.median(lengths)))
+        np.maximum.at(misfits, list(numbers), np.abs(lengths - np.median(lengths)) - _LENGTH_LEEWAY)
     return misfits
 
 
@@ -72,7 +74,7 @@ def _misfits(readings: Sequence[Reading], is_speech: np.ndarray, vocabulary: Voc
     sound = np.array([-sum(len(word.phones) * math.log(word.fit) for word in reading) for reading in readings])
     lengths = _length_misfits(readings, vocabulary)
     surroundings = _surroundings_misfits(readings, is_speech)
-    return _SOUND_WEIGHT * sound + _LENGTH_WEIGHT * lengths + _SURROUNDINGS_WEIGHT * surroundings
+    return _SOUND_WEIGHT * np.sqrt(sound + _LEAST_LOSS) + _LENGTH_WEIGHT * lengths + _SURROUNDINGS_WEIGHT * surroundings
 
 
 def _disorder(items: np.ndarray, list_length: int) -> np.ndarray:
@@ -125,9 +127,11 @@ def against_impostors(
     other_words = _LONE_WORD_WEIGHT * lone_words
     share = _FIRST_SHARE
     moves = USUAL_MOVES
+    from_the_top = 0 if is_repeated.all() else FROM_THE_TOP  # A clip may be of any item.
     for _ in range(_ITERATIONS):
         log_odds = log_ratios - np.log(resemblances * share / (1 - share))
-        probabilities, move_counts = forward_backward(items[:, None], log_odds[:, None], list_length, moves)
+        posteriors = forward_backward(items[:, None], log_odds[:, None], list_length, moves, from_the_top)
+        probabilities, move_counts = posteriors
         moves = learned_moves(move_counts)
         impostors = len(items) - probabilities.sum() + other_words
         share = (impostors + _PRIOR_SHARE * _PRIOR_READINGS) / (len(items) + other_words + _PRIOR_READINGS)

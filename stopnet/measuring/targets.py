@@ -9,6 +9,7 @@ from stopnet.phonetics.alphabets import LabelCounts
 from stopnet.phonetics.notation import UNKNOWN, target_and_heard
 from stopnet.phonetics.phones import ALPHABETS, PhoneSet, load_phones
 from stopnet.runtime.errors import require
+from stopnet.runtime.progress import say
 
 POSITIONS = ("initial", "medial", "final")
 _TERMS = (*POSITIONS, "prevocalic", "listed")
@@ -81,6 +82,11 @@ class Inventory:
     def _labels_among(self, names: Sequence[str]) -> set[str]:
         return {label for (label, _), phones in self.stops.items() if is_among(label, names, phones)}
 
+    def _is_only_absent(self, term: str, terms: Sequence[str]) -> bool:
+        """Say whether a term is a stop of the study's alphabet that is absent, while other terms name some."""
+        is_a_stop = any(phones[term].kind == "stop" for phones in self.stops.values())
+        return is_a_stop and not self._labels_among([term]) and bool(self._labels_among(terms))
+
     def _obstacle(self, term: str, has_list: bool) -> str:
         """Return why a term can match no stop, or nothing if it can match one."""
         if term == "listed":
@@ -99,7 +105,10 @@ class Inventory:
         """Refuse a term that matches nothing, since it is probably mistyped."""
         for term in terms:
             obstacle = self._obstacle(term, has_list)
-            require(not obstacle, f"--target: {term!r} {obstacle}. Give another --target, or --reset target.")
+            if self._is_only_absent(term, terms):
+                say(f"--target: {term!r} is a stop, but none of these recordings has it.")
+            else:
+                require(not obstacle, f"--target: {term!r} {obstacle}. Give another --target, or --reset target.")
 
     def palatal_notice(self, terms: Sequence[str]) -> str:
         """Return a notice if the terms name velars but leave out palatals, which some dictionaries write for them."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from stopnet.alignment.vocabulary import Vocabulary
+from stopnet.alignment.words import FAULTS
 from stopnet.audio.units import SAMPLE_RATE, in_samples
 from stopnet.labels.transcripts import split_words, word_key
 from stopnet.labels.word_lists import LONGEST_ITEM, Item
@@ -69,16 +70,17 @@ def _relabelled(row: Row, stop: Row | None) -> Row:
 
 
 def _renumbered(words: Sequence[TimedWord]) -> list[TimedWord]:
-    """Count each item's readings again, in the order of time. A reading's words share their item and repetition."""
+    """Count each item's readings again, in the order of time, but with those last that are probably not its own."""
     counts = Counter[int]()
     repetitions: dict[tuple[int, int], int] = {}
-    renumbered = []
-    for word in words:
-        if reading := word.reading:
-            counts[reading[0]] += reading not in repetitions
-            word = word._replace(cells=word.cells | {"repetition": repetitions.setdefault(reading, counts[reading[0]])})
-        renumbered.append(word)
-    return renumbered
+    for word in sorted(words, key=lambda word: word.doubt in FAULTS):
+        if (reading := word.reading) and reading not in repetitions:
+            counts[reading[0]] += 1
+            repetitions[reading] = counts[reading[0]]
+    return [
+        word._replace(cells=word.cells | {"repetition": repetitions[word.reading]}) if word.reading else word
+        for word in words
+    ]
 
 
 class Rewording:
@@ -107,7 +109,7 @@ class Rewording:
                 self._make_room(entry, row, labels)
         for number, (entry, row) in enumerate(sorted(entries, key=lambda pair: pair[0].time_of_word), 1):
             self._take_in(entry, row, repetition=-number)
-        if self._corrections:
+        if entries:
             self.words = _renumbered(self.words)
 
     def _index_of(self, row: Row) -> int | None:
