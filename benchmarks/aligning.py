@@ -4,6 +4,7 @@ VoxAngeles is scored in folds, by `python train.py experiment=aligner`.
 """
 
 import argparse
+import itertools
 import os
 import tempfile
 from collections import defaultdict
@@ -30,10 +31,12 @@ from stopnet.runtime.grouping import grouped
 
 PARTS = (
     *("exact_transcripts", "partial_transcripts", "aberystwyth", "english_sessions", "czech_sessions"),
-    *("english_fillers", "czech_fillers", "spoken_carriers"),
+    *("english_fillers", "czech_fillers", "spoken_carriers", "prompts"),
 )
 SAME_BURST = 0.05  # seconds
 SESSION_ITEMS = 40
+PROMPTED_ITEMS = 16
+PROMPT_DROPS = (0, 5, 10)  # dB
 HALVES = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2)}  # of the voices of spliced sessions
 BEFORE_THE_ITEM = ("now", "move", "the")
 
@@ -135,6 +138,27 @@ def spoken_carriers(folder: Path) -> Iterator[Session]:
         yield Session("shuffled", np.concatenate(parts), said, items, "en-us")
 
 
+def prompted_sessions(voices: list[Voice]) -> Iterator[Session]:
+    """Yield sessions in which one voice says each word, and the next repeats it. Only the repeats count as said."""
+    random = np.random.default_rng(0)
+    for (prompter, speaker), drop in itertools.product(itertools.pairwise(voices), PROMPT_DROPS):
+        words = [word for word in speaker.clips if word in prompter.clips][:PROMPTED_ITEMS]
+        parts = []
+        said = []
+        for word in words:
+            parts += [
+                np.zeros(SAMPLE_RATE // 2),
+                prompter.clips[word][0] / 10 ** (drop / 20),
+                np.zeros(SAMPLE_RATE // 2),
+            ]
+            start = sum(map(len, parts)) / SAMPLE_RATE
+            parts.append(speaker.clips[word][0])
+            said.append(Said(start, start + len(parts[-1]) / SAMPLE_RATE, word))
+        samples = np.concatenate([*parts, np.zeros(SAMPLE_RATE)])
+        samples += 3e-4 * random.normal(size=len(samples))
+        yield Session(f"prompts {drop} dB quieter", samples, said, dict.fromkeys(words, ""), "en")
+
+
 def read_talk(data: Path) -> list[np.ndarray]:
     paths = sorted((data / "librispeech" / "19").glob("*.opus"))[:8]
     return [at_one_level(read_audio(path)[: 5 * SAMPLE_RATE].numpy()) for path in paths]
@@ -190,6 +214,7 @@ def main() -> None:
     work = {
         "exact_transcripts": exact_transcripts,
         "partial_transcripts": lambda: partial_transcripts(data / "librispeech", annotator),
+        "prompts": lambda: score_sessions(prompted_sessions(list(map(english_voice, speakers))), annotator),
         "english_fillers": lambda: score_sessions(with_fillers(english()), annotator),
         "czech_fillers": lambda: score_sessions(with_fillers(czech()), annotator),
         "aberystwyth": lambda: aberystwyth(speakers, annotator),

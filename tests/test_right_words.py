@@ -70,11 +70,13 @@ def test_a_reading_too_many_is_an_impostor_only_among_fillers():
 
 
 def test_a_clips_carrier_is_learned_from_its_folder(annotator):
-    """The carrier is the first item, so its own clip has that word twice."""
+    """The carrier differs from the first item only in its last phone."""
     carrier = spoken_words()[0][2]
     for item, word in enumerate(WORDS):
         session(f"in/{word}.wav", np.concatenate([carrier, np.zeros(800), spoken_words()[item][2]]))
-    rows = annotator(f"in/{WORDS[0]}.wav", words=word_list(), target="initial")
+    phones = spoken_words()[0][1]
+    write("list.csv", Path(word_list()).read_text("utf-8").replace(phones, phones.rpartition(" ")[0] + " M"))
+    rows = annotator(f"in/{WORDS[0]}.wav", words="list.csv", target="initial")
     assert [row["burst"] > (4000 + len(carrier)) / 16000 for row in rows] == [True]
 
 

@@ -67,7 +67,7 @@ def test_the_k_of_key_is_kept(annotator):
     assert {row["phone"] for row in annotator("a.wav", target="k")} == {"cʰ"}
 
 
-@pytest.mark.parametrize("term", ["P", "ptk", "/p/", "all", "s", "ph", "b"])
+@pytest.mark.parametrize("term", ["P", "ptk", "/p/", "all", "s", "ph"])
 def test_a_term_that_matches_nothing_is_refused_and_not_remembered(annotator, term):
     labels = {"K": "kʰ", "T": "p", "S": "s"}
     save(Path("a.wav"), grid=with_phones(lambda label: labels.get(label, label and "ə")))
@@ -95,3 +95,4 @@ def test_a_stop_of_any_recording_in_the_study_may_be_a_target(annotator):
 def test_a_stop_that_a_recording_happens_to_lack_is_only_named(annotator, capsys):
     rows = annotator(save(Path("a.wav")), target="t,g")
     assert {row["phone"] for row in rows} == {"T"} and "'g' is a stop, but none" in capsys.readouterr().err
+    assert "'g' is neither" in refusal("annotate", "a.wav", "-o", RESULTS, "--target", "g")

@@ -13,7 +13,8 @@ _USUAL_SOUND = 8
 # What a sound pays for lasting its shortest, a frame more, and so on. It is the lower tail of a log-normal duration.
 HURRY_COSTS = [round(4 * NAT * math.log(_USUAL_SOUND / frames) ** 2) for frames in range(_SHORTEST_SOUND, _USUAL_SOUND)]
 _SHORTEST_PAUSE = 8  # so that none takes the place of a closure
-_OMISSION_COST = 20 * NAT  # for each phone of a word that is not said
+_OMISSION_COST = 24 * NAT  # for a word that is not said, so that no short one is left out only for being reduced
+_OMITTED_PHONE_COST = 7 * NAT
 _STRAY_COST = 100 * NAT  # for other speech between two words, which would otherwise scatter over a long recording
 
 
@@ -42,7 +43,7 @@ class Graph:
         for position, word in enumerate(words):
             pronunciations = word.pronunciations or ((UNKNOWN_WORD,),)
             ends = [self._add_phones(phones, position, boundary, classes) for phones in pronunciations]
-            omission = [Arc(boundary.source, _OMISSION_COST * word.length)] if may_omit else []
+            omission = [Arc(boundary.source, _OMISSION_COST + _OMITTED_PHONE_COST * word.length)] if may_omit else []
             pause = self._add(Node(PAUSE, _SHORTEST_PAUSE, ends))
             stray = self._add(Node(ANYTHING, _SHORTEST_PAUSE, ends))._replace(cost=_STRAY_COST)
             boundary = self._add(Node(NOTHING, 0, [*ends, pause, stray, *omission]))

@@ -66,18 +66,18 @@ def _means_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _halves(features: np.ndarray, kinds: np.ndarray) -> np.ndarray | None:
-    """Return which of two groups each reading is in, or None if they do not fall apart."""
-    scaled = features / _SCALES
-    within_items = scaled - _means_by(kinds, scaled, kinds.max() + 1)[kinds]
-    positions = within_items @ np.linalg.svd(within_items, full_matrices=False).Vh[0]
+    """Return which of two groups each reading is in, or None if they do not fall apart.
+
+    A feature counts for less the more it varies from item to item, as pitch does in a language with tones.
+    """
+    item_means = _means_by(kinds, features, kinds.max() + 1)[kinds]
+    within_items = (features - item_means) / _SCALES
+    direction = np.linalg.svd(within_items, full_matrices=False).Vh[0]
+    positions = features @ (direction / _SCALES / (1 + item_means.var(0) / _SCALES**2))
+    halves = (within_items @ direction > 0).astype(int)
     for _ in range(_ITERATIONS):
-        is_first = positions > 0
-        if is_first.all() or not is_first.any():
-            return None
-        first, second = (np.median(scaled[members], axis=0) for members in (is_first, ~is_first))
-        positions = (scaled - (first + second) / 2) @ (first - second)
-    halves = (positions > 0).astype(int)
-    centres = _means_by(halves, positions[:, None], 2)[:, 0]
+        centres = _means_by(halves, positions[:, None], 2)[:, 0]
+        halves = (positions > centres.mean()).astype(int)
     spread = np.std(positions - centres[halves], ddof=2)
     return halves if centres[1] - centres[0] > _LEAST_SEPARATION * spread else None
 

@@ -84,7 +84,7 @@ class Inventory:
 
     def _is_only_absent(self, term: str, terms: Sequence[str]) -> bool:
         """Say whether a term is a stop of the study's alphabet that is absent, while other terms name some."""
-        is_a_stop = any(phones[term].kind == "stop" for phones in self.stops.values())
+        is_a_stop = any(phones.phones.get(phones.bare(term), UNKNOWN).kind == "stop" for phones in self.stops.values())
         return is_a_stop and not self._labels_among([term]) and bool(self._labels_among(terms))
 
     def _obstacle(self, term: str, has_list: bool) -> str:
