@@ -90,7 +90,7 @@ def test_repetitions_in_clips_are_no_carrier(annotator):
 @pytest.mark.parametrize("prompt_gain", [0.3, 3])
 def test_an_experimenters_prompts_are_doubtful(annotator, capsys, prompt_gain):
     def prompt(samples):
-        return prompt_gain * scipy.signal.lfilter([0.3], [1, -0.7], scipy.signal.resample_poly(samples, 9, 10))
+        return prompt_gain * scipy.signal.lfilter([0.25], [1, -0.85], scipy.signal.resample_poly(samples, 9, 10))
 
     events = [event for item in range(8) for event in (prompt(spoken_words()[item][2]), item)]
     rows = annotator(session("a.wav", *events), words=word_list(), target="initial")

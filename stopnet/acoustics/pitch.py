@@ -1,9 +1,10 @@
-"""The pitch at the start of voicing, by Boersma's (1993) autocorrelation method."""
+"""Pitch and the harmonics-to-noise ratio, by Boersma's (1993) autocorrelation method."""
 
 import math
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.audio.audio import Signal
 from stopnet.audio.units import MS, SAMPLE_RATE
@@ -11,50 +12,80 @@ from stopnet.audio.windows import windows
 
 LOWEST = 60  # Hz
 HIGHEST = 500
-_WINDOW = 50  # ms: three of the longest periods
+WINDOW = 50  # ms: three of the longest periods
 _HOP = 10  # ms
 _FRAMES = 10  # the first frame is centred 10 ms after the onset
 _MEASURED = 3  # frames that are centred inside the first 40 ms
 _CANDIDATES = 6
 _VOICED = 0.45  # the correlation that a frame needs, to count as voiced
 _OCTAVE_COST = 0.01  # for each octave lower, since a multiple of a period fits as well as the period
-_JUMP_COST = 0.35  # for each octave between two frames
+_JUMP_COST = 0.35  # for each octave between two frames that lie `_HOP` apart
 _SWITCH_COST = 0.14  # between a voiced frame and an unvoiced one
 _WIDEST_CHANGE = 0.4  # octaves between the measured frames and the vowel after them
-_FFT = 1152  # samples, enough for a window and its longest lag
+_CLEANEST = 0.9999  # the greatest correlation that can be told, which is a ratio of 40 dB
+FFT = 1152  # samples, enough for a window and its longest lag
 
 
-def _autocorrelation(frames: Tensor) -> Tensor:
+class Periodicity(NamedTuple):
+    """Each frame's pitch in Hz, and its `correlation` with itself a period later. Both are NaN if it is unvoiced."""
+
+    f0: Tensor
+    correlation: Tensor
+
+    @property
+    def harmonics_to_noise(self) -> Tensor:
+        """The energy of the periodic part against that of the rest, in dB."""
+        correlation = self.correlation.clamp(max=_CLEANEST)
+        return 10 * (correlation / (1 - correlation)).log10()
+
+
+def _power(frames: Tensor) -> Tensor:
+    spectrum = torch.fft.rfft(frames, FFT)
+    return spectrum.real.square() + spectrum.imag.square()
+
+
+def _taper(like: Tensor) -> Tensor:
+    return torch.hann_window(WINDOW * MS, dtype=like.dtype, device=like.device)
+
+
+def power_spectra(frames: Tensor) -> Tensor:
+    """Return the power `(..., FFT // 2 + 1)` of frames `(..., samples)` of `WINDOW` ms, under a Hann window."""
+    return _power((frames - frames.mean(-1, keepdim=True)).mul_(_taper(frames)))
+
+
+def _autocorrelation(power: Tensor) -> Tensor:
     """Return the normalised autocorrelation at each lag up to one past the longest period."""
-    spectrum = torch.fft.rfft(frames, _FFT)
-    products = torch.fft.irfft(spectrum.real.square() + spectrum.imag.square())[..., : SAMPLE_RATE // LOWEST + 2]
+    products = torch.fft.irfft(power)[..., : SAMPLE_RATE // LOWEST + 2]
     return products / products[..., :1].clamp(min=1e-30)
 
 
-def _candidates(frames: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the best pitches `(..., candidates)` of `(..., samples)`, in octaves above 1 Hz, and their strengths."""
-    taper = torch.hann_window(frames.shape[-1], dtype=frames.dtype, device=frames.device)
-    correlation = _autocorrelation((frames - frames.mean(-1, keepdim=True)) * taper) / _autocorrelation(taper)
+def _candidates(power: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the best pitches `(..., candidates)` of `power_spectra`, in octaves above 1 Hz, and their correlations.
+
+    Where a frame has too few peaks, the correlation is -1.
+    """
+    correlation = _autocorrelation(power) / _autocorrelation(_power(_taper(power)))
     shortest = SAMPLE_RATE // HIGHEST
-    before, here, after = correlation[..., shortest - 1 :].unfold(-1, 3, 1).unbind(-1)
-    is_peak = (here > before) & (here >= after)
+    neighbours = [correlation[..., shortest + shift : correlation.shape[-1] - 1 + shift] for shift in (-1, 0, 1)]
+    is_peak = (neighbours[1] > neighbours[0]) & (neighbours[1] >= neighbours[2])
+    lag_costs = _OCTAVE_COST * torch.arange(shortest, shortest + is_peak.shape[-1], device=power.device).log2()
+    lags = (neighbours[1] - lag_costs).masked_fill_(~is_peak, -2).topk(_CANDIDATES).indices
+    before, here, after, is_peak = (each.gather(-1, lags) for each in (*neighbours, is_peak))
     vertex = (0.5 * (before - after) / (before - 2 * here + after)).where(is_peak, 0)
     heights = here - 0.25 * (before - after) * vertex
     heights = heights.minimum(1 / heights.abs())  # a height above 1 comes from a change of level
-    periods = torch.arange(shortest, shortest + here.shape[-1], device=frames.device) + vertex
-    octaves = (SAMPLE_RATE / periods).log2()
-    strengths = (heights - _OCTAVE_COST * (math.log2(HIGHEST) - octaves)).where(is_peak, -1)
-    strengths, best = strengths.topk(_CANDIDATES)
-    return octaves.gather(-1, best), strengths
+    return (SAMPLE_RATE / (shortest + lags + vertex)).log2(), heights.where(is_peak, -1)
 
 
-def _best_path(octaves: Tensor, strengths: Tensor) -> Tensor:
-    """Return the smoothest strong track `(stops, frames)` through the candidates. NaN marks an unvoiced frame."""
-    octaves = torch.nn.functional.pad(octaves, (0, 1), value=torch.nan)
-    strengths = torch.nn.functional.pad(strengths, (0, 1), value=_VOICED)
+def _best_path(octaves: Tensor, strengths: Tensor, hop: int) -> Tensor:
+    """Return the index `(tracks, frames, 1)` of each frame's candidate on the smoothest strong track.
+
+    The last candidate of each frame is that it is unvoiced, and has NaN for its octave.
+    """
     earlier = octaves[:, :-1, :, None]
     later = octaves[:, 1:, None, :]
     costs = (_JUMP_COST * (later - earlier).abs()).nan_to_num() + _SWITCH_COST * (earlier.isnan() != later.isnan())
+    costs *= _HOP / hop
     scores = strengths[:, 0]
     sources = []
     for frame in range(1, octaves.shape[1]):
@@ -64,7 +95,16 @@ def _best_path(octaves: Tensor, strengths: Tensor) -> Tensor:
     path = [scores.argmax(1, keepdim=True)]
     for source in reversed(sources):
         path.append(source.gather(1, path[-1]))
-    return octaves.gather(2, torch.stack(path[::-1], dim=1))[:, :, 0]
+    return torch.stack(path[::-1], dim=1)
+
+
+def periodicity(power: Tensor, hop: int) -> Periodicity:
+    """Track the pitch `(tracks, frames)` through `power_spectra` `(tracks, frames, bins)` that lie `hop` ms apart."""
+    octaves, correlations = _candidates(power)
+    strengths = correlations - _OCTAVE_COST * (math.log2(HIGHEST) - octaves)
+    octaves, correlations = (nn.functional.pad(each, (0, 1), value=torch.nan) for each in (octaves, correlations))
+    path = _best_path(octaves, nn.functional.pad(strengths, (0, 1), value=_VOICED), hop)
+    return Periodicity(octaves.gather(2, path)[:, :, 0].exp2(), correlations.gather(2, path)[:, :, 0])
 
 
 def _median(values: Tensor) -> Tensor:
@@ -78,9 +118,9 @@ def f0(audio: Signal, onsets: Tensor) -> Tensor:
     Pitch is tracked on into the vowel, which settles its octave. It is NaN where those 40 ms are not periodic, or lie
     far from what follows them, as in creak.
     """
-    before = _WINDOW // 2 - _HOP
-    clips = windows(audio, onsets, before, _FRAMES * _HOP + _WINDOW // 2).double()
-    track = _best_path(*_candidates(clips.unfold(1, _WINDOW * MS, _HOP * MS)))
+    before = WINDOW // 2 - _HOP
+    clips = windows(audio, onsets, before, _FRAMES * _HOP + WINDOW // 2)
+    track = periodicity(power_spectra(clips.unfold(1, WINDOW * MS, _HOP * MS)), _HOP).f0.double().log2()
     early = _median(track[:, :_MEASURED])
     breaks_off = (early - _median(track[:, _MEASURED:])).abs() > _WIDEST_CHANGE
     return early.exp2().masked_fill(breaks_off | onsets.isnan(), torch.nan)

@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor
 
+from stopnet.acoustics.bands import HIGH_BAND, MIDDLE_BAND, MOMENT_BAND
+from stopnet.acoustics.intensity import decibels
 from stopnet.audio.audio import Signal
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.audio.windows import centred_windows
-
-MOMENT_BAND = (250, 7200)  # Hz
-HIGH_BAND = (4300, 6000)  # Hz. Telephone speech lacks this band
-MIDDLE_BAND = (1700, 3400)
 
 
 def _power(spectrum: Tensor) -> Tensor:
@@ -20,20 +18,35 @@ def _within(hertz: Tensor, band: tuple[int, int]) -> Tensor:
     return (hertz >= band[0]) & (hertz <= band[1])
 
 
-def spectral_moments(audio: Signal, bursts: Tensor) -> Tensor:
-    """Return `(stops, 4)`: the centre of gravity and standard deviation in Hz, the skewness and the excess kurtosis.
-
-    They describe the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
-    """
+def _burst_clips(audio: Signal, bursts: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the 15 ms from 3 ms before each burst `(stops, samples)`, and a Hamming window for them."""
     clips = centred_windows(audio, bursts, 3, 12)
-    taper = torch.hamming_window(clips.shape[1], periodic=False, device=clips.device)
-    power = _power(torch.fft.rfft(clips * taper, 512))
-    hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE, device=clips.device)
-    weights = power * _within(hertz, MOMENT_BAND)
+    return clips, torch.hamming_window(clips.shape[1], periodic=False, device=clips.device)
+
+
+def burst_intensity(audio: Signal, bursts: Tensor) -> Tensor:
+    """Return each burst's intensity in dB, in the window of its `spectral_moments`."""
+    clips, taper = _burst_clips(audio, bursts)
+    return decibels((clips * taper).square().sum(1) / taper.square().sum())
+
+
+def moments_of(power: Tensor, hertz: Tensor, band: tuple[int, int]) -> Tensor:
+    """Return the `spectral_moments` `(spectra, 4)` of `power` `(spectra, bins)`, whose bins lie at `hertz`."""
+    weights = power * _within(hertz, band)
     weights /= weights.sum(1, keepdim=True)
     centre = (weights * hertz).sum(1)
     second, third, fourth = ((weights * (hertz - centre[:, None]) ** order).sum(1) for order in (2, 3, 4))
     return torch.stack([centre, second.sqrt(), third / second**1.5, fourth / second**2 - 3], dim=1)
+
+
+def spectral_moments(audio: Signal, bursts: Tensor, band: tuple[int, int] = MOMENT_BAND) -> Tensor:
+    """Return `(stops, 4)`: the centre of gravity and standard deviation in Hz, the skewness and the excess kurtosis.
+
+    They describe the power spectrum of 15 ms, from 3 ms before the burst, under a Hamming window with no pre-emphasis.
+    """
+    clips, taper = _burst_clips(audio, bursts)
+    hertz = torch.fft.rfftfreq(512, 1 / SAMPLE_RATE, device=clips.device)
+    return moments_of(_power(torch.fft.rfft(clips * taper, 512)), hertz, band)
 
 
 def high_band_level(audio: Signal, bursts: Tensor) -> Tensor:

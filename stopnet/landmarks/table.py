@@ -81,7 +81,7 @@ class LandmarkTable:
         return self.from_matrix(self.matrix.index_copy(0, stops, other.matrix))
 
 
-def as_times(samples: Iterable[int | None]) -> Tensor:
+def as_times(samples: Iterable[float | None]) -> Tensor:
     """`(times,)` float64, with NaN for None."""
     return torch.tensor([torch.nan if time is None else time for time in samples], dtype=torch.float64)
 

@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from stopnet.acoustics.bands import MOMENT_BAND
 from stopnet.acoustics.spectra import spectral_moments
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
@@ -21,12 +23,17 @@ from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
 
+Analysis = TypeVar("Analysis")
+
 
 @dataclass(frozen=True)
 class StopBatch:
     """A batch of `tokens` from any recordings of a `timeline`, and the `table` of their times on it.
 
-    `is_vowel` has, for any source that asks for it, whether each of its milliseconds is a vowel's.
+    Args:
+        is_vowel: For any source that asks for it, whether each of its milliseconds is a vowel's.
+        ceilings: Each source's formant ceiling in Hz. A source without one has no formants.
+        burst_band: The band of the bursts' spectral moments, in Hz.
     """
 
     tokens: list[Token]
@@ -34,9 +41,18 @@ class StopBatch:
     timeline: Timeline
     models: Models
     is_vowel: dict[UtteranceAudio, Tensor] = field(default_factory=dict)
+    ceilings: dict[UtteranceAudio, int] = field(default_factory=dict)
+    burst_band: tuple[int, int] = MOMENT_BAND
+    shared: dict[type, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, stops: slice) -> "StopBatch":
-        return StopBatch(self.tokens[stops], self.table[stops], self.timeline, self.models)
+        return replace(self, tokens=self.tokens[stops], table=self.table[stops])
+
+    def analysed_by(self, analysis: type[Analysis]) -> Analysis:
+        """Return this batch's one instance of a class that is made from it, so that several columns share its work."""
+        if analysis not in self.shared:
+            self.shared[analysis] = analysis(self)  # type: ignore[call-arg]
+        return self.shared[analysis]
 
     @cached
     def offsets(self) -> Tensor:
@@ -80,12 +96,12 @@ class StopBatch:
         bursts = table.burst.where(is_marked | table.burst.isnan(), table.likeliest_burst)
         release_ends = marked_end.where(is_marked | table.burst.isnan(), table.likeliest_release_end)
         opens = torch.tensor([token.opens_into_sonorant for token in self.tokens]) & (table.sonorant_probability > 0.1)
-        guesses = table.likeliest_burst.clamp(*self._edges.T)
+        guesses = table.likeliest_burst.clamp(*self.edges.T)
         bursts = guesses.where(opens & bursts.isnan(), bursts)
         return LandmarkTable.of(bursts, voicing_onset=release_ends, voicing_offset=table.likeliest_closure_start)
 
     @cached
-    def _edges(self) -> Tensor:
+    def edges(self) -> Tensor:
         """The start and end of each stop's interval on the timeline, `(stops, 2)`."""
         return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
 
@@ -96,7 +112,7 @@ class StopBatch:
         landmarks = self._landmarks
         if span.needs_steady_states:
             landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
-        bounds = span.bounds(landmarks, self._edges)
+        bounds = span.bounds(landmarks, self.edges)
         usable = ~bounds.isnan().any(1)
         values = torch.full((len(bounds), size), torch.nan, dtype=torch.float64)
         if usable.any():
@@ -124,5 +140,5 @@ class StopBatch:
     @cached
     def moments(self) -> Tensor:
         """The `spectral_moments` of each burst, `(stops, 4)`."""
-        moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device))
+        moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device), self.burst_band)
         return moments.cpu().masked_fill(self.table.burst.isnan()[:, None], torch.nan)

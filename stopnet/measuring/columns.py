@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
@@ -12,17 +11,20 @@ from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.labels.mark_labels import EXCLUDE, is_excluded
 from stopnet.measuring import context
 from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.column import Column, Values
 from stopnet.measuring.tokens import Token
+from stopnet.measuring.voice_columns import VOICE_COLUMNS
+from stopnet.phonetics.laryngeal import SERIES
 from stopnet.phonetics.stops import is_vowel
 from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval
 
 Row = dict[str, Any]
-Values = Tensor | Sequence[Any]
 STATUSES = ("ok", "doubtful", "no burst", "no voicing onset", "no mark", "excluded")
 OF_THE_LABELS = (  # the columns that a stop keeps when its mark is deleted
     *("file", "speaker", "word", "phone", "start", "end", "previous_phone", "following_phone", "stress", "vowel_ms"),
     *("model_version", "labelled_place", "labelled_voicing", "word_position", "after_pause", "speech_rate"),
+    *("labelled_laryngeal", "closure_dip_db", "f1_mid_hz", "f2_mid_hz", "f3_mid_hz", "formant_ceiling_hz"),
 )
 FINER_PLACES = ("dental", "retroflex", "palatal", "uvular")
 REGIONS = {
@@ -36,30 +38,6 @@ REGIONS = {
 SURE_PLACE = 0.8  # the confidence from which a place is ok
 UNSURE = "unsure"
 DAMAGED = "damaged audio"
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of the table. `compute` gives each stop's value, which is rounded to `digits` or else is text.
-
-    `summarised` is the column's position among the measures of the summary and the groups, or 0 if they leave it out.
-    A measure's `title` names it and its unit on a figure's axis.
-    """
-
-    name: str
-    compute: Callable[[StopBatch], Values]
-    digits: int | None
-    description: str
-    summarised: int = 0
-    title: str = ""
-
-    def cells(self, stops: StopBatch) -> list[Any]:
-        """Return the column's cells, with None for an unknown number."""
-        column = self.compute(stops)
-        values = column.tolist() if isinstance(column, Tensor) else list(column)
-        if self.digits is None:
-            return values
-        return [round(value, self.digits) if value is not None and math.isfinite(value) else None for value in values]
 
 
 def _each(value: Callable[[Token], Any]) -> Callable[[StopBatch], Values]:
@@ -180,7 +158,7 @@ def _moment(order: int) -> Callable[[StopBatch], Values]:
     return lambda stops: stops.moments[:, order]
 
 
-_SPECTRUM = "the burst's power spectrum at 250-7,200 Hz, in a 15 ms Hamming window from 3 ms before the burst"
+_SPECTRUM = "the burst's power spectrum in --burst-band, under a 15 ms Hamming window from 3 ms before it"
 
 COLUMNS = [
     Column("file", _each(lambda token: str(token.stop.utterance.path)), None, "The audio's path, as first found."),
@@ -288,6 +266,8 @@ COLUMNS = [
         None,
         "accepted if you vouched for stopnet's values, or corrected if you changed any.",
     ),
+    Column("labelled_laryngeal", context.labelled_laryngeal, None, f"As the stop's label says: {', '.join(SERIES)}."),
+    *VOICE_COLUMNS,
 ]
 
 
@@ -309,6 +289,14 @@ COEFFICIENTS = [_coefficient(index) for index in range(120)]
 MEASURES = [column.name for column in sorted(COLUMNS, key=lambda column: column.summarised) if column.summarised]
 _BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
 _POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
+
+
+def counts_for(row: Row, measure: str) -> bool:
+    """Say whether a row has a value of a measure that can be trusted."""
+    if row.get(measure) is None:
+        return False
+    lacks_only_vot = row["status"] in ("no burst", "no voicing onset") and not row["doubt"]
+    return row["status"] == "ok" or (lacks_only_vot and not _BY_NAME[measure].needs_vot)
 
 
 def doubts_of(row: Row) -> list[str]:

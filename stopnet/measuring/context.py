@@ -11,6 +11,7 @@ from stopnet.audio.windows import centred_windows
 from stopnet.features.level import frame_power
 from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.tokens import Token
+from stopnet.phonetics.laryngeal import series_of
 from stopnet.phonetics.stops import interval_at
 
 RATE_REACH = SAMPLE_RATE  # samples on each side of a stop over which the rate of speech is taken
@@ -44,6 +45,11 @@ def word_position(stops: StopBatch) -> list[str]:
 def labelled_voicing(stops: StopBatch) -> list[str]:
     labels = [token.stop for token in stops.tokens]
     return [("voiced" if stop.voiced else "voiceless") if stop.phone else "" for stop in labels]
+
+
+def labelled_laryngeal(stops: StopBatch) -> list[str]:
+    labels = [token.stop for token in stops.tokens]
+    return [series_of(stop.phone, stop.voiced) if stop.phone else "" for stop in labels]
 
 
 def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:

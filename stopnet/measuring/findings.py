@@ -95,6 +95,7 @@ class Findings(StopRows):
         script_counts: How often each phone would occur in what it was aligned with.
         pronunciations: The lines of `pronunciations.csv` for its text.
         is_positive_only: Whether its VOTs are never negative.
+        ceilings: Each owner's formant ceiling in Hz.
     """
 
     models: str = ""
@@ -110,3 +111,4 @@ class Findings(StopRows):
     script_counts: dict[str, int] = field(default_factory=dict)
     pronunciations: Sequence[Sequence[str]] = ()
     is_positive_only: bool = False
+    ceilings: dict[str, int] = field(default_factory=dict)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stopnet.acoustics.bands import MOMENT_BAND
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.labels.aligned import as_names
 from stopnet.labels.options import LabelOptions, declared, option
 from stopnet.measuring.targets import check_target
@@ -16,6 +18,8 @@ from stopnet.phonetics.phones import bundled_name
 from stopnet.runtime.errors import StopnetError, require
 
 Choices = dict[str, Any]  # some of the options, by name
+_NARROWEST_BAND = 500  # Hz
+_CEILINGS = (3500, 8000)  # Hz: the lowest and the highest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +40,26 @@ class Options(LabelOptions):
         "LIST",
         "those that the language has, such as labial,dental,retroflex,velar (default: by the labels, or three)",
     )
+    burst_band: str | None = option("text", "LOW,HIGH", "the band of the burst's moments in Hz (default: 250,7200)")
+    formant_ceiling: int | None = option("number", "HZ", "for every speaker (default: by each speaker's pitch)")
     trials: bool = option("switch", None, "find trains of syllables, as in pa-ta-ka, and write trials.csv", False)
     features: bool = option("switch", None, "add the surface coefficients to stops.csv", False)
     frames: bool = option("switch", None, "write the frame tables and the feature tiers (the default)", True)
     plot: bool = option("switch", None, "draw each recording", False)
     model: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def moment_band(self) -> tuple[int, int]:
+        """The band of the burst's moments, in Hz."""
+        if self.burst_band is None:
+            return MOMENT_BAND
+        edges = re.fullmatch(r"\W*([0-9]{1,5})[ ,:–-]+([0-9]{1,5})\W*", self.burst_band)
+        low, high = map(int, edges.groups()) if edges else (0, 0)
+        advice = f"It must be like 1000,7200, at least {_NARROWEST_BAND} Hz wide, and end by {SAMPLE_RATE // 2}."
+        require(
+            low + _NARROWEST_BAND <= high <= SAMPLE_RATE // 2, f"--burst-band cannot be {self.burst_band}. {advice}"
+        )
+        return low, high
 
     @property
     def choices(self) -> Choices:
@@ -56,6 +75,10 @@ class Options(LabelOptions):
         if options.marks != self.marks and "mark_label" not in choices:
             options = replace(options, mark_label=[])
         _ = options.layout  # which checks the channel, the marks and the pattern
+        _ = options.moment_band
+        lowest, highest = _CEILINGS
+        is_possible = options.formant_ceiling is None or lowest <= options.formant_ceiling <= highest
+        require(is_possible, f"--formant-ceiling must be from {lowest} to {highest} Hz.")
         return options
 
 

@@ -12,6 +12,7 @@ from stopnet.audio.excerpts import AudioFacts
 from stopnet.features.chunks import scan_whole
 from stopnet.labels.tiers import text_tiers
 from stopnet.measuring.batch import StopBatch
+from stopnet.measuring.ceilings import speaker_ceilings
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.findings import Findings, SpeakerLabels
 from stopnet.measuring.inputs import Input
@@ -41,7 +42,9 @@ def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
     utterances = loaded.labels.utterances
     channels = {each.channel: loaded.audio.channel(each.channel) for each in utterances.values()}
     return {
-        owner: UtteranceAudio(each, loaded.given.phones, channels[each.channel], wants_vowels=loaded.options.trials)
+        owner: UtteranceAudio(
+            each, loaded.given.phones, channels[each.channel], wants_vowels=loaded.options.trials or not each.phones
+        )
         for owner, each in utterances.items()
     }
 
@@ -128,10 +131,13 @@ def _measure_together(group: Sequence[Loaded], options: Options, models: Models)
     columns = choose_columns(models.places, options.features)
     names = [column.name for column in columns]
     stops = time_stops(sources, models)
+    ceilings = speaker_ceilings(sources, stops, options.formant_ceiling)
+    stops = replace(stops, ceilings=ceilings, burst_band=options.moment_band)
     rows = iter(rows_by_source(sources, stops, columns))
     measurements = []
     for loaded, owners, frame_table in zip(group, by_recording, _frame_tables(group, options, models), strict=True):
         findings = _findings(loaded, {owner: next(rows) for owner in owners}, names, models)
+        findings = replace(findings, ceilings={owner: ceilings[source] for owner, source in owners.items()})
         findings = _with_target(findings, loaded) if options.target else findings
         findings = _with_trials(findings, loaded, owners, stops) if options.trials else findings
         measurements.append(Measurement(loaded, findings, frame_table))

@@ -12,6 +12,7 @@ from stopnet.audio.units import in_samples
 from stopnet.labels.transcripts import split_words
 from stopnet.labels.word_lists import Item, WordList
 from stopnet.measuring.columns import Row, is_column
+from stopnet.phonetics.laryngeal import series_of
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval, Utterance
@@ -68,6 +69,7 @@ def stop_cells(word: Word, phones: PhoneSet) -> list[Row]:
             "stress": stress_after(label, following, phones) if phones[following].kind == "vowel" else None,
             "labelled_place": phones[label].place,
             "labelled_voicing": "voiced" if phones[label].voiced else "voiceless",
+            "labelled_laryngeal": series_of(label, phones[label].voiced),
             "word_position": "initial" if not previous else "medial" if following else "final",
         }
         for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False)

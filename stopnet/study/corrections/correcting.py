@@ -11,6 +11,7 @@ from stopnet.landmarks.timeline import group_samples, group_share
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.findings import SpeakerLabels
 from stopnet.measuring.models import Models
+from stopnet.measuring.options import Options
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.targets import is_target
 from stopnet.measuring.timing import time_stops
@@ -52,7 +53,9 @@ def _as_label(correction: Correction, speaker: SpeakerLabels, phones: PhoneSet, 
     utterance = Utterance(speaker.speaker, excerpts.path, (Interval(start, end, ""),), channel=speaker.channel)
     word = label_at(_labels_near(speaker.words, start, end), correction.stop)
     audio, first = excerpts.around(start, end, speaker.channel)
-    return UtteranceAudio(utterance, phones, audio, first, stops=[Stop(utterance, start, end, word=word)])
+    return UtteranceAudio(
+        utterance, phones, audio, first, stops=[Stop(utterance, start, end, word=word)], wants_vowels=True
+    )
 
 
 def _as_source(
@@ -78,7 +81,7 @@ def _as_source(
     middle = in_samples((row["start"] + row["end"]) / 2) if row else 0
     at_row = [stop for stop in stops if stop.start < stop.end and distances_to_stops([stop], [middle]) == [0]][:1]
     audio, first = excerpts.around(*mark.span, speaker.channel)
-    return UtteranceAudio(utterance, phones, audio, first, stops=at_row)
+    return UtteranceAudio(utterance, phones, audio, first, stops=at_row, wants_vowels=not labels)
 
 
 def _is_measured(correction: Correction, automatic: Row | None) -> bool:
@@ -113,9 +116,12 @@ def _changes(
     sources = (
         (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in unmeasured
     )
-    columns = choose_columns(models.places, result.options.get("features", False))
+    options = Options(**result.options)
+    columns = choose_columns(models.places, options.features)
     for group in in_groups(sources, lambda pair: group_share(pair[1].audio), group_samples(models.device)):
-        measured = rows_of(time_stops([source for _, source in group], models), columns)
+        stops = time_stops([source for _, source in group], models)
+        ceilings = {source: result.ceilings.get(each.owner, 0) for each, source in group}
+        measured = rows_of(replace(stops, ceilings=ceilings, burst_band=options.moment_band), columns)
         rows |= {keys[each.key]: decided(each, row) for (each, _), row in zip(group, measured, strict=True)}
 
     changes = []

@@ -20,7 +20,15 @@ from stopnet.study.corrections.decided import with_doubts
 from stopnet.study.corrections.entries import Correction
 
 NOT_IN_ITS_WORD = "no such stop in its word"
-_OF_THE_PHONE = ("phone", "previous_phone", "following_phone", "labelled_place", "labelled_voicing", "word_position")
+_OF_THE_PHONE = (
+    "phone",
+    "previous_phone",
+    "following_phone",
+    "labelled_place",
+    "labelled_voicing",
+    "labelled_laryngeal",
+    "word_position",
+)
 NEIGHBOURS = 8  # rows on each side of a row, among which are the others of its word
 _LONGEST_WORD = SAMPLE_RATE  # samples between two added stops of one word
 

@@ -11,6 +11,7 @@ from stopnet.alignment.vocabulary import load_vocabulary
 from stopnet.labels.word_lists import VocabularyNames
 from stopnet.measuring.columns import STATUSES
 from stopnet.measuring.words import list_cells
+from stopnet.phonetics.laryngeal import SERIES
 from stopnet.runtime.errors import StopnetError
 from stopnet.study.tables.metadata import Join
 
@@ -20,6 +21,7 @@ _OWN_ORDERS: Orders = {
     "place": _PLACES,
     "labelled_place": _PLACES,
     "word_position": ("initial", "medial", "final"),
+    "labelled_laryngeal": SERIES,
     "status": STATUSES,
 }
 

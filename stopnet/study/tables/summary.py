@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from stopnet.measuring.columns import MEASURES, STATUSES, Row, column_digits
+from stopnet.measuring.columns import MEASURES, STATUSES, Row, column_digits, counts_for
 from stopnet.runtime.grouping import grouped
 
 HEADER = [
@@ -16,7 +16,7 @@ HEADER = [
 
 
 def trusted_values(rows: Iterable[Row], measure: str) -> list[float]:
-    return [row[measure] for row in rows if row["status"] == "ok" and row[measure] is not None]
+    return [row[measure] for row in rows if counts_for(row, measure)]
 
 
 def median_and_spread(values: list[float]) -> tuple[float | None, float | None]:
