@@ -1,7 +1,7 @@
 """Telling whether a session's readings are in two voices, as when an experimenter says each item first.
 
-The readings of one item differ only in who says them, and how. So their differences show the direction along which
-two voices would lie. There are two if the readings fall apart along it, further than one speaker's repetitions do.
+The other voice then has each item's first reading. So there are two if the first readings differ from the later ones,
+always in the same way, and by more than a speaker's own repetitions do. Those tend to fall in pitch and in level.
 """
 
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ _WINDOW = 32  # ms
 _BANDS = 16
 _PITCH, _LEVEL, _SPECTRUM = 0, 1, slice(2, None)  # the columns of a reading's features
 _SCALES = np.array([3, 3, *[10] * _BANDS])  # semitones and dB by which those count alike
-_FEWEST_ITEMS = 3  # that both voices say
-_LEAST_SEPARATION = 3.0  # standard deviations within a voice
-_LEAST_DIFFERENCE = 4.8  # dB. A speaker's repetitions differ by up to about 4, and two speakers by about 5
-_PROSODY_WEIGHT = 1 / 8  # of semitones and dB of level in that difference, since a speaker changes both at will
-_MOST_SEMITONES = 6  # that count, since creak passes for an octave
+_FEWEST_ITEMS = 3  # that are read more than once
+_LEAST_AGREEMENT = 0.8  # the share of those whose readings differ in the usual direction
+_LEAST_DIFFERENCE = 3.8  # dB. The spectra of a speaker's repetitions differ by up to about 3
+_PROSODY_WEIGHT = 0.25  # of semitones and of dB of level in that difference
+_OWN_FALL = 6  # semitones or dB by which a speaker's later readings may fall
+_MOST_RISE = 12  # semitones or dB that count
 _QUIETER = 3.0  # dB
-_ITERATIONS = 5
 
 
 class Voices(NamedTuple):
@@ -65,47 +65,44 @@ def _means_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     return sums / np.bincount(groups, minlength=count).clip(min=1)[:, None]
 
 
-def _halves(features: np.ndarray, kinds: np.ndarray) -> np.ndarray | None:
-    """Return which of two groups each reading is in, or None if they do not fall apart.
+def _are_two_voices(differences: np.ndarray) -> bool:
+    """Judge by the `differences` `(items, features)` of each item's later readings from its first."""
+    scaled = differences / _SCALES
+    agreement = np.mean((scaled * (scaled.sum(0) - scaled)).sum(1) > 0)
+    spectra = differences[:, _SPECTRUM]
+    shared_power = np.mean(spectra.mean(0) ** 2 - spectra.var(0, ddof=1) / len(spectra))  # less what chance gives
+    rises = np.median(differences[:, [_PITCH, _LEVEL]], axis=0)
+    prosody = np.maximum(rises, -rises - _OWN_FALL).clip(0, _MOST_RISE).sum()
+    distance = np.sqrt(max(shared_power, 0)) + _PROSODY_WEIGHT * prosody
+    return bool(agreement >= _LEAST_AGREEMENT and distance >= _LEAST_DIFFERENCE)
 
-    A feature counts for less the more it varies from item to item, as pitch does in a language with tones.
-    """
-    item_means = _means_by(kinds, features, kinds.max() + 1)[kinds]
-    within_items = (features - item_means) / _SCALES
-    direction = np.linalg.svd(within_items, full_matrices=False).Vh[0]
-    positions = features @ (direction / _SCALES / (1 + item_means.var(0) / _SCALES**2))
-    halves = (within_items @ direction > 0).astype(int)
-    for _ in range(_ITERATIONS):
-        centres = _means_by(halves, positions[:, None], 2)[:, 0]
-        halves = (positions > centres.mean()).astype(int)
-    spread = np.std(positions - centres[halves], ddof=2)
-    return halves if centres[1] - centres[0] > _LEAST_SEPARATION * spread else None
+
+def _are_first_voice(features: np.ndarray, is_first: np.ndarray, is_repeated: np.ndarray) -> np.ndarray:
+    """Flag the first readings of the repeated items, and any other that is more like those than like the rest."""
+    first, later = (features[is_repeated & members] for members in (is_first, ~is_first))
+    weights = (np.median(first, axis=0) - np.median(later, axis=0)) / (_SCALES**2 + first.var(0) + later.var(0))
+    border = (np.median(first @ weights) + np.median(later @ weights)) / 2
+    is_like_first = features @ weights > border
+    is_plainly_later = features @ weights < np.median(later @ weights)
+    return is_like_first | (is_first & is_repeated & ~is_plainly_later)
 
 
 def find_voices(readings: Sequence[Sequence[AlignedWord]], audio: Audio, phones: PhoneSet) -> Voices | None:
     """Return the two voices of the `readings`, or None if they seem to have one.
 
-    The participant is the one who is neither the quieter nor the one who says each item just before the other does.
+    The participant has the later voice, if the first one prompts or is quieter, unless the later is the quieter.
     """
-    kinds = np.array([reading[0].item.kind for reading in readings if reading[0].item])
-    if (np.bincount(kinds) > 1).sum() < _FEWEST_ITEMS:
+    listed = [reading[0].item.kind for reading in readings if reading[0].item]
+    _, firsts, kinds, counts = np.unique(listed, return_index=True, return_inverse=True, return_counts=True)
+    if (counts > 1).sum() < _FEWEST_ITEMS:
         return None
     features = _features([_longest_vowel(reading, phones) for reading in readings], audio)
-    halves = _halves(features, kinds)
-    if halves is None:
+    is_first = np.isin(np.arange(len(kinds)), firsts)
+    later = _means_by(kinds[~is_first], features[~is_first], len(counts))
+    differences = (later - features[firsts])[counts > 1]
+    if not _are_two_voices(differences):
         return None
-    shared = np.intersect1d(kinds[halves == 0], kinds[halves == 1])
-    if len(shared) < _FEWEST_ITEMS:
-        return None
-    first, second = (_means_by(kinds[halves == half], features[halves == half], kinds.max() + 1) for half in (0, 1))
-    differences = np.median((second - first)[shared], axis=0)
-    prosody = abs(differences[_LEVEL]) + min(abs(differences[_PITCH]), _MOST_SEMITONES)
-    if np.sqrt(np.mean(differences[_SPECTRUM] ** 2)) + _PROSODY_WEIGHT * prosody < _LEAST_DIFFERENCE:
-        return None
-    is_echoed = (kinds[:-1] == kinds[1:]) & (halves[:-1] != halves[1:])
-    prompts = np.bincount(halves[:-1][is_echoed], minlength=2)
-    is_prompter = prompts - prompts[::-1] > len(shared) / 2
-    is_quieter = np.array([1, -1]) * differences[_LEVEL] > _QUIETER
-    is_other = is_prompter | is_quieter
-    is_clear = bool(is_other.sum() == 1)
-    return Voices(is_other[halves] | (not is_clear), is_clear)
+    is_prompt = is_first[:-1] & (kinds[:-1] == kinds[1:])
+    rise = np.median(differences[:, _LEVEL])
+    is_clear = bool(rise > _QUIETER or (2 * is_prompt.sum() > len(differences) and rise > -_QUIETER))
+    return Voices(_are_first_voice(features, is_first, counts[kinds] > 1) | (not is_clear), is_clear)
