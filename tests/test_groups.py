@@ -37,7 +37,9 @@ def test_groups_take_each_speakers_mean_first(annotator):
         assert [group.expected, group.found, group.ok] == [len(own), own.burst.count(), (own.status == "ok").sum()]
         assert group[list(PARTS)].sum() == group.expected and group.no_burst == (own.status == "no burst").sum()
     for measure in MEASURES:
-        means = stops.query("status == 'ok'").groupby(["side", "speaker"])[measure].mean().dropna()
+        lacks_only_vot = stops.status.str.startswith("no ") & stops.doubt.isna()
+        counted = stops[(stops.status == "ok") | (lacks_only_vot & (measure == "closure_dip_db"))]
+        means = counted.groupby(["side", "speaker"])[measure].mean().dropna()
         welch = scipy.stats.ttest_ind(means["<b>"], means["<a>"], equal_var=False).confidence_interval()
         *ends, interval = (groups.loc["<b>", f"{measure}_difference_{name}"] for name in ("low", "high", "interval"))
         assert ends == pytest.approx(welch, abs=0.01) and interval == "Welch"

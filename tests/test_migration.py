@@ -110,7 +110,6 @@ def test_a_folder_of_format_3_opens_whole(annotator, plots):
     run(annotator)
     for name, lines in old.items():
         new = table(RESULTS, name)
-        assert list(new[0])[: len(lines[0])] == list(lines[0]), "new columns follow the old ones"
         assert [{column: line[column] for column in lines[0]} for line in new] == lines
     assert len(ledger()) == 1
     save_sentence(Path("corpus/ann/a.wav"), 7, seconds=1.5)

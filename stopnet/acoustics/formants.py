@@ -45,15 +45,17 @@ def formant_spectra(frames: Tensor) -> Tensor:
 
 
 @functools.cache
-def _lag_weights(ceiling: int, device: torch.device) -> Tensor:
+def _lag_weights(ceiling: int) -> Tensor:
     """Return what turns a power spectrum into the emphasised autocorrelation under a ceiling, `(bins, poles + 1)`."""
+    if not ceiling:
+        return torch.zeros(_FFT // 2 + 1, _POLES + 1, dtype=torch.float64)
     spacing = SAMPLE_RATE / _FFT
     hertz = spacing * torch.arange(_FFT // 2 + 1, dtype=torch.float64)
     angles = math.pi * hertz / ceiling
     decay = math.exp(-math.pi * _EMPHASIS / ceiling)
     shares = ((ceiling - hertz) / spacing + 0.5).clamp(0, 1) * (1 - 0.5 * (hertz == 0))
     weights = shares * (1 - 2 * decay * angles.cos() + decay**2)
-    return (weights[:, None] * (angles[:, None] * torch.arange(_POLES + 1)).cos()).to(device)
+    return weights[:, None] * (angles[:, None] * torch.arange(_POLES + 1)).cos()
 
 
 def _predictor(autocorrelation: Tensor) -> Tensor:
@@ -96,10 +98,9 @@ def formants(power: Tensor, ceilings: Tensor) -> Formants:
 
     `ceilings` `(batch,)` are whole numbers of Hz on the CPU. A row whose ceiling is 0 has no formants.
     """
-    autocorrelation = power.new_zeros(*power.shape[:2], _POLES + 1, dtype=torch.float64)
-    for ceiling in filter(None, ceilings.unique().tolist()):
-        rows = (ceilings == ceiling).nonzero()[:, 0].to(power.device)
-        autocorrelation[rows] = power[rows].double() @ _lag_weights(ceiling, power.device)
+    distinct, rows = ceilings.unique(return_inverse=True)
+    weights = torch.stack(list(map(_lag_weights, distinct.tolist()))).to(power.device)
+    autocorrelation = power.double() @ weights[rows.to(power.device)]
     roots = _roots(_predictor(autocorrelation.flatten(0, 1).T.contiguous())).T.unflatten(0, power.shape[:2])
     tops = ceilings.to(power)[:, None, None]
     frequencies = roots.angle() / math.pi * tops

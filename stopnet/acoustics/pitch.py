@@ -22,6 +22,8 @@ _OCTAVE_COST = 0.01  # for each octave lower, since a multiple of a period fits 
 _JUMP_COST = 0.35  # for each octave between two frames that lie `_HOP` apart
 _SWITCH_COST = 0.14  # between a voiced frame and an unvoiced one
 _WIDEST_CHANGE = 0.4  # octaves between the measured frames and the vowel after them
+_BETWEEN_LAGS = 0.12  # of the difference of its neighbours, by which a peak is roughly higher than its best lag
+_SINC_DEPTH = 5  # lags
 _CLEANEST = 0.9999  # the greatest correlation that can be told, which is a ratio of 40 dB
 FFT = 1152  # samples, enough for a window and its longest lag
 
@@ -59,6 +61,23 @@ def _autocorrelation(power: Tensor) -> Tensor:
     return products / products[..., :1].clamp(min=1e-30)
 
 
+def _vertex(before: Tensor, here: Tensor, after: Tensor) -> Tensor:
+    """Return how far from the middle one of three values the parabola through them peaks."""
+    return 0.5 * (before - after) / (before - 2 * here + after)
+
+
+def _between_samples(values: Tensor, indices: Tensor, shifts: Tensor) -> Tensor:
+    """Interpolate `values` `(..., samples)` at `indices` plus `shifts` `(..., points)`, with a windowed sinc.
+
+    A parabola would fall short of a bright voice's peak, so that a multiple of its period could win.
+    """
+    taps = torch.arange(-_SINC_DEPTH, _SINC_DEPTH + 1, device=values.device)
+    nearby = (indices[..., None] + taps).clamp_(max=values.shape[-1] - 1)
+    distances = taps - shifts[..., None]
+    weights = distances.sinc() * (distances * (math.pi / 2 / (_SINC_DEPTH + 1))).cos_().square_()
+    return (values.gather(-1, nearby.flatten(-2)).view_as(weights) * weights).sum(-1) / weights.sum(-1)
+
+
 def _candidates(power: Tensor) -> tuple[Tensor, Tensor]:
     """Return the best pitches `(..., candidates)` of `power_spectra`, in octaves above 1 Hz, and their correlations.
 
@@ -66,15 +85,17 @@ def _candidates(power: Tensor) -> tuple[Tensor, Tensor]:
     """
     correlation = _autocorrelation(power) / _autocorrelation(_power(_taper(power)))
     shortest = SAMPLE_RATE // HIGHEST
-    neighbours = [correlation[..., shortest + shift : correlation.shape[-1] - 1 + shift] for shift in (-1, 0, 1)]
-    is_peak = (neighbours[1] > neighbours[0]) & (neighbours[1] >= neighbours[2])
-    lag_costs = _OCTAVE_COST * torch.arange(shortest, shortest + is_peak.shape[-1], device=power.device).log2()
-    lags = (neighbours[1] - lag_costs).masked_fill_(~is_peak, -2).topk(_CANDIDATES).indices
-    before, here, after, is_peak = (each.gather(-1, lags) for each in (*neighbours, is_peak))
-    vertex = (0.5 * (before - after) / (before - 2 * here + after)).where(is_peak, 0)
-    heights = here - 0.25 * (before - after) * vertex
+    before, here, after = (
+        correlation[..., shortest + shift : correlation.shape[-1] - 1 + shift] for shift in (-1, 0, 1)
+    )
+    is_peak = (here > before) & (here >= after)
+    lag_costs = _OCTAVE_COST * torch.arange(shortest, shortest + here.shape[-1], device=power.device).log2()
+    rough_heights = here + _BETWEEN_LAGS * (before - after).abs_()
+    lags = (rough_heights - lag_costs).masked_fill_(~is_peak, -2).topk(_CANDIDATES).indices
+    shifts = _vertex(*(each.gather(-1, lags) for each in (before, here, after))).nan_to_num_().clamp_(-0.5, 0.5)
+    heights = _between_samples(correlation, shortest + lags, shifts)
     heights = heights.minimum(1 / heights.abs())  # a height above 1 comes from a change of level
-    return (SAMPLE_RATE / (shortest + lags + vertex)).log2(), heights.where(is_peak, -1)
+    return (SAMPLE_RATE / (shortest + lags + shifts)).log2(), heights.where(is_peak.gather(-1, lags), -1)
 
 
 def _best_path(octaves: Tensor, strengths: Tensor, hop: int) -> Tensor:
@@ -85,7 +106,8 @@ def _best_path(octaves: Tensor, strengths: Tensor, hop: int) -> Tensor:
     earlier = octaves[:, :-1, :, None]
     later = octaves[:, 1:, None, :]
     costs = (_JUMP_COST * (later - earlier).abs()).nan_to_num() + _SWITCH_COST * (earlier.isnan() != later.isnan())
-    costs *= _HOP / hop
+    has_sound = (strengths[:, 1:, :-1] > -1).any(2)  # Padding must not draw the last frames to be unvoiced.
+    costs *= _HOP / hop * has_sound[:, :, None, None]
     scores = strengths[:, 0]
     sources = []
     for frame in range(1, octaves.shape[1]):

@@ -13,6 +13,8 @@ _BIN = SAMPLE_RATE / FFT  # Hz
 _HARMONIC_BINS = 2  # on each side of where a low harmonic should lie, among which it is sought
 _FORMANT_BINS = 22  # the same for a formant's strongest harmonic, at most
 _FORMANT_REACH = 0.1  # of its frequency, within which that is sought if the harmonics are close enough
+_NARROWEST = 0.5  # of the pitch: the least bandwidth, since harmonics show a formant's place only that well
+_LOWEST_F1 = 1.5  # times the pitch. Under it, a strong first harmonic cannot be told from the formant
 # Hawks and Miller's (1995) bandwidths, as polynomials in a formant's frequency under 500 Hz and over it.
 _LOW_BANDWIDTH = (165.327516, -6.73636734e-1, 1.80874446e-3, -4.52201682e-6, 7.49514000e-9, -4.70219241e-12)
 _HIGH_BANDWIDTH = (15.8146139, 8.10159009e-2, -9.79728215e-5, 5.28725064e-8, -1.07099364e-11, 7.91528509e-16)
@@ -78,9 +80,11 @@ def slopes(levels: Tensor, f0: Tensor, formants: Tensor) -> Slopes:
     h1, h2 = _peaks(levels, harmonics, f0[..., None] / 4, _HARMONIC_BINS).unbind(-1)
     reaches = torch.maximum(_FORMANT_REACH * formants, f0[..., None] / 2)
     amplitudes = _peaks(levels, formants, reaches, _FORMANT_BINS)
-    gains = formant_gains(torch.cat([harmonics, formants], dim=-1), formants, usual_bandwidths(formants, f0))
+    bandwidths = usual_bandwidths(formants, f0).maximum(_NARROWEST * f0[..., None])
+    gains = formant_gains(torch.cat([harmonics, formants], dim=-1), formants, bandwidths)
     corrected = torch.cat([h1[..., None], h2[..., None], amplitudes], dim=-1) - gains[..., :2].sum(-1)
     corrected[..., -1] -= gains[..., -1, -1]  # Only A3 is corrected for F3.
+    corrected = corrected.where(formants[..., :1] > _LOWEST_F1 * f0[..., None], torch.nan)
     return Slopes(h1 - h2, *(corrected[..., :1] - corrected[..., 1:]).unbind(-1))
 
 

@@ -35,4 +35,5 @@ class Column:
         values = column.tolist() if isinstance(column, Tensor) else list(column)
         if self.digits is None:
             return values
-        return [round(value, self.digits) if value is not None and math.isfinite(value) else None for value in values]
+        digits = self.digits or None  # so that a whole number is written without a point
+        return [round(value, digits) if value is not None and math.isfinite(value) else None for value in values]

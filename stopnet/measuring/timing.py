@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from stopnet.audio.audio import Audio
 from stopnet.audio.units import MS
 from stopnet.labels.mark_labels import alphabet_of
 from stopnet.labels.signs import with_sign
@@ -107,11 +108,13 @@ def _only_what_was_marked(tokens: list[Token], table: StopTable) -> StopTable:
     )
 
 
-def _is_vowel(output: DetectorOutput, source: UtteranceAudio, offset: int) -> Tensor:
-    """Flag a source's vowels, `(milliseconds,)` on the CPU. Its audio starts at `offset` on the timeline."""
-    start = offset // MS
-    end = start + source.audio.length // MS
-    return (output.logits[start:end, VOWEL] > 0).cpu()
+def _vowel_flags(
+    output: DetectorOutput, sources: Sequence[UtteranceAudio], offsets: dict[Audio, int]
+) -> dict[UtteranceAudio, Tensor]:
+    """Flag the vowels `(milliseconds,)` of each source that wants them, on the CPU."""
+    wanting = [source for source in sources if source.wants_vowels]
+    is_vowel = (output.logits[:, VOWEL] > 0).cpu() if wanting else torch.zeros(0)
+    return {each: is_vowel[offsets[each.audio] // MS :][: each.audio.length // MS] for each in wanting}
 
 
 @torch.no_grad()
@@ -131,5 +134,5 @@ def time_stops(sources: Sequence[UtteranceAudio], models: Models) -> StopBatch:
         tokens = settled
         table = decode(output, constraints_of(tokens), models.decoder)
     tokens = list(map(_with_extent, tokens, table.start.tolist(), table.end.tolist()))
-    is_vowel = {each: _is_vowel(output, each, offsets[each.audio]) for each in sources if each.wants_vowels}
+    is_vowel = _vowel_flags(output, sources, offsets)
     return StopBatch(tokens, _only_what_was_marked(tokens, table), timeline, models, is_vowel)

@@ -24,13 +24,13 @@ def _early(track: str, description: str, title: str) -> Column:
 def _onset_formant(number: int) -> Column:
     description = f"Formant {number}, 15 ms into the voicing after the release."
     compute = _of(Surroundings.at_onset, f"f{number}_hz")
-    return Column(f"f{number}_onset_hz", compute, 0, description, title=f"F{number} at the onset of voicing (Hz)")
+    return Column(f"f{number}_onset_hz", compute, 1, description, title=f"F{number} at the onset of voicing (Hz)")
 
 
 def _middle_formant(number: int) -> Column:
     description = f"Formant {number}, in the middle of the following vowel."
     compute = _of(Surroundings.at_middle, f"f{number}_hz")
-    return Column(f"f{number}_mid_hz", compute, 0, description, title=f"F{number} in the vowel's middle (Hz)")
+    return Column(f"f{number}_mid_hz", compute, 1, description, title=f"F{number} in the vowel's middle (Hz)")
 
 
 def _ceilings(stops: StopBatch) -> list[int | None]:

@@ -17,11 +17,11 @@ from stopnet.measuring.tokens import Token
 from stopnet.phonetics.stops import before_sonorant, is_vowel
 from stopnet.runtime.threads import cached
 
-_FIRST_FRAME = 10  # ms after the onset of voicing, on which the first frame is centred
-_ONSET_FRAMES = 5  # so that the last is centred 10 ms before the end of the first 40
-_SETTLING_FRAMES = 4  # after those, which settle the octave of the pitch
-_FORMANT_FRAME = 1  # which is 15 ms into the voicing
-_LEAST_FRAMES = 3  # of the onset's, that a mean needs
+_FIRST_FRAME = 5  # ms after the onset of voicing, on which the first frame is centred
+_ONSET_FRAMES = 7  # so that the last is centred 5 ms before the end of the first 40
+_SETTLING_FRAMES = 3  # after those, which settle the octave of the pitch
+_FORMANT_FRAME = 2  # which is 15 ms into the voicing
+_LEAST_FRAMES = 4  # of the onset's, that a mean needs
 _LONGEST_VOWEL = 600  # ms that the detector's vowel is followed
 _VOWEL_DELAY = 30  # ms after the onset of voicing, within which the detector must hear a vowel
 _BEFORE_THE_END = 200  # ms of a stop in which its dip is sought
