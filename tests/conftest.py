@@ -145,6 +145,17 @@ def tiny_whisper(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """An untrained w2v-BERT."""
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+    directory = tmp_path_factory.mktemp("bert")
+    transformers.Wav2Vec2BertModel(transformers.Wav2Vec2BertConfig(**sizes)).save_pretrained(directory)
+    return str(directory)
+
+
+@pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     """An untrained encoder with wav2vec 2.0's frame geometry."""
     transformers = pytest.importorskip("transformers")

@@ -5,7 +5,9 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from conftest import train
@@ -76,13 +78,56 @@ def test_whisper_matches_its_own_library(tiny_whisper):
         encoder(torch.randn(1, 500_000), torch.tensor([500_000]))
 
 
-@pytest.mark.parametrize("name", ["tiny_encoder", "tiny_whisper"])
-def test_encoder_frames_are_the_mfccs_frames(name, request):
+def test_w2v_bert_matches_its_own_library_in_a_padded_batch(tiny_bert):
+    waveforms, lengths = speech([4880, 2320])
+    waveforms[1, 2320:] = torch.nan
+    found, counts = features.EncoderClip(tiny_bert, layer=2).encode(waveforms, lengths)
+    whole = transformers.AutoModel.from_pretrained(tiny_bert)
+    extractor = transformers.SeamlessM4TFeatureExtractor()
+    assert counts.tolist() == [15, 7]
+    for waveform, length, states, count in zip(waveforms, lengths, found, counts, strict=True):
+        widened = np.pad(0.1 * waveform[:length].numpy(), 80, mode="reflect")
+        inputs = extractor(widened, sampling_rate=16000, return_tensors="pt")
+        expected = whole(inputs.input_features, output_hidden_states=True).hidden_states[2][0]
+        torch.testing.assert_close(states[:count], expected, atol=1e-3, rtol=0)
+
+
+def test_a_download_is_announced_with_its_size_before_it_starts(tiny_bert, monkeypatch, capsys):
+    def download(name, allow_patterns, dry_run=False):
+        if dry_run:
+            return [SimpleNamespace(file_size=2_322_063_736, will_download=True)]
+        raise OSError(f"Said by now: {''.join(capsys.readouterr())}")
+
+    config = transformers.AutoConfig.from_pretrained(tiny_bert)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    with pytest.raises(StopnetError, match=r"Said by now: Downloading some/encoder .* 2,322 MB"):
+        features.EncoderClip("some/encoder", layer=1)
+
+
+@pytest.mark.parametrize("name", ["tiny_encoder", "tiny_whisper", "tiny_bert"])
+def test_only_the_layers_that_are_used_are_built(name, request, monkeypatch):
+    folder = request.getfixturevalue(name)
+    load = transformers.AutoModel.from_pretrained
+    loaded = []
+
+    def record(*arguments, **options):
+        loaded.append(load(*arguments, **options))
+        return loaded[-1]
+
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", record)
+    features.EncoderClip(folder, layer=1)
+    assert sum(type(module).__name__.endswith("coderLayer") for module in loaded[0].modules()) == 1
+
+
+@pytest.mark.parametrize(("name", "rounding"), [("tiny_encoder", 1e-4), ("tiny_whisper", 1e-4), ("tiny_bert", 1e-3)])
+def test_encoder_frames_are_the_mfccs_frames(name, rounding, request):
+    """w2v-BERT standardises each band, which magnifies the rounding errors of the faint ones."""
     module = features.EncoderFrames(request.getfixturevalue(name), 1)
     waveforms, lengths = speech([4000, 2333])
     found = module(waveforms, lengths)
     assert found.shape[:2] == features.MFCC()(waveforms, lengths).shape[:2] and not found[1, 13:].any()
-    torch.testing.assert_close(found[1:, :13], module(0.1 * waveforms[1:, :2333], lengths[1:]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(found[1:, :13], module(0.1 * waveforms[1:, :2333], lengths[1:]), atol=rounding, rtol=0)
     first = features.EncoderFrames(request.getfixturevalue(name), 0)
     noise, lengths = torch.randn(32, 4000), torch.full((32,), 4000)
     for frame in (10, 11):
@@ -132,6 +177,7 @@ def test_the_search_keeps_the_sets_and_the_head_that_generalise_to_other_speaker
     ("arguments", "formats"),
     [
         ("experiment=timit_cv_encoder features.name={whisper} features.layer=2", ["torchscript", "onnx"]),
+        ("experiment=timit_cv_encoder features.name={bert} features.layer=1", ["pt2"]),
         (
             "experiment=timit_cv_encoder features=encoder_surfaces features.parts.0.name={wav2vec} "
             "features.parts.0.layer=1",
@@ -144,11 +190,13 @@ def test_the_search_keeps_the_sets_and_the_head_that_generalise_to_other_speaker
             ["pt2"],
         ),
     ],
-    ids=["whisper", "joined", "frames"],
+    ids=["whisper", "bert", "joined", "frames"],
 )
-def test_encoder_experiments_choose_and_export(tmp_path, timit_tree, tiny_encoder, tiny_whisper, arguments, formats):
+def test_encoder_experiments_choose_and_export(
+    tmp_path, timit_tree, tiny_encoder, tiny_whisper, tiny_bert, arguments, formats
+):
     """`export` keeps a file only if it matches the model on padded batches of other sizes."""
-    arguments = arguments.format(whisper=tiny_whisper, wav2vec=tiny_encoder).split()
+    arguments = arguments.format(whisper=tiny_whisper, wav2vec=tiny_encoder, bert=tiny_bert).split()
     metrics = train(tmp_path, "corpus=timit", f"corpus.root={timit_tree}", *arguments)
     model = stopnet.load(tmp_path)
     assert model.default == "encoder" and set(metrics["folds"]["test"]["sets"]) <= set(model.front_end.sets)

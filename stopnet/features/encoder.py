@@ -1,4 +1,4 @@
-"""Pretrained speech encoders as front ends: the wav2vec 2.0 family, and Whisper."""
+"""Pretrained speech encoders as front ends: the wav2vec 2.0 family, Whisper and w2v-BERT 2.0."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,17 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torchaudio.functional import melscale_fbanks
 
 from stopnet.features.logmel import frame_counts, frame_mask
-from stopnet.features.pretrained import (
-    STRIDE,
-    WINDOW,
-    load_encoder,
-    standardise_over_time,
-    wav2vec_states,
-    whisper_states,
-)
+from stopnet.features.pretrained.bert import bert_filters, bert_states
+from stopnet.features.pretrained.framing import HOP, STRIDE, WINDOW, standardise_over_time
+from stopnet.features.pretrained.loading import BERT, WHISPER, load_encoder
+from stopnet.features.pretrained.wav2vec import wav2vec_states
+from stopnet.features.pretrained.whisper import whisper_filters, whisper_states
 from stopnet.runtime.errors import require
 
 DEFAULT = "facebook/wav2vec2-base-960h"
@@ -48,9 +44,10 @@ class Encoder(nn.Module):
         self.pretrained: Any = load_encoder(name, layer, final_norm)
         config = self.pretrained.config
         self.family = config.model_type
-        if self.family == "whisper":
-            filters = melscale_fbanks(WINDOW // 2 + 1, 0, 8000, config.num_mel_bins, 16000, "slaney", "slaney")
-            self.register_buffer("filters", filters, persistent=False)
+        if self.family == WHISPER:
+            self.register_buffer("filters", whisper_filters(config.num_mel_bins), persistent=False)
+        elif self.family == BERT:
+            self.register_buffer("filters", bert_filters(config.feature_projection_input_dim // 2), persistent=False)
         digest = hashlib.sha256()
         for weights in self.pretrained.parameters():
             digest.update(weights.sum(dtype=torch.float64).to(torch.float16).numpy().tobytes())
@@ -73,8 +70,10 @@ class Encoder(nn.Module):
 
     def encode(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """`(batch, samples)` and `(batch,)` to states `(batch, frames, width)` every 20 ms, and each row's count."""
-        if self.family == "whisper":
+        if self.family == WHISPER:
             states, counts = whisper_states(self.pretrained, waveforms, lengths, self.filters)
+        elif self.family == BERT:
+            states, counts = bert_states(self.pretrained, waveforms, lengths, self.filters)
         else:
             states, counts = wav2vec_states(self.pretrained, waveforms, lengths)
         return torch.cat([states[layer] for layer in self.layers], dim=2), counts
@@ -143,9 +142,9 @@ class EncoderFrames(Encoder):
         super().__init__(name, layer, earlier, checksum, choices, final_norm)
         self.sets = self._sets(self.width)
         self.window = WINDOW
-        self.hop = STRIDE // 2
+        self.hop = HOP
         self.margin = 32000
-        self.skipped = WINDOW // 2 if self.family == "whisper" else 0  # Whisper centres a frame on its first sample
+        self.skipped = WINDOW // 2 if self.family == WHISPER else 0  # Whisper centres a frame on its first sample
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         lengths = lengths.to(waveforms.device)
