@@ -35,7 +35,7 @@ def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, alig
 
 
 def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_speakers(
-    tmp_path, aligned_corpus, tiny_whisper
+    tmp_path, aligned_corpus, tiny_whisper, tiny_bert
 ):
     speakers = sorted(path.name for path in aligned_corpus.iterdir())
     folders = ["close", "close", "close", "data/more", "data/more", "extra"]
@@ -54,15 +54,15 @@ def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_s
         "bundle.corpora": f"[{more}]",
         "bundle.extra": tmp_path / "extra",
         "bundle.output": tmp_path / "models",
-        "bundle.encoder.network.name": tiny_whisper,
-        "bundle.encoder.network.layer": 1,
-        "bundle.encoder.tokens": 128,
     }
+    for name, folder in {"whisper": tiny_whisper, "bert": tiny_bert}.items():
+        encoder = f"bundle.encoders.{name}"
+        options |= {f"{encoder}.network.name": folder, f"{encoder}.network.layer": 1, f"{encoder}.tokens": 128}
     metrics = train(
         tmp_path / "run", "experiment=bundle", *TINY_BUNDLE, *(f"{key}={value}" for key, value in options.items())
     )
-    assert set(metrics["corpora"]["more (3 speakers)"]["place"]) == {"bundled", "with_encoder"}
-    for name in ("stops", "stops-whisper", "landmarks"):
+    assert set(metrics["corpora"]["more (3 speakers)"]["place"]) == {"stops", "stops-whisper", "stops-bert"}
+    for name in ("stops", "stops-whisper", "stops-bert", "landmarks"):
         heard = set(stopnet.load(tmp_path / "models" / "fold-0" / f"{name}.safetensors").speakers)
         assert len(heard & set(speakers[:3])) == 1 == len(heard & set(speakers[3:5]))
         assert speakers[5] in heard and "amy" not in heard

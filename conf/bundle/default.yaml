@@ -104,16 +104,22 @@ pretraining:
 first_detector:
   <<: *landmarks
   schedule: {<<: *schedule, epochs: 2, rate: 0.004}
-encoder:
-  _target_: stopnet.training.recipes.place.EncoderPlaceRecipe
-  network: {type: encoder_clip, name: openai/whisper-small, layer: 6, pools: 5, trim: 5}
-  interval: clip-200-200
-  hidden: 128
-  tokens: 32000
-  noise: 0.7
-  smoothing: 0.03
-  schedule: {<<: *schedule, optimiser: adamw, epochs: 4, batch: 128, rate: 0.001, decay: 0.3}
-  augmentation: {<<: *augmentation, share: 0.25, gating: 0.4}
+encoders:
+  whisper: &encoder
+    _target_: stopnet.training.recipes.encoder_place.EncoderPlaceRecipe
+    network: {type: encoder_clip, name: openai/whisper-small, layer: 6, pools: 5, trim: 5}
+    interval: clip-200-200
+    hidden: 128
+    tokens: 32000
+    noise: 0.7
+    smoothing: 0.03
+    schedule: {<<: *schedule, optimiser: adamw, epochs: 4, batch: 128, rate: 0.001, decay: 0.3}
+    augmentation: {<<: *augmentation, share: 0.25, gating: 0.4}
+  bert:
+    <<: *encoder
+    network: {type: encoder_clip, name: facebook/w2v-bert-2.0, layer: 6, pools: 5, trim: 5}
+    interval: clip-202-243
+teaching_encoders: [whisper, bert]
 
 # Done for each fold and for the saved models, on all of their speakers.
 tuning:

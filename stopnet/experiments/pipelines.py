@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from stopnet.alignment.corpora import read_corpus
-from stopnet.experiments.bundle import aligner, build
+from stopnet.experiments.bundle import aligner, build, places
 from stopnet.experiments.frames import classify as classify_frames
 from stopnet.experiments.frames import studies as frame_studies
 from stopnet.experiments.landmarks import compare, marked
@@ -29,6 +29,7 @@ PIPELINES = {
     "frame_studies": frame_studies.run,
     "bundle": build.run,
     "aligner": aligner.run,
+    "places": places.run,
 }
 
 

@@ -3,62 +3,34 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from stopnet.corpus.reading import keeping_decoded
 from stopnet.corpus.source import Corpus
-from stopnet.evaluation.metrics import fit_temperature
 from stopnet.experiments.bundle.aligner import ALIGNER_TITLE, build_aligner
 from stopnet.experiments.bundle.doubt import Observations, calibrate, observe
 from stopnet.experiments.bundle.parts import Part
+from stopnet.experiments.bundle.places import (
+    LEAD,
+    as_systems,
+    corpus_tables,
+    place_temperature,
+    save_all,
+    set_temperatures,
+)
 from stopnet.experiments.bundle.recipe import Bundle, BundleRecipe, marked
 from stopnet.experiments.bundle.scoring import FrameScores, StopScores
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.measuring.models import Models
 from stopnet.model.model import Model
-from stopnet.model.storage import load_model, save_model
+from stopnet.model.storage import load_model
 from stopnet.report.scores import Scores, accuracy_table
 from stopnet.runtime.errors import require
 from stopnet.runtime.progress import track
 from stopnet.training.recipes.networks import SYSTEM
 from stopnet.training.runtime import Runtime
-
-LEAD = (
-    "Tokens are plain /p t k b d g/ before vowels, as annotate measures them. One without an answer is an error. "
-    "Each is scored by a run of the whole recipe that never heard its speaker."
-)
-
-
-def _save(models: dict[str, Model], folder: Path) -> None:
-    for name, model in models.items():
-        save_model(model, folder / f"{name}.safetensors", half=True)
-
-
-def _systems(bundle: Bundle) -> dict[str, Models]:
-    systems = {"bundled": bundle.models}
-    if bundle.with_encoder:
-        systems["with_encoder"] = replace(bundle.models, stops=bundle.with_encoder)
-    return systems
-
-
-def _temperature(held_out: dict[str, StopScores], system: str) -> float:
-    """A place model's, with every corpus counting alike: the tokens of the smaller ones are repeated."""
-    by_corpus = [scores.place_logits(system) for scores in held_out.values() if scores.probabilities[system]]
-    if not by_corpus:
-        return 1.0
-    most_tokens = max(len(truth) for _, truth in by_corpus)
-    all_logits = []
-    all_truth = []
-    for logits, truth in by_corpus:
-        rows = torch.arange(most_tokens) % len(truth)
-        all_logits.append(logits[rows])
-        all_truth.append(truth[rows])
-    return fit_temperature(torch.cat(all_logits), torch.cat(all_truth))[0]
 
 
 def _observe_folds(
@@ -115,31 +87,27 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
         if others:  # a fold that is run alone stays uncalibrated
             _calibrate(bundle.models.landmarks, parts, observed, others)
         for corpus in [part.scored(fold) for part in parts if fold in part.folds]:
-            stop_scores[corpus.title].add(corpus, _systems(bundle))
+            stop_scores[corpus.title].add(corpus, as_systems(bundle.places, bundle.models))
         frame_scores.add(parts[0].scored(fold), bundle.models.frames)
-    temperatures = {system: _temperature(stop_scores, system) for system in _systems(bundle)}
+    temperatures = {name: place_temperature(stop_scores, name) for name in bundle.places}
     classes = bundle.models.frames.classes
 
     aligning: Scores = {}
     if recipe.only is None:
         final = recipe.tune(pretrained, parts, None, ambience, runtime.within("final"))
         _calibrate(final.models.landmarks, parts, observed, chosen)
-        for system, models in _systems(final).items():
-            models.stops.temperatures = {name: [temperatures[system]] for name in models.stops.temperatures}
+        set_temperatures(final.places, temperatures)
         final.models.frames.temperatures[SYSTEM] = frame_scores.temperatures(classes)
         fold_detectors = {f"landmarks-{fold}": bundle.models.landmarks for fold, bundle in bundles.items()}
-        _save(final.by_name | fold_detectors | {"pretrained": pretrained.frames}, output)
+        save_all(final.models.by_kind | final.places | fold_detectors | {"pretrained": pretrained.frames}, output)
         aligning = build_aligner(settings, parts, load_model(output / "pretrained.safetensors"), output)
     else:
         for fold, bundle in bundles.items():
-            _save(bundle.by_name, output / f"fold-{fold}")
+            save_all(bundle.models.by_kind | bundle.places, output / f"fold-{fold}")
 
     by_corpus = {title: scores.scores(temperatures) for title, scores in stop_scores.items()}
     by_corpus[close.title] |= frame_scores.scores(classes)
-    sections = [
-        accuracy_table(f"The recipe in {title}, speakers held out", scores, "count")
-        for title, scores in by_corpus.items()
-    ]
+    sections = corpus_tables(by_corpus)
     sections += [accuracy_table(ALIGNER_TITLE, aligning, "count")] if aligning else []
     details = {"corpora": by_corpus, "temperatures": temperatures, "aligner": aligning}
     return Outcome(close.title, LEAD, by_corpus[close.title], sections, details)

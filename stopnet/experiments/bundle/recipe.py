@@ -26,8 +26,9 @@ from stopnet.training.detector.marking import MarkedCorpus, at_first_onsets, mod
 from stopnet.training.non_speech import read_ambience
 from stopnet.training.place_tokens import PlaceTokens
 from stopnet.training.recipes.detector import BroadDetectorRecipe, untrained_detector
+from stopnet.training.recipes.encoder_place import EncoderPlaceRecipe
 from stopnet.training.recipes.frames import FrameRecipe, untrained_frame_model
-from stopnet.training.recipes.place import EncoderPlaceRecipe, PlaceRecipe, averaged
+from stopnet.training.recipes.place import PlaceRecipe, averaged
 from stopnet.training.runtime import Runtime
 
 Stage = TypeVar("Stage", BroadDetectorRecipe, FrameRecipe, PlaceRecipe, EncoderPlaceRecipe)
@@ -45,26 +46,34 @@ class Stages:
     aligner: FrameRecipe = field(default_factory=FrameRecipe)
 
 
-class Pretrained(NamedTuple):
-    """The models after pretraining, and the place tokens of every speaker."""
+class PretrainedPlaces(NamedTuple):
+    """The two small networks after pretraining, and every speaker's tokens, alone and as each encoder hears them."""
 
-    frames: Model
-    landmarks: Model
     trunk: Model
     spectrogram: Model
     tokens: PlaceTokens
+    encoded: dict[str, PlaceTokens]
+
+
+class Pretrained(NamedTuple):
+    """The models after pretraining."""
+
+    frames: Model
+    landmarks: Model
+    places: PretrainedPlaces
 
 
 class Bundle(NamedTuple):
-    """`with_encoder` is the place model on a pretrained encoder, if there is one. `teacher` marked the stops."""
+    """The models of one fold, or the final ones.
+
+    Args:
+        places: Each place model by its name. `models` holds the small one.
+        teacher: The detector that marked the stops.
+    """
 
     models: Models
-    with_encoder: Model | None
+    places: dict[str, Model]
     teacher: Model
-
-    @property
-    def by_name(self) -> dict[str, Model]:
-        return self.models.by_kind | ({"stops-whisper": self.with_encoder} if self.with_encoder else {})
 
 
 def _has_own_landmarks(corpus: Corpus) -> bool:
@@ -104,7 +113,8 @@ class BundleRecipe:
         first_detector: It learns from the paper's rules in one corpus, and then marks them all for pretraining.
         teacher: The pretrained detector is tuned on the closely labelled corpus alone, and marks the others again.
         decoder: The settings that the saved detectors are read with.
-        encoder: The slower place model, which also teaches the small one. With None, or without `data`, there is none.
+        encoders: The slower place models, which are saved as `stops-NAME`. Without `data`, there are none.
+        teaching_encoders: The names of those that teach the small place model.
     """
 
     output: str | None = None
@@ -120,7 +130,8 @@ class BundleRecipe:
     first_detector: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
     teacher: BroadDetectorRecipe = field(default_factory=BroadDetectorRecipe)
     decoder: DecoderSettings = field(default_factory=DecoderSettings)
-    encoder: EncoderPlaceRecipe | None = None
+    encoders: dict[str, EncoderPlaceRecipe | None] = field(default_factory=dict)
+    teaching_encoders: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         require(self.effort > 0, "bundle.effort must be positive.")
@@ -129,8 +140,8 @@ class BundleRecipe:
         return replace(stage, schedule=stage.schedule.scaled(self.effort))
 
     @property
-    def _encoder(self) -> EncoderPlaceRecipe | None:
-        return self._scaled(self.encoder) if self.encoder and self.data else None
+    def _encoders(self) -> dict[str, EncoderPlaceRecipe]:
+        return {name: self._scaled(stage) for name, stage in self.encoders.items() if stage and self.data}
 
     def read_parts(self, close: Corpus, folds: int, seed: int) -> list[Part]:
         """The `close`ly labelled corpus comes first. If no other is for pretraining, half of its speakers are."""
@@ -157,32 +168,73 @@ class BundleRecipe:
         in_time = [part.about.in_time(corpus) for part, corpus in zip(parts, corpora, strict=True)]
         return self._scaled(stage).fit(model, in_time, [part.about.weights.frames for part in parts], ambience, runtime)
 
-    def pretrain(self, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime) -> Pretrained:
-        """`ambience` is recorded noise at level 1, `(samples,)`."""
-        stages = self.pretraining
-        heard = [part.pretraining for part in parts]
-        weights = [part.about.weights for part in parts]
-        frames = untrained_frame_model(runtime.seed)
-        frames = self._fit_frames(stages.frames, frames, heard, parts, ambience, runtime)
-
+    def mark_everyone(
+        self, frames: Model, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime
+    ) -> tuple[Model, list[MarkedCorpus]]:
+        """Train the first detector from the pretrained `frames`, and return it with the corpora that it has marked."""
         torch.manual_seed(runtime.seed)
-        by_rules = _marked_without_a_model(next(corpus for corpus in heard if corpus.utterances), runtime)
+        cleanest = next(part.pretraining for part in parts if part.pretraining.utterances)
+        by_rules = _marked_without_a_model(cleanest, runtime)
         first = untrained_detector(frames, voicing=True)
         first = self._scaled(self.first_detector).fit(first, [by_rules], [1.0], ambience, runtime.within("first"))
-        everyone = [marked(part.training(None), part.about, first, runtime) for part in parts]
-        examples = [each.within(corpus) for each, corpus in zip(everyone, heard, strict=True)]
-        shares = [each.landmarks for each in weights]
-        landmarks = self._scaled(stages.landmarks).fit(first, examples, shares, ambience, runtime)
+        return first, [marked(part.training(None), part.about, first, runtime) for part in parts]
 
-        tokens = PlaceTokens.of(everyone, [each.stops for each in weights])
-        if self._encoder:
-            tokens = self._encoder.teach(self._encoder.encode(tokens, ambience, runtime), heard, runtime)
+    def pretrain(self, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime) -> Pretrained:
+        """Pretrain every model but the aligner. `ambience` is recorded noise at level 1, `(samples,)`."""
+        stages = self.pretraining
+        heard = [part.pretraining for part in parts]
+        frames = untrained_frame_model(runtime.seed)
+        frames = self._fit_frames(stages.frames, frames, heard, parts, ambience, runtime)
+        first, everyone = self.mark_everyone(frames, parts, ambience, runtime)
+        examples = [each.within(corpus) for each, corpus in zip(everyone, heard, strict=True)]
+        shares = [part.about.weights.landmarks for part in parts]
+        landmarks = self._scaled(stages.landmarks).fit(first, examples, shares, ambience, runtime)
+        return Pretrained(frames, landmarks, self.pretrain_places(frames, everyone, parts, ambience, runtime))
+
+    def pretrain_places(
+        self,
+        frames: Model,
+        everyone: Sequence[MarkedCorpus],
+        parts: Sequence[Part],
+        ambience: Tensor | None,
+        runtime: Runtime,
+    ) -> PretrainedPlaces:
+        """Encode the stops of `everyone`, and pretrain the small networks on their labels and the teachers' answers."""
+        stages = self.pretraining
+        heard = [part.pretraining for part in parts]
+        tokens = PlaceTokens.of(everyone, [part.about.weights.stops for part in parts])
+        encoded = {name: stage.encode(tokens, ambience, runtime) for name, stage in self._encoders.items()}
+        answers = [
+            stage.answers(encoded[name], heard, runtime.within(name))
+            for name, stage in self._encoders.items()
+            if name in self.teaching_encoders
+        ]
+        if answers:
+            tokens = replace(tokens, answers=torch.stack(answers).mean(0))
         heard_tokens = tokens.within(heard)
         trunk = stages.trunk.untrained(tokens, frames, runtime.seed)
         trunk = self._scaled(stages.trunk).fit(trunk, heard_tokens, ambience, runtime)
         spectrogram = stages.spectrogram.untrained(tokens, frames, runtime.seed)
         spectrogram = self._scaled(stages.spectrogram).fit(spectrogram, heard_tokens, ambience, runtime)
-        return Pretrained(frames, landmarks, trunk, spectrogram, tokens)
+        return PretrainedPlaces(trunk, spectrogram, tokens, encoded)
+
+    def tune_places(
+        self,
+        start: PretrainedPlaces,
+        parts: Sequence[Part],
+        fold: int | None,
+        ambience: Tensor | None,
+        runtime: Runtime,
+    ) -> dict[str, Model]:
+        """Return each place model by its name, trained without the speakers of a `fold` if one is given."""
+        heard = [part.training(fold) for part in parts]
+        tokens = start.tokens.within(heard)
+        trunk = self._scaled(self.tuning.trunk).fit(start.trunk, tokens, ambience, runtime)
+        spectrogram = self._scaled(self.tuning.spectrogram).fit(start.spectrogram, tokens, ambience, runtime)
+        models = {"stops": averaged(trunk, spectrogram)}
+        for name, stage in self._encoders.items():
+            models[f"stops-{name}"] = stage.fit(start.encoded[name].within(heard), runtime.within(name))
+        return models
 
     def pretrain_aligner(self, start: Model, parts: Sequence[Part], ambience: Tensor | None, runtime: Runtime) -> Model:
         """On every corpus whose labels are not corrected."""
@@ -216,8 +268,5 @@ class BundleRecipe:
         landmarks = self._scaled(stages.landmarks).fit(teacher, examples, shares, ambience, runtime)
         landmarks.settings |= self.decoder.saved()
 
-        tokens = start.tokens.within(heard)
-        trunk = self._scaled(stages.trunk).fit(start.trunk, tokens, ambience, runtime)
-        spectrogram = self._scaled(stages.spectrogram).fit(start.spectrogram, tokens, ambience, runtime)
-        with_encoder = self._encoder.fit(tokens, runtime) if self._encoder else None
-        return Bundle(Models(averaged(trunk, spectrogram), frames, landmarks), with_encoder, teacher)
+        places = self.tune_places(start.places, parts, fold, ambience, runtime)
+        return Bundle(Models(places["stops"], frames, landmarks), places, teacher)

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /protocol: speakers
+
+name: places
+title: The bundled place models
+kind: places
