@@ -87,7 +87,8 @@ def releases(corpus: Corpus, models: Models) -> Scores:
 
 def releases_from_audio(folder: Path, models: Models) -> Scores:
     """As `stopnet compare` measures a corpus that has marks and no phones."""
-    pairs = measure_marked(read_marked([folder], Options(marks=["vot"]), models).sources, models)
+    marked = read_marked([folder], Options(marks=["vot"]), models, with_accepted=False)
+    pairs = measure_marked(marked.sources, models)
     errors = np.abs(np.array([pair.automatic_ms(True) for pair in pairs], float) - [pair.marked_ms for pair in pairs])
     is_ok = np.array([pair.status == "ok" for pair in pairs])
     beliefs = np.array([pair.row and pair.row["vot_probability"] for pair in pairs], float)

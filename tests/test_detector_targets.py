@@ -11,6 +11,7 @@ from stopnet.audio.audio import Audio
 from stopnet.audio.units import MS
 from stopnet.landmarks import detector
 from stopnet.landmarks.periods import first_periods
+from stopnet.landmarks.settings import DecoderSettings
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.phonetics.phones import load_phones
 from stopnet.phonetics.stops import Landmarks, Stop
@@ -139,5 +140,6 @@ def test_a_burst_that_begins_weakly_is_marked_at_its_start(lead):
 def test_voicing_starts_where_the_waveform_is_plainly_periodic(noise, expected):
     samples = voice((ONSET, ONSET + 20, -8), (ONSET + 20, VOWEL_END, 0))
     samples[BURST * MS : (ONSET + 20) * MS] += noise * torch.randn((ONSET + 20 - BURST) * MS)
-    onsets = first_periods(Audio.from_array("a", samples, 16000), torch.tensor([(ONSET + 20) * MS, torch.nan]).double())
+    detected = torch.tensor([(ONSET + 20) * MS, torch.nan]).double()
+    onsets = first_periods(Audio.from_array("a", samples, 16000), detected, DecoderSettings(first_period=True))
     assert float(onsets[0]) / MS == pytest.approx(expected, abs=3) and onsets[1].isnan()

@@ -142,4 +142,8 @@ teacher:
 decoder:
   _target_: stopnet.landmarks.settings.DecoderSettings
   first_period: true
+  period_weight: 0.6
+  formant_lag_weight: 0.7
+  after_hiss: true
+  onset_offset: 16
   trusted_vot: 0.7

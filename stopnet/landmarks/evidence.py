@@ -76,7 +76,7 @@ def gather_evidence(output: DetectorOutput, constraints: Constraints, settings: 
         "burst": burst_times,
         "sharp_burst": sharpen_bursts(output.timeline, burst_times, settings.clear_rise),
         "release_end": release_ends,
-        "voicing_start": first_periods(output.timeline, release_ends) if settings.first_period else release_ends,
+        "voicing_start": first_periods(output.timeline, release_ends, settings),
         "at_search_limit": releases.at_limit,
         "closure_start": closures * MS,
         "heard_closure": given[-2].where(is_marked, heard * MS),

@@ -33,6 +33,9 @@ class DecoderSettings:
         burst_offset: The samples from that rise to where a laboratory marks the burst.
         onset_offset: The samples from the detector's release end to where a laboratory marks the voicing.
         first_period: Whether that end first moves back to the first period that is plain in the waveform.
+        period_weight: It moves back by this share of the time for which the waveform is already periodic.
+        formant_lag_weight: It also moves back by this share of the time by which the formants rise after the voice.
+        after_hiss: Whether it moves on instead, where the sound is still aspiration without any periods.
         listed_burst: The probability from which a burst counts in audio without labels.
         labelled_burst: The same, in a labelled stop.
         expected_burst: The same, in a stop that a sonorant must release.
@@ -67,6 +70,9 @@ class DecoderSettings:
     burst_offset: int = 0
     onset_offset: int = 0
     first_period: bool = False
+    period_weight: float = 1.0
+    formant_lag_weight: float = 0.0
+    after_hiss: bool = False
     listed_burst: float = 0.2
     labelled_burst: float = 0.25
     expected_burst: float = 0.002

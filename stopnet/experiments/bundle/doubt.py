@@ -88,7 +88,8 @@ def _as_decoded(stops: list[Stop], audio: Audio, settings: DecoderSettings) -> l
         return stops
     table = LandmarkTable.from_rows(stop.landmarks for stop in stops)
     earliest = (table.burst + settings.shortest_release * MS).fmin(table.voicing_onset)
-    rows = replace(table, voicing_onset=first_periods(audio, table.voicing_onset).maximum(earliest)).rows()
+    onsets = first_periods(audio, table.voicing_onset, settings) + settings.onset_offset
+    rows = replace(table, voicing_onset=onsets.maximum(earliest)).rows()
     return [replace(stop, landmarks=row) for stop, row in zip(stops, rows, strict=True)]
 
 
