@@ -84,7 +84,7 @@ def test_a_bar_that_starts_beyond_the_search_has_no_start():
 
 def test_a_detectors_file_holds_the_decoders_settings(annotator, tmp_path):
     detector = stopnet.load("landmarks")
-    assert DecoderSettings.of(detector) == DecoderSettings(first_period=True)
+    assert DecoderSettings.of(detector) == DecoderSettings(**detector.settings["decoder"]) != DecoderSettings()
     detector.settings = {"convention": {"positive_only": True, "burst_offset": -3}}  # as 0.2's adapt left it
     assert DecoderSettings.of(detector) == DecoderSettings(positive_only=True, burst_offset=-3)
     detector.settings = DecoderSettings(listed_burst=0.9).saved()

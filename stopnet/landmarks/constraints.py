@@ -21,6 +21,10 @@ class Columns:
     def __getitem__(self, stops: Tensor | slice) -> Self:
         return type(self)(**{name: column[stops] for name, column in vars(self).items()})
 
+    def with_rows(self, stops: Tensor, other: Self) -> Self:
+        """Return this table with the rows of `other` at the indices `stops`."""
+        return type(self)(**{name: own.index_copy(0, stops, getattr(other, name)) for name, own in vars(self).items()})
+
     @classmethod
     def concatenate(cls, tables: Sequence[Self]) -> Self:
         return cls(**{field.name: torch.cat([getattr(table, field.name) for table in tables]) for field in fields(cls)})
@@ -39,9 +43,11 @@ class Constraints(Columns):
         is_marked: Whether a user gave that burst, so that it is neither moved nor doubted.
         voicing_onset: Where a user marked the voicing.
         closure_start: Where a user marked that.
+        previous_burst: The same speaker's, where it is needed. No closure or voice bar starts before it.
         sign: -1 or 1 where a user says which sign the VOT has, and otherwise 0.
         before_sonorant: Whether the labels say that a sonorant follows.
         must_be_released: Whether they say that there is a burst, however faint.
+        is_ejective: Whether they say that it is an ejective, whose burst may be followed by silence.
         follows_speech: Whether another phone is labelled just before it, so that its closure starts with its label.
         speaker: A number that differs between speakers, and between recordings.
     """
@@ -52,9 +58,11 @@ class Constraints(Columns):
     is_marked: Tensor
     voicing_onset: Tensor
     closure_start: Tensor
+    previous_burst: Tensor
     sign: Tensor
     before_sonorant: Tensor
     must_be_released: Tensor
+    is_ejective: Tensor
     follows_speech: Tensor
     speaker: Tensor
 
@@ -63,8 +71,9 @@ class Constraints(Columns):
         """With nothing known but the `columns` that are given. Without a `speaker`, no stop bears on another."""
         unknown = torch.full((stops,), torch.nan, dtype=torch.float64)
         no = torch.zeros(stops, dtype=torch.bool)
-        times = dict.fromkeys(["label_start", "label_end", "burst", "voicing_onset", "closure_start"], unknown)
-        flags = dict.fromkeys(["is_marked", "before_sonorant", "must_be_released", "follows_speech"], no)
+        names = ["label_start", "label_end", "burst", "voicing_onset", "closure_start", "previous_burst"]
+        times = dict.fromkeys(names, unknown)
+        flags = dict.fromkeys(["is_marked", "before_sonorant", "must_be_released", "is_ejective", "follows_speech"], no)
         return cls(**times | flags | {"sign": no.long(), "speaker": torch.arange(stops)} | columns)
 
     @classmethod

@@ -60,6 +60,12 @@ def _periods(clips: Tensor) -> Tensor:
     return shortest + (likeness.nan_to_num() - _OCTAVE_COST * lags).argmax(1)
 
 
+def vowel_periods(audio: Signal, onsets: Tensor) -> Tensor:
+    """Return the period of the voicing after each of `onsets` `(stops,)`, in samples."""
+    (clips,) = _high_passed(centred_windows(audio, onsets, _BEFORE, _AFTER), _RUMBLE)
+    return _periods(clips)
+
+
 def _is_like_next(clips: Tensor, starts: Tensor, periods: Tensor) -> Tensor:
     """Say whether the period from each of `starts` `(windows,)` is like the one after it, `(stops, windows)`."""
     length = (_BEFORE + _FURTHEST_ON) * MS + _PERIODS[1]
@@ -100,4 +106,4 @@ def first_periods(audio: Signal, onsets: Tensor, settings: DecoderSettings) -> T
         is_hiss = _sums(hiss.square(), starts, periods) > _HISS_SHARE * _sums(clips.square(), starts, periods)
         hiss_time = (is_hiss & ~is_periodic)[:, _FURTHEST_BACK:].cumprod(1).sum(1)
         shifts = shifts.where(hiss_time == 0, hiss_time)
-    return onsets + (shifts * MS).round()
+    return onsets + shifts.round() * MS

@@ -11,6 +11,7 @@ from stopnet.landmarks.detector import (
     CLOSURE,
     CLOSURE_START,
     FRICATIVE,
+    NOTHING,
     PREVOICED,
     RELEASE,
     RELEASE_END,
@@ -26,6 +27,7 @@ from stopnet.landmarks.settings import DecoderSettings
 _CENTROID_REACH = 12  # ms on each side of a burst's peak
 _LOWEST_PEAK = 0.05  # of a bump that could have the area of a burst
 _VOICING_LAG = 15  # ms after a release's end, by which voicing has set in
+_SHORTEST_VOWEL = 20  # ms
 _SHORTEST_CLOSURE = 5  # ms
 _AT_BURST = 3  # ms on each side, over which prevoicing is read
 _IMPOSSIBLE = -1e4
@@ -91,9 +93,12 @@ def _share_near(weights: Tensor, steps: Tensor) -> Tensor:
 
 
 def releases(
-    output: DetectorOutput, starts: Tensor, ends: Tensor, is_known: Tensor, settings: DecoderSettings
+    output: DetectorOutput, starts: Tensor, ends: Tensor, is_known: Tensor, has_gap: Tensor, settings: DecoderSettings
 ) -> Releases:
-    """The best burst and release's end in each label. Where the burst `is_known`, `starts` and `ends` are its time."""
+    """The best burst and release's end in each label. Where the burst `is_known`, `starts` and `ends` are its time.
+
+    Where a stop `has_gap`, as an ejective may, its release goes on through silence until a sonorant starts.
+    """
     last = ends + torch.where(is_known, settings.longest_release, settings.reach)
     width = max(settings.longest_label + 2 * settings.reach, settings.longest_release)
     times, logits = output.around(last, width, 0)
@@ -102,7 +107,9 @@ def releases(
     burst_prior = torch.where(known, _IMPOSSIBLE * (outside > 0), -(outside / settings.label_slack).square())
     end_prior = torch.where(known, 0.0, -(times - ends[:, None]).abs() / settings.label_slack)
 
-    released = settings.release_weight * logits[:, :, RELEASE].clamp(-4, 2).cumsum(1)
+    in_release = logits[:, :, RELEASE]
+    in_release = in_release.maximum(-logits[:, :, SONORANT]).where(has_gap[:, None], in_release)
+    released = settings.release_weight * in_release.clamp(-4, 2).cumsum(1)
     voiced_later = nn.functional.pad(logits[:, _VOICING_LAG:, SONORANT].sigmoid(), (0, _VOICING_LAG))
     burst_scores = logits[:, :, BURSTS].sigmoid().sum(2).log() + burst_prior - released
     end_scores = nn.functional.logsigmoid(logits[:, :, RELEASE_END]) + end_prior + released
@@ -135,13 +142,32 @@ def sonorant_probabilities(output: DetectorOutput, release_ends: Tensor) -> Tens
     return logits[:, :, SONORANT].sigmoid().amax(1)
 
 
-def closure_starts(output: DetectorOutput, bursts: Tensor, settings: DecoderSettings) -> tuple[Tensor, Tensor]:
-    """The best start of each burst's closure, and its probability. The search's limit is no start, and gets none."""
+def is_sustained(output: DetectorOutput, release_ends: Tensor) -> Tensor:
+    """Say whether a sonorant goes on for a little after each release, as even the shortest vowel does."""
+    _, logits = output.around(release_ends + _SHORTEST_VOWEL, 0, 0)
+    return logits[:, 0, SONORANT] > 0
+
+
+def earlier_bursts(output: DetectorOutput, bursts: Tensor, starts: Tensor, settings: DecoderSettings) -> Tensor:
+    """Return the highest peak of another burst between each of `starts` and its burst."""
+    times, logits = output.around(bursts - _AROUND_BURST, settings.longest_release, 0)
+    return (logits[:, :, BURSTS].sigmoid().sum(2) * (times >= starts[:, None])).amax(1)
+
+
+def closure_starts(
+    output: DetectorOutput, bursts: Tensor, previous_bursts: Tensor, settings: DecoderSettings
+) -> tuple[Tensor, Tensor]:
+    """The best start of each burst's closure, and its probability. The search's limit is no start, and gets none.
+
+    A closure is sought only after its one of `previous_bursts`, which are floats with NaN for none.
+    """
     times, logits = output.around(bursts - _SHORTEST_CLOSURE, settings.longest_closure, 0)
     closed_until_burst = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)
     scores = nn.functional.logsigmoid(logits[:, :, CLOSURE_START]) + settings.closure_weight * closed_until_burst
+    limits = previous_bursts.fmax(times[:, 0])
+    scores.masked_fill_(times < limits[:, None], -torch.inf)
     starts = times.gather(1, scores.argmax(1, keepdim=True))[:, 0]
-    return starts, output.event_probabilities(starts)[:, CLOSURE_START].masked_fill(starts <= times[:, 0], 0)
+    return starts, output.event_probabilities(starts)[:, CLOSURE_START].masked_fill(starts <= limits, 0)
 
 
 def prevoiced_probabilities(output: DetectorOutput, bursts: Tensor) -> Tensor:
@@ -151,7 +177,12 @@ def prevoiced_probabilities(output: DetectorOutput, bursts: Tensor) -> Tensor:
 
 
 def voice_bars(
-    output: DetectorOutput, bursts: Tensor, closures: Tensor, prevoiced: Tensor, settings: DecoderSettings
+    output: DetectorOutput,
+    bursts: Tensor,
+    closures: Tensor,
+    previous_bursts: Tensor,
+    prevoiced: Tensor,
+    settings: DecoderSettings,
 ) -> VoiceBars:
     """Whether each burst has a voice bar, where that starts, and the share of the closure that is voiced.
 
@@ -159,10 +190,11 @@ def voice_bars(
 
     Args:
         closures: Where each starts, as floats with NaN for one that cannot be heard.
+        previous_bursts: No bar starts before these, which are floats with NaN for none.
         prevoiced: The probability of each stop's being so.
     """
     times, logits = output.around(bursts - 1, settings.longest_bar - 1, 0)
-    bar = logits[:, :, VOICE_BAR]
+    bar = logits[:, :, VOICE_BAR].masked_fill(times <= previous_bursts[:, None], NOTHING)
     sums = nn.functional.pad(bar.clamp(-settings.bar_log_odds, settings.bar_log_odds).cumsum(1), (1, 0))
     lowest, start_steps = sums[:, :-1].cummin(1)
     earliest_end = (bursts - settings.bar_fade).double().fmin((closures + bursts) / 2)

@@ -11,6 +11,7 @@ from stopnet.labels.mark_labels import DOUBT_SIGN, USERS_DOUBT
 from stopnet.landmarks.constraints import Constraints, must_be_released
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import GAP
+from stopnet.phonetics.laryngeal import series_of
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.stops import Stop, before_sonorant, label_at
 from stopnet.phonetics.utterance import Mark, Utterance
@@ -105,7 +106,8 @@ def constraints_of(tokens: Sequence[Token]) -> Constraints:
     starts = as_times(token.on_timeline(token.stop.start) for token in tokens)
     ends = as_times(token.on_timeline(_label_end(token)) for token in tokens)
     speakers = {token.source: number for number, token in enumerate(tokens)}
-    return Constraints(
+    return Constraints.of(
+        len(tokens),
         label_start=starts.where(flags(is_labelled), torch.nan),
         label_end=ends.where(flags(is_labelled), torch.nan),
         burst=as_times(token.on_timeline(_known_burst(token)) for token in tokens),
@@ -115,6 +117,7 @@ def constraints_of(tokens: Sequence[Token]) -> Constraints:
         sign=torch.tensor([token.mark.wanted_sign if token.mark else 0 for token in tokens], dtype=torch.long),
         before_sonorant=flags([before_sonorant(token.stop, token.source.phones) for token in tokens]),
         must_be_released=flags([bool(each.mark) or must_be_released(each.stop, each.source.phones) for each in tokens]),
+        is_ejective=flags([series_of(token.stop.phone, token.stop.voiced) == "ejective" for token in tokens]),
         follows_speech=flags([token.is_aligned and _follows_speech(token) for token in tokens]),
         speaker=torch.tensor([speakers[token.source] for token in tokens], dtype=torch.long),
     )
