@@ -1,5 +1,6 @@
 """Score the bundled models on the corpora in `$STOPNET_DATA` that they never train on.
 
+The sample is timed by the fold detectors, each on the speakers whom it never heard.
 Every figure is a percentage with its count, and a stop without an answer is an error.
 """
 
@@ -21,15 +22,20 @@ from stopnet.corpus.source import Corpus, Source
 from stopnet.evaluation.metrics import accuracy
 from stopnet.experiments.bundle.scoring import StopScores, annotate_corpus, is_token
 from stopnet.labels.textgrid import read_textgrid
+from stopnet.landmarks.table import like_an_aligner
 from stopnet.marks.pairs import measure_marked
 from stopnet.marks.reading import read_marked
 from stopnet.measuring.models import Models, load_models
 from stopnet.measuring.options import Options
-from stopnet.phonetics.stops import assign_marks
+from stopnet.measuring.timing import time_stops
+from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.model.storage import load_fold_detectors
+from stopnet.phonetics.stops import assign_marks, find_stops
 from stopnet.report.page import print_table
 from stopnet.report.scores import Scores, accuracy_table
 
-PARTS = ("czech", "malayalam", "indic-scored", "flips", "autovot", "aberystwyth", "deepvot")
+PARTS = ("czech", "malayalam", "indic-scored", "flips", "autovot", "sample", "aberystwyth", "deepvot")
+TUNING_SPEAKERS = ("s11", "s12", "s18", "s29", "s31", "s41")  # the half of Aberystwyth on which settings are chosen
 PADDED_LENGTH = 24000  # samples
 SAME_BURST = 0.05  # seconds
 
@@ -85,6 +91,27 @@ def releases(corpus: Corpus, models: Models) -> Scores:
     return as_scores(hits)
 
 
+def releases_in_folds(corpus: Corpus, models: Models) -> Scores:
+    """`release_ms` of /p t k/ before vowels against their labelled releases, in intervals like an aligner's."""
+    folds = [replace(models, landmarks=detector) for detector in load_fold_detectors()]
+    hits = defaultdict(list)
+    for seed, utterance in enumerate(corpus.utterances):
+        speaker = corpus.identities[utterance.speaker]
+        unheard = next(fold for fold in folds if not fold.landmarks.was_trained_on(speaker))
+        stops = find_stops(utterance, corpus.phones)
+        source = UtteranceAudio(
+            utterance, corpus.phones, Audio.open(utterance.path), stops=like_an_aligner(stops, seed)
+        )
+        table = time_stops([source], unheard).table
+        for stop, release in zip(stops, (table.voicing_after - table.burst).tolist(), strict=True):
+            burst, onset = stop.landmarks[:2]
+            if is_token(stop, corpus) and not stop.voiced and burst is not None and onset is not None:
+                error = abs(release - (onset - burst)) / MS
+                hits["release_5ms"].append(error <= 5)
+                hits["release_10ms"].append(error <= 10)
+    return as_scores(hits)
+
+
 def releases_from_audio(folder: Path, models: Models) -> Scores:
     """As `stopnet compare` measures a corpus that has marks and no phones."""
     marked = read_marked([folder], Options(marks=["vot"]), models, with_accepted=False)
@@ -96,6 +123,9 @@ def releases_from_audio(folder: Path, models: Models) -> Scores:
     right = ((errors <= 10) & is_positive)[~np.isnan(beliefs)]
     print(f"vot_probability {100 * np.nanmean(beliefs):.1f}, with {100 * right.mean():.1f} of those VOTs right")
     hits = {"release_5ms": errors <= 5, "release_10ms": errors <= 10, "ok": is_ok, "ok_10ms": errors[is_ok] <= 10}
+    is_tuned_on = np.array([pair.source.utterance.speaker in TUNING_SPEAKERS for pair in pairs])
+    for name, half in {"tuning": errors[is_tuned_on], "held_out": errors[~is_tuned_on]}.items():
+        hits |= {f"{name}_5ms": half <= 5, f"{name}_10ms": half <= 10}
     return as_scores({task: values.tolist() for task, values in hits.items()})
 
 
@@ -151,6 +181,7 @@ def main() -> None:
         "aberystwyth": lambda: releases_from_audio(data / "aberystwyth", models),
         "flips": lambda: flips(read("czech"), models),
         "autovot": lambda: releases(read("autovot", marks="vot"), models),
+        "sample": lambda: releases_in_folds(Source("sample").read(), models),
         "deepvot": lambda: signs_from_audio(data / "deepvot", annotator),
     }
     with keeping_decoded():

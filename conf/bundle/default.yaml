@@ -143,7 +143,7 @@ decoder:
   _target_: stopnet.landmarks.settings.DecoderSettings
   first_period: true
   period_weight: 0.6
-  formant_lag_weight: 0.7
+  formant_lag_weight: 0.9
   after_hiss: true
-  onset_offset: 16
+  onset_offset: 32
   trusted_vot: 0.7
