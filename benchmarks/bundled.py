@@ -144,16 +144,22 @@ def signs_from_audio(folder: Path, annotator: stopnet.Annotator) -> Scores:
         start, end, label = next(mark for mark in marks if mark[2])
         negative = label == "neg"
         arrays.append(padded)
-        truths.append((negative, offset / SAMPLE_RATE + (end if negative else start)))
+        vot = 1000 * (start - end if negative else end - start)
+        truths.append((vot, offset / SAMPLE_RATE + (end if negative else start)))
     all_rows = annotator.annotate(*arrays, sample_rate=SAMPLE_RATE)
     hits = defaultdict(list)
-    for number, (negative, burst) in enumerate(truths, 1):
+    for number, (vot, burst) in enumerate(truths, 1):
+        negative = vot < 0
         rows = [row for row in all_rows if row["file"] == f"array {number}"]
         near = [row for row in rows if row["vot_ms"] is not None and abs(row["burst"] - burst) < SAME_BURST]
         trusted = [row for row in near if row["status"] == "ok"]
         sign = "negative" if negative else "positive"
         for task, answers in ((sign, near), (f"{sign}_and_ok", trusted)):
             hits[task].append(len(answers) == 1 and (answers[0]["vot_ms"] < 0) == negative)
+        for tolerance in (5, 10):
+            is_right = len(near) == 1 and abs(near[0]["vot_ms"] - vot) <= tolerance
+            hits[f"vot_{tolerance}ms"].append(is_right)
+            hits[f"{sign}_vot_{tolerance}ms"].append(is_right)
     return as_scores(hits)
 
 
