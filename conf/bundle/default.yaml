@@ -148,4 +148,8 @@ teacher:
 decoder:
   _target_: stopnet.landmarks.settings.DecoderSettings
   first_period: true
+  period_weight: 0.6
+  formant_lag_weight: 0.9
+  after_hiss: true
+  onset_offset: 32
   trusted_vot: 0.7
