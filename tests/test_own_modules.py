@@ -1,6 +1,7 @@
 """A researcher's own head and front end: from a class and a YAML file to annotation and export."""
 
 import contextlib
+import importlib
 import json
 import sys
 from pathlib import Path
@@ -17,7 +18,8 @@ import stopnet
 from stopnet.commands import main
 from stopnet.commands.configuration import compose
 from stopnet.features import Joined, SurfaceFeatures
-from stopnet.model import own_modules, storage
+from stopnet.model import own_modules, registry, storage
+from stopnet.model.model import Model
 from stopnet.model.registry import describe, make
 
 OWN_MODULES = """
@@ -130,6 +132,82 @@ def test_a_changed_file_gets_a_notice(own_run, monkeypatch, capsys):
     stopnet.allow("own_code")
     stopnet.load(own_run)
     assert "own_code.Spectrum has changed" in capsys.readouterr().err
+
+
+WITH_STOPS = SENTENCE.with_name("si836.flac")
+PROJECTING = """
+import random, torch
+import own_constants
+
+class Projecting(torch.nn.Module):
+    def __init__(self, state):
+        super().__init__()
+        self.projection = torch.ones(120, 3) if state == "fixed" else torch.randn(120, 3)
+        self.bias = random.random() if state == "number" else 0.0
+        self.last = torch.nn.Linear(3, 3)
+
+    def forward(self, features):
+        return own_constants.GAIN * self.last((features @ self.projection / 100).tanh()) + self.bias
+"""
+
+
+@pytest.fixture
+def projecting(monkeypatch):
+    """Builds a stop model whose head keeps a projection as a plain tensor, and a gain in another file."""
+    Path("own_code.py").write_text(PROJECTING)
+    Path("own_constants.py").write_text("GAIN = 1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.delitem(sys.modules, "own_constants", raising=False)
+    stopnet.allow("own_code")
+
+    def model(state):
+        head = make(importlib.import_module("own_code").Projecting, state=state)
+        settings = {"tokens": {"interval": "cv-full-b60", "level": "speech"}}
+        places = {"place": ["labial", "alveolar", "velar"]}
+        return Model("stops", make(SurfaceFeatures), {"mine": head}, "mine", places, settings=settings)
+
+    return model
+
+
+def test_a_plain_tensor_is_saved_and_follows_the_model(projecting):
+    model = projecting("random")
+    storage.save_model(model, Path("model.safetensors"))
+    example = torch.randn(4, 1200), torch.full((4,), 1200)
+    torch.testing.assert_close(stopnet.load(".")(*example), model(*example))
+    assert any(row["place"] for row in stopnet.annotate(WITH_STOPS, models="."))  # which runs the head in float64
+
+
+def test_a_model_that_would_load_as_another_is_not_saved(projecting):
+    with pytest.raises(stopnet.StopnetError, match="would load as a model with other outputs"):
+        storage.save_model(projecting("number"), Path("model.safetensors"))
+    assert not list(Path().glob("*safetensors*"))
+
+
+@pytest.mark.parametrize("state", ["fixed", "random"])
+def test_a_released_file_without_its_plain_tensor_opens_only_if_that_is_not_random(projecting, state, monkeypatch):
+    with monkeypatch.context() as as_released:
+        as_released.setattr(registry, "keep_plain_tensors", lambda module: None)
+        as_released.setattr(storage, "give_the_same", lambda *_: True)
+        model = projecting(state)
+        storage.save_model(model, Path("model.safetensors"))
+    example = torch.randn(4, 1200), torch.full((4,), 1200)
+    if state == "fixed":
+        torch.testing.assert_close(stopnet.load(".")(*example), model(*example))
+    else:
+        with pytest.raises(stopnet.StopnetError, match="projection was drawn at random"):
+            stopnet.load(".")
+
+
+def test_results_are_not_reused_once_the_users_code_has_changed(projecting, capsys):
+    storage.save_model(projecting("random"), Path("model.safetensors"))
+    first = stopnet.annotate(WITH_STOPS, models="model.safetensors", output="out")
+    assert stopnet.Annotator()(WITH_STOPS, output="out") == first and "1 reused" in capsys.readouterr().err
+    Path("own_constants.py").write_text("GAIN = -1.5")
+    del sys.modules["own_constants"], sys.modules["own_code"]
+    second = stopnet.Annotator()(WITH_STOPS, output="out")
+    assert "1 reused" not in capsys.readouterr().err
+    assert second[0]["model_version"] != first[0]["model_version"]
+    assert [row["place"] for row in second] != [row["place"] for row in first]
 
 
 def test_what_cannot_be_saved_says_why():

@@ -4,11 +4,12 @@ import contextlib
 import importlib
 import inspect
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
-from stopnet.runtime.cache import fingerprint
+from stopnet.runtime.cache import fingerprint, is_users
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.progress import say_once
 
@@ -46,6 +47,26 @@ def source_checksum(kind: type) -> str:
 def check_source(kind: type, saved: str) -> None:
     if saved != source_checksum(kind):
         say_once(f"The file of {own_name(kind)} has changed since this model was saved, so its results may differ.")
+
+
+def keep_plain_tensors(module: nn.Module) -> None:
+    """Make a buffer of each tensor that a user's class holds as a plain attribute, so that it is saved and moved."""
+    for part in module.modules():
+        for name, value in list(vars(part).items()):
+            if isinstance(value, Tensor) and is_users(type(part)):
+                delattr(part, name)
+                part.register_buffer(name, value)
+
+
+@contextlib.contextmanager
+def allowing_its_classes(module: nn.Module) -> Iterator[None]:
+    """Allow the Python modules of the classes that `module` is made of, which have been imported already."""
+    added = {type(part).__module__ for part in module.modules()} - _allowed
+    _allowed.update(added)
+    try:
+        yield
+    finally:
+        _allowed.difference_update(added)
 
 
 def find_own_class(name: str) -> type[nn.Module]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from torch import nn
 
 from stopnet import features, heads
-from stopnet.model.own_modules import check_source, find_own_class, own_name, source_checksum
+from stopnet.model.own_modules import check_source, find_own_class, keep_plain_tensors, own_name, source_checksum
 from stopnet.networks.convolutional import FrameNetwork, LandmarkNetwork, PooledFrames
 from stopnet.networks.earlier import ClipNetwork, SpectrogramNetwork
 from stopnet.networks.spectrogram import BurstNetwork
@@ -67,6 +67,8 @@ def make(kind: type[Module], /, **arguments: Any) -> Module:
         raise StopnetError(f"Bad settings for {_NAMES.get(kind, kind.__name__)}: {error}.") from None
     defaults = {name: each.default for name, each in signature.parameters.items() if _is_plain(each.default)}
     module = kind(**arguments)
+    if kind not in _NAMES:
+        keep_plain_tensors(module)
     vars(module)["made_with"] = defaults | arguments
     return module
 

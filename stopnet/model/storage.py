@@ -17,7 +17,10 @@ from stopnet.corpus.identity import Speaker
 from stopnet.features.encoder import Encoder
 from stopnet.model.limits import AllocationLimit
 from stopnet.model.model import Model
+from stopnet.model.own_modules import allowing_its_classes
+from stopnet.model.probe import give_the_same
 from stopnet.model.registry import build, describe
+from stopnet.runtime.cache import class_code, fingerprint, is_users
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import atomic
 
@@ -41,8 +44,30 @@ def _checksum(description: dict[str, Any], tensors: dict[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
+def _own_classes(model: Model) -> set[type]:
+    """Return the user's classes that the model's description names."""
+    return {type(part) for part in model.modules() if "made_with" in vars(part) and is_users(type(part))}
+
+
+def _version(model: Model, checksum: str) -> str:
+    """Return what identifies a model's answers: its file's `checksum`, with the present code of the user's classes."""
+    own_code = sorted(map(class_code, _own_classes(model)))
+    return (fingerprint(checksum, own_code) if own_code else checksum)[:12]
+
+
+def _check_reloads(model: Model, scratch: Path, path: Path, tolerance: float) -> None:
+    """Refuse a file that would load as another model. `tolerance` is a share of the largest score."""
+    with allowing_its_classes(model):
+        reloaded = _read(scratch, f"{path} was not written, since it would not load").to(model.device)
+    require(
+        give_the_same(model, reloaded, tolerance),
+        f"{path} was not written, since it would load as a model with other outputs. A module holds something "
+        "that is neither an argument nor a tensor, or is random in eval mode. Keep its state in parameters or buffers.",
+    )
+
+
 def save_model(model: Model, path: Path, half: bool = False) -> None:
-    """With `half`, large float32 tensors are stored as float16."""
+    """Write a file, if it gives the model's own outputs. With `half`, large float32 tensors are stored as float16."""
     tensors = {}
     for name, tensor in _saved_tensors(model).items():
         halve = half and tensor.dtype == torch.float32 and tensor.numel() > 1024
@@ -60,7 +85,8 @@ def save_model(model: Model, path: Path, half: bool = False) -> None:
     with atomic(path) as scratch:
         save_file(tensors, scratch, {"stopnet": json.dumps(description)})
         scratch.chmod(0o644)  # safetensors leaves its files private
-    model.version = description["checksum"][:12]
+        _check_reloads(model, scratch, path, tolerance=5e-2 if half else 1e-4)
+    model.version = _version(model, description["checksum"])
 
 
 def _speakers(description: dict[str, Any]) -> list[Speaker]:
@@ -82,6 +108,33 @@ def _migrated(spec: Any) -> Any:
     return unsaved | {key: _migrated(value) for key, value in spec.items()}
 
 
+def _untrained(description: dict[str, Any], seed: int) -> Model:
+    """Build the model that a file describes. Whatever its modules draw at random is drawn from this `seed`."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Model(
+            front_end=build(_migrated(description["front_end"])),
+            heads={name: build(spec) for name, spec in description["heads"].items()},
+            trained_on=_speakers(description),
+            extra_heads={task: build(spec) for task, spec in description.get("extra_heads", {}).items()},
+            extra_labels=description.get("extra_labels"),
+            **{key: description[key] for key in _PLAIN},
+        )
+
+
+def _check_unsaved(model: Model, description: dict[str, Any], names: set[str], damaged: str) -> None:
+    """An older file lacks a user's plain tensors. They are built again, which is right only if they are not random."""
+    buffers = dict(model.named_buffers())
+    may_lack = _own_classes(model) and names <= set(buffers)
+    require(may_lack, f"{damaged}: its tensors do not fit its description.")
+    others = dict(_untrained(description, seed=1).named_buffers())
+    for name in names:
+        require(
+            torch.equal(buffers[name], others[name]),
+            f"{damaged}: its tensor {name} was drawn at random, and was never saved. Train the model again.",
+        )
+
+
 def _read(path: Path, damaged: str) -> Model:
     with safe_open(path, "pt") as file:
         description = json.loads((file.metadata() or {})["stopnet"])
@@ -92,22 +145,12 @@ def _read(path: Path, damaged: str) -> Model:
     )
     checksum = description.pop("checksum")
     require(checksum == _checksum(description, tensors), f"{damaged}: its checksum does not match.")
-    too_large = f"{damaged}: it describes more than its tensors hold."
-    with torch.random.fork_rng(devices=[]), AllocationLimit(tensors, too_large):
-        front_end = build(_migrated(description["front_end"]))
-        heads = {name: build(spec) for name, spec in description["heads"].items()}
-        extra_heads = {task: build(spec) for task, spec in description.get("extra_heads", {}).items()}
-    model = Model(
-        front_end=front_end,
-        heads=heads,
-        trained_on=_speakers(description),
-        extra_heads=extra_heads,
-        extra_labels=description.get("extra_labels"),
-        **{key: description[key] for key in _PLAIN},
-    )
-    require(set(_saved_tensors(model)) == set(tensors), f"{damaged}: its tensors do not fit its description.")
+    with AllocationLimit(tensors, f"{damaged}: it describes more than its tensors hold."):
+        model = _untrained(description, seed=0)
+    if unmatched := set(_saved_tensors(model)) ^ set(tensors):
+        _check_unsaved(model, description, unmatched, damaged)
     model.load_state_dict(tensors, strict=False)
-    model.version = checksum[:12]
+    model.version = _version(model, checksum)
     return model.requires_grad_(False)
 
 

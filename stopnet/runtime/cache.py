@@ -6,7 +6,8 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 import torch
@@ -44,14 +45,37 @@ def _module_parts(module: nn.Module) -> list[object]:
         if isinstance(value, _PLAIN) and not name.startswith("_") and name not in ("training", "version")
     }
     tensors = dict(module.named_parameters(recurse=False)) | dict(module.named_buffers(recurse=False))
-    return [_class_code(module.__class__), settings, tensors, dict(module.named_children())]
+    return [class_code(module.__class__), settings, tensors, dict(module.named_children())]
 
 
-def _class_code(kind: type) -> str:
-    """Return a class's name, hashed with its file unless `code_version` covers it, as for torch's and stopnet's."""
-    if kind.__module__.partition(".")[0] not in ("torch", "stopnet"):
-        with contextlib.suppress(TypeError, OSError):
-            return fingerprint(kind.__qualname__, Path(inspect.getfile(kind)))
+def is_users(kind: type) -> bool:
+    """Return whether a class is neither torch's nor stopnet's."""
+    return kind.__module__.partition(".")[0] not in ("torch", "stopnet")
+
+
+@functools.cache
+def _installed_packages() -> set[str]:
+    return {*packages_distributions(), "stopnet"}
+
+
+def _source_files(kind: type) -> list[Path]:
+    """Return the file of a user's class, and those of theirs that it imports from the same folder or package."""
+    path = Path(inspect.getfile(kind))
+    package = kind.__module__.partition(".")[0]
+    if package in _installed_packages():
+        return [path]
+    root = path.parents[kind.__module__.count(".") + (path.stem == "__init__")]
+    finder = ModuleFinder([str(root)], excludes=list(_installed_packages()))
+    finder.import_hook(kind.__module__)
+    files = [vars(module)["__file__"] for module in finder.modules.values()]
+    return sorted(map(Path, filter(None, files)))
+
+
+def class_code(kind: type) -> str:
+    """Return a class's name, hashed with its source unless `code_version` covers it, as for torch's and stopnet's."""
+    if is_users(kind):
+        with contextlib.suppress(TypeError, OSError, ImportError, SyntaxError):
+            return fingerprint(kind.__qualname__, [path.read_bytes().splitlines() for path in _source_files(kind)])
     return kind.__qualname__
 
 
