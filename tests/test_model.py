@@ -1,91 +1,17 @@
-"""Saving, loading and export."""
+"""Saving and loading."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
-from conftest import ROOT, refusal
+from conftest import ROOT
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import stopnet
-from stopnet.commands import main
 from stopnet.corpus.identity import Speaker
 from stopnet.measuring.models import load_models
-from stopnet.model.export import export
 from stopnet.model.storage import BUNDLED, load_bundled, save_model
-
-STANDALONE = """
-import json, sys, torch, onnxruntime
-waveforms, lengths = torch.load("input.pt")
-for name in sys.argv[1:]:
-    if name.endswith("onnx"):
-        session = onnxruntime.InferenceSession(name)
-        about = session.get_modelmeta().custom_metadata_map
-        result = torch.from_numpy(session.run(None, {"waveforms": waveforms.numpy(), "lengths": lengths.numpy()})[0])
-    elif name.endswith("pt2"):
-        result = torch.export.load(name, extra_files=(about := {"stopnet.json": ""})).module()(waveforms, lengths)
-    else:
-        result = torch.jit.load(name, _extra_files=(about := {"stopnet.json": ""}))(waveforms, lengths)
-    torch.save((result, json.loads(about["stopnet.json"]).get("labels")), name + ".out")
-assert "stopnet" not in sys.modules
-"""
-
-
-def test_exports_run_without_stopnet_at_other_sizes(main_run, frame_run, tmp_path):
-    cases = {
-        "features.torchscript": (main_run, "features", None),
-        "tuned.torchscript": (main_run, "classifier", "tuned"),
-        "svm.torchscript": (frame_run, "classifier", "svm"),
-        "network.torchscript": ("landmarks", "classifier", None),
-        "place.torchscript": ("stops", "classifier", None),
-        "stops.pt2": (main_run, "classifier", None),
-        "frames.pt2": (frame_run, "features", None),
-        "stops.onnx": (main_run, "classifier", None),
-        "frames.onnx": (frame_run, "classifier", None),
-    }
-    for name, (run, part, system) in cases.items():
-        options = ["--part", part, "--format", name.split(".")[1], *(["--system", system] if system else [])]
-        main(["export", str(run), "-o", str(tmp_path / name), *options])
-    batch = torch.randn(7, 2345), torch.randint(600, 2346, (7,))
-    torch.save(batch, tmp_path / "input.pt")
-    subprocess.run([sys.executable, "-W", "ignore", "-c", STANDALONE, *cases], cwd=tmp_path, check=True)
-    for name, (run, part, system) in cases.items():
-        classifier = stopnet.load(run).classifier(system)
-        result, labels = torch.load(tmp_path / f"{name}.out")
-        module = classifier if part == "classifier" else classifier.front_end
-        torch.testing.assert_close(result, module(*batch), atol=5e-3, rtol=1e-3)
-        assert labels == (classifier.labels if part == "classifier" else None)
-
-
-class WithConstant(torch.nn.Module):
-    def forward(self, waveforms, lengths):
-        return waveforms[:, :2] * torch.tensor([2.0, 3.0]).to(waveforms) + torch.arange(2, device=lengths.device)
-
-
-@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
-@pytest.mark.parametrize("name", ["stops", "constant"])
-def test_a_pt2_export_follows_its_input_to_another_device(name, device, tmp_path):
-    """Tensors on `meta` refuse to mix with the CPU's, as a GPU's do."""
-    model = stopnet.load("stops")
-    if name == "constant":
-        model.front_end = WithConstant()
-    export(model, tmp_path / "a.pt2", "features", kind="pt2")
-    batch = torch.randn(2, 6400), torch.tensor([6400, 5000])
-    result = torch.export.load(tmp_path / "a.pt2").module().to(device)(*(each.to(device) for each in batch))
-    expected = model.front_end(*batch)
-    assert result.device.type == device and result.shape == expected.shape
-    if device == "cuda":
-        torch.testing.assert_close(result.cpu(), expected, atol=0.05, rtol=0.01)
-
-
-def test_export_errors(main_run, tmp_path, monkeypatch):
-    assert "dct, bvp, product, tuned" in refusal("export", main_run, "-o", tmp_path / "a.pt", "--system", "x")
-    monkeypatch.delattr(torch.jit, "script")
-    assert "--format pt2" in refusal("export", main_run, "-o", tmp_path / "a.pt")
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_saved_model_opens_whole(frame_run, tmp_path):

@@ -112,6 +112,12 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "Write a run's model as a file that needs no stopnet.", "FILE")
     export.add_argument("run", metavar="RUN", help="a run's folder, its model.safetensors, or a bundled model's name")
     export.add_argument("--part", choices=["features", "classifier"], default="features")
+    export.add_argument(
+        "--input",
+        choices=["segments", "recording"],
+        default="segments",
+        help="whether a stop model takes segments that are cut and levelled, or a whole recording and its bursts",
+    )
     export.add_argument("--system", metavar="NAME", help="which head (default: the model's own)")
     export.add_argument("--format", choices=["torchscript", "pt2", "onnx"], default="torchscript")
 

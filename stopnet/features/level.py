@@ -8,21 +8,21 @@ LEVEL_FRAME = 400  # samples in each frame whose power is measured
 RULES = ("speech", "peak")
 
 
-def normalise(context: Tensor, rule: str = "speech", skip: int = 0) -> Tensor:
+def normalise(context: Tensor, rule: str = "speech", skip: int = 0, frame: int = LEVEL_FRAME) -> Tensor:
     """Remove the mean of `context` `(batch, samples)` and divide it by its level, both measured `skip` from its ends.
 
-    `speech` is `sqrt(Σp² / Σp)` over the powers p of 25 ms frames: an RMS that pauses do not lower. `peak` is the
-    largest magnitude, as in the paper's Marathi set-up.
+    `speech` is `sqrt(Σp² / Σp)` over the powers p of each `frame` samples: an RMS that pauses do not lower.
+    `peak` is the largest magnitude, as in the paper's Marathi set-up.
     """
-    middle = slice(skip, context.shape[1] - skip)
-    centred = context - context[:, middle].mean(1, keepdim=True)
+    end = context.shape[1] - skip
+    centred = context - context[:, skip:end].mean(1, keepdim=True)
     if rule == "peak":
-        level = centred[:, middle].abs().amax(1)
+        level = centred[:, skip:end].abs().amax(1)
     else:
-        frames = centred[:, middle].unfold(1, LEVEL_FRAME, LEVEL_FRAME)
-        power = torch.linalg.vector_norm(frames, dim=2).double().square() / LEVEL_FRAME
+        frames = centred[:, skip:end].unfold(1, frame, frame)
+        power = torch.linalg.vector_norm(frames, dim=2).double().square() / frame
         level = (power.square().sum(1) / power.sum(1).clamp(min=1e-30)).sqrt()
-    return centred / level.clamp(min=1e-7).to(centred)[:, None]
+    return centred / level.clamp(min=1e-7).to(centred.dtype)[:, None]
 
 
 def frame_power(waveforms: Tensor, window: int, hop: int) -> Tensor:

@@ -106,10 +106,14 @@ class StopBatch:
         return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
 
     def _for_each_segment(
-        self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
+        self,
+        landmarks: LandmarkTable,
+        span: Span,
+        front_end: SegmentFrontEnd,
+        size: int,
+        compute: Callable[[Segments], Tensor],
     ) -> Tensor:
         """Return `compute` of each stop's segment, `(stops, size)`, with NaN where a stop lacks the landmarks."""
-        landmarks = self._landmarks
         if span.needs_steady_states:
             landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
         bounds = span.bounds(landmarks, self.edges)
@@ -122,9 +126,16 @@ class StopBatch:
 
     @cached
     def place_probabilities(self) -> Tensor:
-        """The calibrated probability of each place of articulation, `(stops, places)`."""
+        """The calibrated probability of each place of articulation, `(stops, places)`.
+
+        The table's burst is sharpened by a few milliseconds. A model whose settings allow that is given the same one.
+        """
         models = self.models
-        return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
+        landmarks = self._landmarks
+        if models.stops.settings.get("burst") == "reported":
+            landmarks = replace(landmarks, burst=self.table.burst.where(~self.table.burst.isnan(), landmarks.burst))
+        front_end = models.stops.segment_front_end
+        return self._for_each_segment(landmarks, models.span, front_end, len(models.places), models.place)
 
     @cached
     def surfaces(self) -> Tensor:
@@ -134,7 +145,7 @@ class StopBatch:
         def compute(segments: Segments) -> Tensor:
             return extract(front_end, segments.double(), self.models.device)
 
-        surfaces = self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
+        surfaces = self._for_each_segment(self._landmarks, Span(), front_end, sum(front_end.sets.values()), compute)
         return surfaces.masked_fill(self.table.burst.isnan()[:, None], torch.nan)
 
     @cached

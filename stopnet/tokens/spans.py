@@ -49,6 +49,35 @@ def _parse(name: str) -> _Interval:
     raise StopnetError(f"There is no interval {name!r}. With N in ms, the intervals are {names}.")
 
 
+def interval_bounds(first: Tensor, last: Tensor, before: int, after: int, longest: int = LONGEST) -> Tensor:
+    """Return `(stops, 2)`: from `before` samples ahead of each `first` landmark to `after` samples past its `last`."""
+    start = first - before
+    end = last.maximum(first) + after
+    return torch.stack([start, end.minimum(start + longest)], dim=1)
+
+
+def centres_and_lengths(bounds: Tensor, window: int, shortest: int, margin: int = 0) -> tuple[Tensor, Tensor]:
+    """Return each segment's centre and length in samples, from its interval's `bounds` `(stops, 2)`."""
+    start, end = bounds.unbind(1)
+    lengths = (end - start + window).clamp(min=shortest) + 2 * margin
+    return (start + end - lengths) // 2 + lengths // 2, lengths
+
+
+def context_reach(width: int) -> int:
+    """Return how many samples must be read on each side of a centre, to level a segment of this `width`."""
+    overhang = max(width / 2 - REACH, 0)
+    return REACH + LEVEL_FRAME * math.ceil(overhang / LEVEL_FRAME)
+
+
+def levelled_middles(contexts: Tensor, lengths: Tensor, width: int, rule: str, level_reach: int = REACH) -> Tensor:
+    """Level `contexts` `(stops, samples)` by the `rule`, and return their middle `lengths` as `(stops, width)`."""
+    reach = contexts.shape[1] // 2
+    levelled = normalise(contexts, rule, reach - level_reach)
+    positions = torch.arange(width, device=contexts.device)
+    samples = ((reach - lengths // 2)[:, None] + positions).clamp(max=2 * reach - 1)
+    return levelled.gather(1, samples).masked_fill(positions >= lengths[:, None], 0.0)
+
+
 @dataclass(frozen=True)
 class Span:
     """Which audio a stop model hears: the named `interval`, scaled by the `level` rule.
@@ -77,14 +106,25 @@ class Span:
         return _parse(self.interval).before
 
     @property
+    def after(self) -> int:
+        """The samples from the interval's last landmark to its end."""
+        return _parse(self.interval).after
+
+    @property
     def length(self) -> int:
         """In samples, if it `has_one_length`."""
-        return self.before + _parse(self.interval).after
+        return self.before + self.after
 
     @property
     def has_one_length(self) -> bool:
         interval = _parse(self.interval)
         return interval.first == interval.last != ""
+
+    @property
+    def landmarks(self) -> tuple[str, str]:
+        """The names of the interval's first and last landmarks. The label's own edges are `start` and `end`."""
+        interval = _parse(self.interval)
+        return interval.first or "start", interval.last or "end"
 
     def bounds(self, landmarks: LandmarkTable, edges: Tensor) -> Tensor:
         """`(stops, 2)` in samples, with NaN where a landmark is unknown. Prevoicing counts as no lag.
@@ -94,19 +134,12 @@ class Span:
         interval = _parse(self.interval)
         first = getattr(landmarks, interval.first) if interval.first else edges[:, 0]
         last = getattr(landmarks, interval.last) if interval.last else edges[:, 1]
-        start = first - interval.before
-        end = last.maximum(first) + interval.after
-        return torch.stack([start, end.minimum(start + LONGEST)], dim=1)
+        return interval_bounds(first, last, interval.before, interval.after)
 
     def cut(self, audio: Signal, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0) -> Segments:
         """Cut and level segments. Each is widened by half a window, to the front end's shortest, and by `margin`."""
-        start, end = bounds.long().T
-        lengths = (end - start + front_end.window).clamp(min=front_end.shortest) + 2 * margin
-        centres = (start + end - lengths) // 2 + lengths // 2
-        overhang = max(int(lengths.max()) / 2 - REACH, 0)
-        extra = LEVEL_FRAME * math.ceil(overhang / LEVEL_FRAME)
-        reach = REACH + extra
-        contexts = normalise(read_windows(audio, centres - reach, 2 * reach), self.level, extra)
-        positions = torch.arange(int(lengths.max()))
-        samples = ((reach - lengths // 2)[:, None] + positions).clamp(max=2 * reach - 1)
-        return Segments(contexts.gather(1, samples).masked_fill_(positions >= lengths[:, None], 0), lengths)
+        centres, lengths = centres_and_lengths(bounds.long(), front_end.window, front_end.shortest, margin)
+        width = int(lengths.max())
+        reach = context_reach(width)
+        contexts = read_windows(audio, centres - reach, 2 * reach)
+        return Segments(levelled_middles(contexts, lengths, width, self.level), lengths)

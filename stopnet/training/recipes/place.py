@@ -31,7 +31,7 @@ _CORONAL_WEIGHT = 2.5  # of that task's loss, since few tokens have it
 def new_place_model(network: Spec, interval: str, tokens: PlaceTokens, seed: int, hidden: int = 0) -> Model:
     """Return an untrained model, which tells the coronals apart only if some `tokens` can teach that."""
     torch.manual_seed(seed)
-    settings = {"tokens": asdict(Selection(interval, context="any", voiced=True))}
+    settings = {"tokens": asdict(Selection(interval, context="any", voiced=True)), "burst": "reported"}
     return new_model("stops", network, LABELS, settings, EXTRA_LABELS if tokens.has_coronals else None, hidden)
 
 
