@@ -43,7 +43,8 @@ def annotate(
     """Return the rows of `stops.csv` for audio files, folders or arrays of samples, as `stopnet annotate` gives them.
 
     This is `Annotator(models, device, jobs).annotate(*inputs, **options)`. Without an `output`, nothing is written.
-    The bundled models stay loaded from one call to the next.
+    With `table="tracks"` or `table="segments"`, the rows are those of that table. The bundled models stay loaded from
+    one call to the next.
     """
     from stopnet.runtime.devices import choose_device
     from stopnet.study.annotator import Annotator, bundled_annotator

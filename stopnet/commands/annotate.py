@@ -17,4 +17,6 @@ def run(arguments: Namespace) -> None:
     summary = annotator.run(arguments.paths, keep_rows=False, **options)
     table = arguments.output / "stops.csv"
     print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} of them ok. The table is {table}, beside report.html")
+    for name, count in summary.requested.items():
+        print(f"{arguments.output / name} has {count:,} rows.")
     summary.raise_if_skipped()

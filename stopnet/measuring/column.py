@@ -12,6 +12,14 @@ from stopnet.measuring.batch import StopBatch
 Values = Tensor | Sequence[Any]
 
 
+def as_cells(column: Values, digits: int | None) -> list[Any]:
+    """Return values rounded to `digits`, with None for an unknown number. Without `digits`, they stay as they are."""
+    values = column.tolist() if isinstance(column, Tensor) else list(column)
+    if digits is None:
+        return values
+    return [round(value, digits) if value is not None and math.isfinite(value) else None for value in values]
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of the table. `compute` gives each stop's value, which is rounded to `digits` or else is text.
@@ -31,8 +39,4 @@ class Column:
 
     def cells(self, stops: StopBatch) -> list[Any]:
         """Return the column's cells, with None for an unknown number."""
-        column = self.compute(stops)
-        values = column.tolist() if isinstance(column, Tensor) else list(column)
-        if self.digits is None:
-            return values
-        return [round(value, self.digits) if value is not None and math.isfinite(value) else None for value in values]
+        return as_cells(self.compute(stops), self.digits)

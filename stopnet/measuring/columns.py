@@ -14,6 +14,7 @@ from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.column import Column, Values
 from stopnet.measuring.tokens import Token
 from stopnet.measuring.voice_columns import VOICE_COLUMNS
+from stopnet.measuring.vowels import vowel_spans
 from stopnet.phonetics.laryngeal import SERIES
 from stopnet.phonetics.stops import is_vowel
 from stopnet.phonetics.stress import stress_after, without_stress
@@ -25,6 +26,7 @@ OF_THE_LABELS = (  # the columns that a stop keeps when its mark is deleted
     *("file", "speaker", "word", "phone", "start", "end", "previous_phone", "following_phone", "stress", "vowel_ms"),
     *("model_version", "labelled_place", "labelled_voicing", "word_position", "after_pause", "speech_rate"),
     *("labelled_laryngeal", "closure_dip_db", "f1_mid_hz", "f2_mid_hz", "f3_mid_hz", "formant_ceiling_hz"),
+    *("vowel_start", "vowel_end"),
 )
 FINER_PLACES = ("dental", "retroflex", "palatal", "uvular")
 REGIONS = {
@@ -285,9 +287,15 @@ def _coefficient(index: int) -> Column:
     return Column(f"{surface}_{block}_{term}", lambda stops: stops.surfaces[:, index], 4, description)
 
 
+def _vowel_edge(index: int, edge: str) -> Column:
+    description = f"Seconds: the following vowel's {edge}, by its label or else by the detector."
+    return Column(f"vowel_{edge}", _seconds(lambda stops: vowel_spans(stops)[:, index]), 6, description)
+
+
+VOWEL_EDGES = [_vowel_edge(0, "start"), _vowel_edge(1, "end")]
 COEFFICIENTS = [_coefficient(index) for index in range(120)]
 MEASURES = [column.name for column in sorted(COLUMNS, key=lambda column: column.summarised) if column.summarised]
-_BY_NAME = {column.name: column for column in [*COLUMNS, *COEFFICIENTS]}
+_BY_NAME = {column.name: column for column in [*COLUMNS, *VOWEL_EDGES, *COEFFICIENTS]}
 _POSITIONS = {name: position for position, name in enumerate(_BY_NAME)}
 
 
@@ -318,10 +326,11 @@ def in_table_order(columns: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(columns), key=position)
 
 
-def choose_columns(places: list[str], features: bool = False) -> list[Column]:
+def choose_columns(places: list[str], features: bool = False, tracks: bool = False) -> list[Column]:
     """Return the columns in the table's order, for a stop model with these `places`."""
     probabilities = [_probability(index, name) for index, name in enumerate(places)]
-    chosen = {column.name: column for column in [*COLUMNS, *probabilities, *(COEFFICIENTS if features else ())]}
+    requested = [*(VOWEL_EDGES if tracks else ()), *(COEFFICIENTS if features else ())]
+    chosen = {column.name: column for column in [*COLUMNS, *probabilities, *requested]}
     return [chosen[name] for name in in_table_order(chosen)]
 
 

@@ -13,6 +13,7 @@ from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.tokens import Token
 from stopnet.phonetics.laryngeal import series_of
 from stopnet.phonetics.stops import interval_at
+from stopnet.phonetics.utterance import Interval
 
 RATE_REACH = SAMPLE_RATE  # samples on each side of a stop over which the rate of speech is taken
 PAUSE_DEPTH = 20.0  # dB
@@ -21,18 +22,22 @@ _AUDIO_SLACK = 40 * MS  # between a word's edge and a landmark
 _UNHEARD_CLOSURE = 80 * MS
 
 
+def position_in_word(word: Interval | None, start: float, end: float, slack: int = _LABEL_SLACK) -> str:
+    """Return the position in its `word` of a sound from the sample `start` to `end`."""
+    if word is None:
+        return ""
+    if start <= word.start + slack:
+        return "initial"
+    return "final" if end >= word.end - slack else "medial"
+
+
 def _word_position(token: Token, heard_start: float, heard_end: float) -> str:
     """Return a stop's position in its word, judged by its label, or else by where it was heard."""
     stop = token.stop
     start, end = stop.edges if token.is_aligned else (heard_start, heard_end)
     inside = (stop.start + stop.end) // 2 if stop.phone else stop.end - 1
     word = interval_at(stop.utterance.words, inside) or interval_at(stop.utterance.words, stop.start)
-    if word is None:
-        return ""
-    slack = _LABEL_SLACK if token.is_aligned else _AUDIO_SLACK
-    if start <= word.start + slack:
-        return "initial"
-    return "final" if end >= word.end - slack else "medial"
+    return position_in_word(word, start, end, _LABEL_SLACK if token.is_aligned else _AUDIO_SLACK)
 
 
 def word_position(stops: StopBatch) -> list[str]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stopnet.audio.excerpts import AudioFacts
-from stopnet.audio.units import SAMPLE_RATE
+from stopnet.audio.units import SAMPLE_RATE, in_samples
 from stopnet.measuring.columns import Row
 from stopnet.measuring.trials import Trial
-from stopnet.measuring.words import TimedWord, word_of
+from stopnet.measuring.words import TimedWord, word_at, word_of
 
 
 class SpeakerLabels(NamedTuple):
@@ -21,6 +21,14 @@ class SpeakerLabels(NamedTuple):
     channel: int | None
     phones: Sequence[Any]
     words: Sequence[Any]
+
+
+class SegmentRows(NamedTuple):
+    """A recording's `rows` of `segments.csv` in the order of time, the names of their cells, and each row's owner."""
+
+    columns: list[str]
+    rows: list[list[Any]]
+    owners: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,12 @@ class StopRows:
     @property
     def added_columns(self) -> list[str]:
         """The columns that a row gets from where it lies, so that they follow a correction."""
-        return [*self.word_columns, *(["trial"] if self.trials else [])]
+        return [*self.word_columns, *(["trial"] if self.trials else []), *(["token_id"] if self.has_tracks else [])]
+
+    @property
+    def has_tracks(self) -> bool:
+        """Whether the vowels after the stops were tracked."""
+        return "vowel_end" in self.columns
 
     @property
     def is_aligned(self) -> bool:
@@ -60,12 +73,21 @@ class StopRows:
         number = bisect_right(trials, time, key=lambda trial: trial.start)
         return number if number and time < trials[number - 1].end else None
 
+    def word_around(self, owner: str, row: Row) -> TimedWord | None:
+        """Return the word that holds the middle of a row."""
+        words = self.words.get(owner, [])
+        index = word_at(words, in_samples((row["start"] + row["end"]) / 2))
+        return None if index is None else words[index]
+
+    def word_cells(self, word: TimedWord | None) -> Row:
+        """Return the cells in the `word_columns` of a row that lies in this word."""
+        return dict.fromkeys(self.word_columns) | (word.cells if word else {})
+
     def added_cells(self, owner: str, row: Row) -> Row:
-        """Return a row's cells in the `added_columns`."""
+        """Return a row's cells in the `added_columns`, but for its `token_id`, which needs its file."""
         if not (self.word_columns or self.trials):
             return {}
-        word = word_of(row, self.words.get(owner, []))
-        cells = dict.fromkeys(self.word_columns) | (word.cells if word else {})
+        cells = self.word_cells(word_of(row, self.words.get(owner, [])))
         return cells | {"trial": self.trial_of(owner, row)} if self.trials else cells
 
     def bursts(self) -> dict[str, list[int]]:
@@ -96,6 +118,7 @@ class Findings(StopRows):
         pronunciations: The lines of `pronunciations.csv` for its text.
         is_positive_only: Whether its VOTs are never negative.
         ceilings: Each owner's formant ceiling in Hz.
+        segments: The rows of its phones, if those were asked for.
     """
 
     models: str = ""
@@ -112,3 +135,4 @@ class Findings(StopRows):
     pronunciations: Sequence[Sequence[str]] = ()
     is_positive_only: bool = False
     ceilings: dict[str, int] = field(default_factory=dict)
+    segments: SegmentRows | None = None

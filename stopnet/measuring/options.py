@@ -30,7 +30,9 @@ class Options(LabelOptions):
     """
 
     target: list[str] = option(
-        "list", "LIST", "keep only some stops: initial, medial, final, prevocalic, listed, or phones such as p,t,k"
+        "list",
+        "LIST",
+        "keep only some sounds: initial, medial, final, prevocalic, listed, or phones such as p,t or s,z",
     )
     vot: str | None = option(
         "text", None, "positive runs from the burst even if voicing leads it", choices=["signed", "positive"]
@@ -43,6 +45,8 @@ class Options(LabelOptions):
     burst_band: str | None = option("text", "LOW,HIGH", "the band of the burst's moments in Hz (default: 250,7200)")
     formant_ceiling: int | None = option("number", "HZ", "for every speaker (default: by each speaker's pitch)")
     trials: bool = option("switch", None, "find trains of syllables, as in pa-ta-ka, and write trials.csv", False)
+    tracks: bool = option("switch", None, "write tracks.csv: pitch, formants and voice through each vowel", False)
+    segments: bool = option("switch", None, "write segments.csv, with a row for every phone", False)
     features: bool = option("switch", None, "add the surface coefficients to stops.csv", False)
     frames: bool = option("switch", None, "write the frame tables and the feature tiers (the default)", True)
     plot: bool = option("switch", None, "draw each recording", False)

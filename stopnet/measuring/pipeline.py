@@ -18,23 +18,29 @@ from stopnet.measuring.findings import Findings, SpeakerLabels
 from stopnet.measuring.inputs import Input
 from stopnet.measuring.loading import Loaded, aligned, load
 from stopnet.measuring.models import Models
+from stopnet.measuring.on_request import Measured, vowel_tracks, with_segments
 from stopnet.measuring.options import Options
 from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.targets import is_target
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.measuring.trials import find_trials, long_labels
+from stopnet.measuring.vowel_tracks import VowelTracks
 from stopnet.measuring.words import TimedWord, aligned_words, listed_words, word_columns
 from stopnet.phonetics.alphabets import unknown_labels
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """A recording as it was `loaded`, and its `findings`. `frame_table` is `(frames, columns)`, if one was wanted."""
+    """A recording as it was `loaded`, its `findings`, and the `tracks` through its stops' vowels, if they were wanted.
+
+    `frame_table` is `(frames, columns)`, if one was wanted.
+    """
 
     loaded: Loaded
     findings: Findings
     frame_table: np.ndarray | None
+    tracks: VowelTracks
 
 
 def _sources(loaded: Loaded) -> dict[str, UtteranceAudio]:
@@ -128,20 +134,21 @@ def _measure_together(group: Sequence[Loaded], options: Options, models: Models)
     group = aligned(group, models)
     by_recording = [_sources(loaded) for loaded in group]
     sources = [source for owners in by_recording for source in owners.values()]
-    columns = choose_columns(models.places, options.features)
+    columns = choose_columns(models.places, options.features, options.tracks)
     names = [column.name for column in columns]
     stops = time_stops(sources, models)
     ceilings = speaker_ceilings(sources, stops, options.formant_ceiling)
     stops = replace(stops, ceilings=ceilings, burst_band=options.moment_band)
     rows = iter(rows_by_source(sources, stops, columns))
-    measurements = []
-    for loaded, owners, frame_table in zip(group, by_recording, _frame_tables(group, options, models), strict=True):
+    measured = []
+    for loaded, owners in zip(group, by_recording, strict=True):
         findings = _findings(loaded, {owner: next(rows) for owner in owners}, names, models)
         findings = replace(findings, ceilings={owner: ceilings[source] for owner, source in owners.items()})
         findings = _with_target(findings, loaded) if options.target else findings
         findings = _with_trials(findings, loaded, owners, stops) if options.trials else findings
-        measurements.append(Measurement(loaded, findings, frame_table))
-    return measurements
+        measured.append(Measured(loaded, owners, findings))
+    frame_tables = _frame_tables(group, options, models)
+    return list(map(Measurement, group, with_segments(measured, stops), frame_tables, vowel_tracks(measured, stops)))
 
 
 def _measure_or_divide(group: Sequence[Loaded], options: Options, models: Models) -> list[Measurement | Exception]:

@@ -1,14 +1,13 @@
 """What the tracks say around each stop: of the voice after its release, of its vowel, and of its closure's dip."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from stopnet.acoustics.intensity import intensity
+from stopnet.acoustics.dips import Dips, dips
 from stopnet.acoustics.spectra import burst_intensity
-from stopnet.acoustics.tracks import HOP, Tracker, Tracks, clips_for
+from stopnet.acoustics.tracks import Tracker, Tracks, clips_for
 from stopnet.audio.units import MS
 from stopnet.landmarks.table import as_times
 from stopnet.measuring import context
@@ -24,8 +23,6 @@ _FORMANT_FRAME = 1  # which is 15 ms into the voicing
 _LEAST_FRAMES = 3  # of the onset's, that a mean needs
 _LONGEST_VOWEL = 600  # ms that the detector's vowel is followed
 _VOWEL_DELAY = 30  # ms after the onset of voicing, within which the detector must hear a vowel
-_BEFORE_THE_END = 200  # ms of a stop in which its dip is sought
-_AFTER_THE_END = 100  # ms in which the peak of the next sound is sought
 
 
 def _heard_vowel(token: Token, onset: float, is_vowel: Tensor | None) -> tuple[float, float]:
@@ -48,13 +45,6 @@ def vowel_spans(stops: StopBatch) -> Tensor:
         else:
             times += (None, None) if token.is_aligned else _heard_vowel(token, onset, stops.is_vowel.get(token.source))
     return as_times(times).view(-1, 2)
-
-
-class _Levels(NamedTuple):
-    """The lowest intensity in each stop, and the highest in the sound after it, in dB `(stops,)`."""
-
-    dip: Tensor
-    peak: Tensor
 
 
 class Surroundings:
@@ -93,28 +83,22 @@ class Surroundings:
         return getattr(self._in_the_middle, track)[:, 0]
 
     @cached
-    def _levels(self) -> _Levels:
+    def _dips(self) -> Dips:
         stops = self.stops
         table = stops.table
         is_labelled = torch.tensor([token.is_aligned for token in stops.tokens])
         opens = torch.tensor([before_sonorant(token.stop, token.source.phones) for token in stops.tokens])
         starts = stops.edges[:, 0].where(is_labelled, torch.nan).fmin(table.closure_start)
         ends = table.voicing_after.where(~table.voicing_after.isnan(), stops.edges[:, 1].where(opens, torch.nan))
-        offsets = torch.arange(-_BEFORE_THE_END, _AFTER_THE_END + 1, HOP) * MS
-        clips = clips_for(stops.timeline, ends + offsets[0], len(offsets), stops.models.device)
-        levels = intensity(clips, HOP).cpu()
-        is_in_stop = (offsets <= 0) & (ends[:, None] + offsets >= starts[:, None])
-        dips = levels.where(is_in_stop, torch.inf).amin(1)
-        peaks = levels[:, offsets >= 0].nan_to_num(-torch.inf).amax(1).where(~ends.isnan(), torch.nan)
-        return _Levels(dips, peaks)
+        return dips(stops.timeline, starts, ends, stops.models.device)
 
     def burst_level(self) -> Tensor:
         """Return each burst's intensity less the peak of the sound after it, in dB."""
         bursts = self.stops.table.burst
         levels = burst_intensity(self.stops.timeline, bursts.to(self.stops.models.device)).cpu()
-        return (levels - self._levels.peak).masked_fill(bursts.isnan(), torch.nan)
+        return (levels - self._dips.peak).masked_fill(bursts.isnan(), torch.nan)
 
     def dip(self) -> Tensor:
         """Return by how many dB each stop lies under the peak after it. After a pause, that would be the noise's."""
         follows_pause = torch.tensor([bool(answer) for answer in context.after_pause(self.stops)])
-        return (self._levels.peak - self._levels.dip).clamp(min=0).masked_fill(follows_pause, torch.nan)
+        return self._dips.depth.masked_fill(follows_pause, torch.nan)

@@ -22,6 +22,7 @@ DESCRIPTIONS = {
     "item": "The number of the word's item in the list, counted from 1.",
     "repetition": "Which reading of that item this is in its recording, or among the speaker's clips of one item.",
     "trial": "The train of syllables that holds the stop, counted from 1 in its recording, as in trials.csv.",
+    "token_id": "The stop's file and its number there, which join stops.csv and tracks.csv.",
 }
 
 

@@ -91,7 +91,7 @@ def _h_is_release(labels: Sequence[Interval], phones: PhoneSet) -> bool:
     return all(kind in released for kind in before) and any(label != "i" for label in after)
 
 
-def _join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interval]:
+def join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interval]:
     """Return the labels, with each release that has a separate interval joined to the stop before it."""
     h_is_release = _h_is_release(labels, phones)
     joined: list[Interval] = []
@@ -105,7 +105,7 @@ def _join_releases(labels: Sequence[Interval], phones: PhoneSet) -> list[Interva
     return joined
 
 
-def _neighbour(labels: list[Interval], index: int, edge: int) -> Interval | None:
+def neighbour(labels: list[Interval], index: int, edge: int) -> Interval | None:
     """Return the label at `index` if it touches `edge`, and otherwise None."""
     if not 0 <= index < len(labels):
         return None
@@ -113,19 +113,19 @@ def _neighbour(labels: list[Interval], index: int, edge: int) -> Interval | None
     return labels[index] if gap <= _ADJACENT else None
 
 
-def _is_released(closure: Phone, following: Phone) -> bool:
+def is_released(closure: Phone, following: Phone) -> bool:
     return following == closure._replace(kind="stop") or (following.kind == "affricate" and closure.place == "alveolar")
 
 
 def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
     """Return every stop, released or not. The closure of an affricate is not a stop."""
-    labels = _join_releases(utterance.phones, phones)
+    labels = join_releases(utterance.phones, phones)
     meanings = [phones[interval.label] for interval in labels]
     stops = []
     for index, (interval, phone) in enumerate(zip(labels, meanings, strict=True)):
         first = index
         if phone.kind == "closure":
-            if index + 1 < len(labels) and _is_released(phone, meanings[index + 1]):
+            if index + 1 < len(labels) and is_released(phone, meanings[index + 1]):
                 continue
             landmarks = Landmarks(voicing_offset=interval.start)
         elif phone.kind != "stop":
@@ -142,8 +142,8 @@ def find_stops(utterance: Utterance, phones: PhoneSet) -> list[Stop]:
             phone=interval.label,
             place=phone.place,
             voiced=phone.voiced,
-            previous=_neighbour(labels, first - 1, labels[first].start),
-            following=_neighbour(labels, index + 1, interval.end),
+            previous=neighbour(labels, first - 1, labels[first].start),
+            following=neighbour(labels, index + 1, interval.end),
             word=label_at(utterance.words, (interval.start + interval.end) // 2),
             landmarks=landmarks,
         )

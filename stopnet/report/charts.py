@@ -1,4 +1,4 @@
-"""The contents of wide figures: the means of groups, which `dot_plots` draws, and trials, which a page draws itself."""
+"""The contents of wide figures, which `dot_plots` and `line_plots` draw, and of trials, which a page draws itself."""
 
 import itertools
 import math
@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stopnet.runtime.grouping import grouped
+
 WIDTH = 600  # of a drawing, as in page.html
-MOST_COLOURS = 6  # in a dot plot
+MOST_COLOURS = 6  # in a plot
 _TALLEST = 60
 _TICK_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 60_000)
 _MOST_TICKS = 10
@@ -54,6 +56,35 @@ class DotPlot:
     colour_factor: str
     colours: list[str]
     notes: list[str]
+
+
+class Curve(NamedTuple):
+    """The points of a `line`, the two ends of any `band` at each of them, and any `dots` that it was fitted to.
+
+    `colour` is a position among the colours. `panel` is empty in a plot that has only one.
+    """
+
+    label: str
+    colour: int
+    panel: str
+    line: Sequence[tuple[float, float]]
+    band: Sequence[tuple[float, float]]
+    dots: Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class LinePlot:
+    """Curves in panels. `across` and `up` are the titles of the axes, and `legend` is that of the legends."""
+
+    curves: list[Curve]
+    across: str
+    up: str
+    legend: str
+    notes: list[str]
+
+    @property
+    def panels(self) -> dict[str, list[Curve]]:
+        return grouped(self.curves, lambda curve: curve.panel)
 
 
 class Syllable(NamedTuple):

@@ -1,42 +1,30 @@
-"""Drawing the means of groups as a figure for a paper, in SVG and PDF. The same data give the same bytes.
+"""Drawing the means of groups as a figure for a paper.
 
 Each group has a line of its own, so that long names and many groups stay legible. The panels lie under one another,
 and share their axis. They are parts of one `Axes`, which is several times quicker to draw than one for each.
 """
 
-import io
 import itertools
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stopnet.report.charts import DotPlot, DotRow
+from stopnet.report.paper import STYLES, files_of
 from stopnet.runtime.grouping import grouped
 
 _WIDTH = 4.0  # inches, without the labels
 _LINE_HEIGHT = 0.24  # inches
 _GAP = 0.35  # lines between two values of the first factor
 _DOTS_BELOW = 0.3  # lines by which the speakers' means lie under their interval, which would hide them
-_MARGIN = 0.08  # inches
-# These are Okabe and Ito's colours, which colour-blind readers can tell apart. The shapes do the same in grey print.
-_STYLES = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"), ("#e69f00", "v"), ("#000000", "P")]
-_SETTINGS = {
-    "font.size": 9,
-    "text.parse_math": False,
-    "axes.formatter.useoffset": False,
-    "svg.hashsalt": "stopnet",
-    "pdf.fonttype": 42,  # Many journals refuse Type 3 fonts.
-}
-_UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def _draw_row(axes: Axes, row: DotRow, height: float) -> None:
-    colour, marker = _STYLES[row.colour]
+    colour, marker = STYLES[row.colour]
     if row.dots:
         heights = [height + _DOTS_BELOW] * len(row.dots)
         axes.add_line(Line2D(row.dots, heights, linestyle="", marker=marker, ms=3.5, mew=0, color=colour, alpha=0.45))
@@ -81,7 +69,7 @@ def _figure(plot: DotPlot) -> Figure:
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right"]].set_visible(False)
     if plot.colours:
-        handles = [Line2D([], [], color=colour, marker=marker) for colour, marker in _STYLES[: len(plot.colours)]]
+        handles = [Line2D([], [], color=colour, marker=marker) for colour, marker in STYLES[: len(plot.colours)]]
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3}
         axes.legend(handles, plot.colours, title=plot.colour_factor, frameon=False, **place)
     below: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, -38), "textcoords": "offset points"}
@@ -91,14 +79,4 @@ def _figure(plot: DotPlot) -> Figure:
 
 def draw(plot: DotPlot, families: Sequence[str]) -> dict[str, bytes]:
     """Return the figure's files by their suffixes. Its text is set in the first of the font `families` that has it."""
-    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    settings: Any = defaults | _SETTINGS | {"font.family": list(families)}
-    files = {}
-    with matplotlib.rc_context(settings):
-        figure = _figure(plot)
-        bounds = figure.get_tightbbox().padded(_MARGIN)
-        for suffix, metadata in _UNDATED.items():
-            file = io.BytesIO()
-            figure.savefig(file, format=suffix, metadata=metadata, bbox_inches=bounds)
-            files[suffix] = file.getvalue()
-    return files
+    return files_of(lambda: _figure(plot), families)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from stopnet.study.store.folder import FolderError, Study
 from stopnet.study.store.migration import is_results_folder, migrate
 from stopnet.study.store.records import KnownRecording
 from stopnet.study.survey import surveyed
+from stopnet.study.tables.in_memory import requested_rows
 from stopnet.study.tables.merge import Merged, TableChoices, merge
 from stopnet.study.tables.metadata import Join, Metadata, read_metadata
 from stopnet.study.tally import Tally
@@ -41,16 +42,21 @@ from stopnet.study.tally import Tally
 Location = str | PathLike[str]
 Input = Location | np.ndarray | Tensor
 _MOST_JOBS = 1024
+_TABLES = ("stops", "tracks", "segments")
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A finished run's `tally`, its `rows`, and the numbers of all and of `ok` rows in the folder's table."""
+    """A finished run's `tally`, its `rows`, and the numbers of all and of `ok` rows in the folder's table.
+
+    `requested` has the number of rows of the folder's `tracks.csv` and `segments.csv`, if it has them.
+    """
 
     tally: Tally
     rows: list[Row]
     table_rows: int = 0
     ok_rows: int = 0
+    requested: dict[str, int] = field(default_factory=dict)
 
     def raise_if_skipped(self) -> None:
         skipped = self.tally.skipped
@@ -94,7 +100,7 @@ class Annotator:
         self.models = self._shelf.models_for(Options().updated(self._choices))
 
     def annotate(self, *inputs: Input, **options: Any) -> list[Row]:
-        """Return the rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
+        """Return the rows of `stops.csv`, or of another `table`, for audio files, folders or arrays. See `run`.
 
         Every recording that can be read is finished, and then `SkippedFiles` is raised if some could not.
         """
@@ -115,6 +121,7 @@ class Annotator:
         by: str | Iterable[str] | None = None,
         reset: str | Iterable[str] | None = None,
         keep_rows: bool = True,
+        table: str = "stops",
         **options: Any,
     ) -> Summary:
         """Annotate `inputs`, and return a summary of the run.
@@ -129,9 +136,12 @@ class Annotator:
             by: The columns by which `groups.csv` and the report compare groups.
             reset: The options that go back to their defaults, in place of those that the folder remembers.
             keep_rows: Whether the summary holds the rows.
+            table: Whose rows those are: `stops`, `tracks` or `segments`. The last two switch their option on.
             options: These take the place of this annotator's.
         """
-        choices = self._choices | checked(options)
+        require(table in _TABLES, f"There is no table {table!r}. There are {', '.join(_TABLES)}.")
+        is_requested = table != "stops"
+        choices = self._choices | checked(options | {table: True} if is_requested else options)
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
@@ -145,7 +155,7 @@ class Annotator:
         require(output or not (choices.get("plot") or prune or by), "Plots, groups and pruning need an output folder.")
         share = Shard.parse(shard)
         resets = to_reset(reset)
-        table = read_metadata(Path(metadata)) if metadata else None
+        joined = read_metadata(Path(metadata)) if metadata else None
 
         study = Study(Path(output)) if output and is_results_folder(Path(output)) else None
         if study:
@@ -157,12 +167,14 @@ class Annotator:
         require(found.recordings or arrays or (study and not paths), f"No audio was found in {places}.")
         named = {file_identity(Path(name)) for name in (chosen.words, chosen.dictionary) if name}
         unused = [path for path in found.unused if file_identity(path) not in named]
-        tally = Tally(keep_rows, unused=unused, repeated=found.repeated)
+        tally = Tally(
+            keep_rows and not is_requested, keep_rows and is_requested, unused=unused, repeated=found.repeated
+        )
         merged = None
         if output:
             study = study or Study(Path(output))
-            table = table or _remembered_metadata(study, resets)
-            tables = self._table_choices(study, choices, resets, table, list(as_names(by)))
+            joined = joined or _remembered_metadata(study, resets)
+            tables = self._table_choices(study, choices, resets, joined, list(as_names(by)))
             merged = self._run_in_study(study, found.recordings, choices, resets, share, prune, tables, tally)
         else:
             jobs = [Job(recording=recording, options=chosen) for recording in found.recordings]
@@ -175,12 +187,15 @@ class Annotator:
         repetitions = ClipRepetitions()
         clips = (tally.rows.get(audio, []) for audio in tally.order)
         rows = [row for clip in clips for row in with_repetition(clip, repetitions.count(clip))]
-        if table:
-            join = Join(table, {column for row in rows for column in row})
+        join = Join(joined, {column for row in rows for column in row}) if joined else None
+        if is_requested:
+            rows, join = requested_rows(table, tally, joined, study)
+        elif join:
             rows = [row | join.cells(row, str(Path(row["file"]).absolute())) for row in rows]
-            say_some(f"{table.path} has no row for these names", merged.lacking if merged else join.lacking)
+        if join:
+            say_some(f"{join.metadata.path} has no row for these names", merged.lacking if merged else join.lacking)
         tally.tell(study.directory if study else None)
-        return Summary(tally, rows, merged.rows, merged.ok_rows) if merged else Summary(tally, rows)
+        return Summary(tally, rows, merged.rows, merged.ok_rows, merged.requested) if merged else Summary(tally, rows)
 
     def _table_choices(
         self, study: Study, choices: Choices, resets: list[str], metadata: Metadata | None, by: list[str]
@@ -188,7 +203,7 @@ class Annotator:
         """Check the columns to compare `by` before any work. If none is given, take the folder's."""
         index = study.read_index()
         options = Options(**index.options).updated(choices, resets)
-        columns = [column.name for column in choose_columns(self.models.places, options.features)]
+        columns = [column.name for column in choose_columns(self.models.places, options.features, options.tracks)]
         if by:
             added = [*word_columns(True, vocabulary_of(options).word_list), "trial"]
             known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]

@@ -39,8 +39,8 @@ def _samples_in_a_group(device: torch.device) -> int:
     return _SERVED_SCANS * samples_in_a_scan
 
 
-def _measure_group(models: Models, opened: OpenStudy | None, keep_rows: bool, jobs: list[Job]) -> Tally:
-    tally = Tally(keep_rows)
+def _measure_group(models: Models, opened: OpenStudy | None, template: Tally, jobs: list[Job]) -> Tally:
+    tally = template.blank()
     Worker(models, opened, tally).measure(jobs)
     return tally
 
@@ -59,7 +59,7 @@ def _in_workers(worker: Worker, groups: list[list[Job]], processes: int, threads
         if models.device.type in SERVING_DEVICES:
             connect = stack.enter_context(serving(models.network, models.device, processes, threads))
             models = models.for_workers(served_samples(models.device))
-        work = functools.partial(_measure_group, models, worker.opened, worker.tally.keep_rows)
+        work = functools.partial(_measure_group, models, worker.opened, worker.tally.blank())
         tallies = map_in_pool(work, groups, processes, threads, prepare=connect)
         stack.callback(tallies.close)
         for tally, group in zip(tallies, groups, strict=True):

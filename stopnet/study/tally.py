@@ -11,12 +11,13 @@ from stopnet.corpus.formats import with_remedy
 from stopnet.corpus.pairing import Recording
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import Findings
+from stopnet.measuring.vowel_tracks import VowelTracks
 from stopnet.phonetics.alphabets import describe_reading
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.runtime.errors import StopnetError, describe_out_of_memory, is_out_of_memory
 from stopnet.runtime.progress import say, say_some
 from stopnet.study.jobs import Job
-from stopnet.study.store.records import Corrected
+from stopnet.study.store.records import Corrected, Result
 from stopnet.study.store.register import Registered
 
 HOW_TO_PRONOUNCE = (
@@ -47,12 +48,22 @@ class Unshown(NamedTuple):
     table: str
 
 
+class Kept(NamedTuple):
+    """All that a recording's rows of any table are made from. A folder knows it by `number`, and has its `tracks`."""
+
+    number: int
+    result: Result
+    corrected: Corrected
+    tracks: VowelTracks
+
+
 @dataclass
 class Tally:
     """What one run did with each recording that it was given.
 
     Args:
         keep_rows: Whether to gather each recording's rows in `rows`.
+        keep_results: Whether to gather in `results` what the other tables need.
         order: The recordings as the run named them.
         unused: Label files that no recording got.
         repeated: Paths that reach a recording a second time.
@@ -66,8 +77,10 @@ class Tally:
     """
 
     keep_rows: bool = True
+    keep_results: bool = False
     order: list[Path] = field(default_factory=list)
     rows: dict[Path, list[Row]] = field(default_factory=dict)
+    results: dict[Path, Kept] = field(default_factory=dict)
     labelled: int = 0
     unlabelled: int = 0
     sources: Counter[str] = field(default_factory=Counter)
@@ -103,7 +116,9 @@ class Tally:
         self.notices += notices
         (self.pruned if prune else self.missing).extend(registered.gone)
 
-    def add(self, job: Job, result: Findings, corrected: Corrected, reused: bool = False) -> None:
+    def add(
+        self, job: Job, result: Findings, corrected: Corrected, reused: bool = False, tracks: VowelTracks | None = None
+    ) -> None:
         audio = job.recording.audio
         self.notices += [*result.notices, *corrected.notices]
         if not job.asked_for:
@@ -124,6 +139,13 @@ class Tally:
             self.without_stops.append(audio)
         if self.keep_rows:
             self.rows[audio] = corrected.rows(result, str(audio))
+        if self.keep_results:
+            number = job.known.number if job.known else 0
+            self.results[audio] = Kept(number, Result(**vars(result)), corrected, tracks or {})
+
+    def blank(self) -> "Tally":
+        """Return an empty tally for another process, which keeps what this one does."""
+        return Tally(self.keep_rows, self.keep_results)
 
     def absorb(self, other: "Tally") -> None:
         """Take in all that `add` and `skip` have told the tally of another process."""
@@ -131,6 +153,7 @@ class Tally:
         for name in (*counts, "notices", "without_stops", "skipped", "others_skipped"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.rows |= other.rows
+        self.results |= other.results
         self.phone_sets |= other.phone_sets
         for reading, label_counts in other.label_counts.items():
             self.label_counts[reading].update(label_counts)

@@ -8,12 +8,14 @@ from stopnet.audio.excerpts import Excerpts
 from stopnet.measuring.models import Models
 from stopnet.measuring.pipeline import Measurement, measure
 from stopnet.study.corrections.correcting import correct
+from stopnet.study.corrections.retracking import missing_tracks
 from stopnet.study.jobs import Job
 from stopnet.study.keys import with_keys
 from stopnet.study.opening import OpenStudy
 from stopnet.study.store.folder import FolderError
 from stopnet.study.store.records import Corrected, Result
 from stopnet.study.store.save import save
+from stopnet.study.store.tracks import read_tracks
 from stopnet.study.tally import Tally
 
 
@@ -39,11 +41,15 @@ class Worker:
         assert job.known
         earlier = opened.study.read_corrected(job.known, result)
         corrected = Corrected()
+        tracks = measurement.tracks if measurement and result.has_tracks else None
         if job.corrections and result.audio:
             audio = measurement.loaded.audio if measurement else None
             with Excerpts(job.recording.audio, result.audio, audio) as excerpts:
                 corrected = correct(result, job, earlier, excerpts, self.models)
-        result, notices = save(opened.study, opened.grid_scan, job, result, corrected, measurement, self.models)
+                if result.has_tracks:
+                    tracks = read_tracks(opened.study, job.known, result) if tracks is None else tracks
+                    tracks = tracks | missing_tracks(tracks, result, corrected, excerpts, self.models.device)
+        result, notices = save(opened.study, opened.grid_scan, job, result, corrected, measurement, tracks, self.models)
         self.tally.notices += notices
         self.tally.add(job, result, corrected, reused=measurement is None and earlier.key == corrected.key)
 
@@ -57,7 +63,7 @@ class Worker:
                 if self.opened:
                     self._finish(self.opened, job, with_keys(outcome, job, self.models), outcome)
                 else:
-                    self.tally.add(job, outcome.findings, Corrected())
+                    self.tally.add(job, outcome.findings, Corrected(), tracks=outcome.tracks)
 
     def correct(self, job: Job) -> None:
         """Apply the ledger again to a result that is in the cache."""

@@ -117,7 +117,7 @@ def _changes(
         (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in unmeasured
     )
     options = Options(**result.options)
-    columns = choose_columns(models.places, options.features)
+    columns = choose_columns(models.places, options.features, options.tracks)
     for group in in_groups(sources, lambda pair: group_share(pair[1].audio), group_samples(models.device)):
         stops = time_stops([source for _, source in group], models)
         ceilings = {source: result.ceilings.get(each.owner, 0) for each, source in group}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from stopnet.measuring.columns import column_digits, column_title
 from stopnet.report.page import Section
 from stopnet.study.report.estimates import PAIRED, WELCH, Estimate
-from stopnet.study.report.group_figures import FOLDER, GroupFigures
+from stopnet.study.report.figure_files import FOLDER, GroupFigures
 from stopnet.study.report.groups import PARTS, Comparison
 from stopnet.study.speakers import Speakers
 

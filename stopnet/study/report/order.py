@@ -16,10 +16,10 @@ from stopnet.runtime.errors import StopnetError
 from stopnet.study.tables.metadata import Join
 
 Orders = Mapping[str, Sequence[Any]]  # the values of some columns, in the order that they should have
-_PLACES = ("labial", "dental", "alveolar", "coronal", "retroflex", "palatal", "velar", "dorsal", "uvular")
+PLACES = ("labial", "dental", "alveolar", "coronal", "retroflex", "palatal", "velar", "dorsal", "uvular")
 _OWN_ORDERS: Orders = {
-    "place": _PLACES,
-    "labelled_place": _PLACES,
+    "place": PLACES,
+    "labelled_place": PLACES,
     "word_position": ("initial", "medial", "final"),
     "labelled_laryngeal": SERIES,
     "status": STATUSES,

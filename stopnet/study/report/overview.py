@@ -14,8 +14,8 @@ from stopnet.phonetics.notation import main_place
 from stopnet.report.page import Section, write_page
 from stopnet.report.panels import histogram
 from stopnet.runtime.grouping import grouped
+from stopnet.study.report.figure_files import GroupFigures
 from stopnet.study.report.gallery import Source, draw, most_doubtful, outliers, sound_of
-from stopnet.study.report.group_figures import GroupFigures
 from stopnet.study.report.group_sections import group_sections
 from stopnet.study.report.groups import Comparison
 from stopnet.study.speakers import Speakers
@@ -24,7 +24,8 @@ from stopnet.study.tables.trials import MeasuredTrial
 
 COLUMNS = (
     *("file", "speaker", "word", "phone", "start", "burst", "voicing_onset", "status", "doubt", "vot_probability"),
-    *("place", "place_status", "labelled_place", "confidence", "source", *MEASURES),
+    *("place", "place_status", "labelled_place", "confidence", "source", "labelled_laryngeal", "token_id"),
+    *MEASURES,
 )
 _MOST_PANELS = 60
 _MOST_TRIALS = 500
@@ -45,7 +46,10 @@ class Inputs:
 
 
 class Contents(NamedTuple):
-    """The data of a report. `rows` have at least the `COLUMNS`, and `sources` locates the audio of each `file`."""
+    """The data of a report. `rows` have at least the `COLUMNS`, and `sources` locates the audio of each `file`.
+
+    `of_tracks` has the sections that `--tracks` asks for.
+    """
 
     rows: list[Row]
     sources: dict[str, Source]
@@ -54,6 +58,7 @@ class Contents(NamedTuple):
     comparison: Comparison | None
     figures: GroupFigures
     trials: list[MeasuredTrial]
+    of_tracks: list[Section]
 
 
 def _limited(count: int, most: int, which: str) -> str:
@@ -150,10 +155,11 @@ def _input_sections(inputs: Inputs) -> list[Section]:
 
 def write_report(path: Path, folder: Path, contents: Contents) -> None:
     """Draft at `path` the report of the results `folder`."""
-    rows, sources, inputs, speakers, comparison, figures, trials = contents
+    rows, sources, inputs, speakers, comparison, figures, trials, of_tracks = contents
     trusted = [row for row in rows if row["status"] == "ok"]
     sections = [Section("The speakers are not known", warning=speakers.warning)] if speakers.warning else []
     sections += group_sections(comparison, speakers, figures) if comparison else []
+    sections += of_tracks
     sections += [_trials(trials)] if trials else []
     sections += [Section("For a methods section", inputs.methods), _status_table(rows)] if rows else []
     if trusted:

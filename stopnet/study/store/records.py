@@ -1,12 +1,13 @@
 """A results folder saves these records. `Index` and `KnownRecording` are its format, and the rest are a cache."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from stopnet.audio.excerpts import AudioFacts
 from stopnet.measuring.columns import Row
-from stopnet.measuring.findings import Findings, SpeakerLabels, StopRows
+from stopnet.measuring.findings import Findings, SegmentRows, SpeakerLabels, StopRows
 from stopnet.measuring.options import Choices
 from stopnet.measuring.trials import Trial
 from stopnet.measuring.words import TimedWord
@@ -88,7 +89,7 @@ class Result(Findings):
         grid_key: A checksum of what its TextGrid holds before any correction.
         options: The options that it was measured with.
         envelope: The audio's loudness over time, by which corrections follow their sound.
-        files: The frame table, the plots and any copy of the audio, as paths inside the folder.
+        files: The frame table, the plots, the cached tracks and any copy of the audio, as paths inside the folder.
     """
 
     key: str = ""
@@ -105,7 +106,8 @@ class Result(Findings):
         speakers = [SpeakerLabels(*each) for each in saved["speakers"]]
         words = _words_from_json(saved["words"])
         trials = {owner: [Trial(*each) for each in trials] for owner, trials in saved["trials"].items()}
-        return replace(cls(**saved), audio=audio, speakers=speakers, words=words, trials=trials)
+        segments = SegmentRows(*saved["segments"]) if saved.get("segments") else None
+        return replace(cls(**saved), audio=audio, speakers=speakers, words=words, trials=trials, segments=segments)
 
 
 @dataclass(frozen=True)
@@ -201,4 +203,10 @@ class Corrected:
     def rows(self, result: StopRows, file: str) -> list[Row]:
         corrected = self.applied_to(result)
         reworded = replace(result, words=result.words | self.words)
-        return [each.row | {"file": file} | reworded.added_cells(each.owner, each.row) for each in corrected]
+        rows = [each.row | {"file": file} | reworded.added_cells(each.owner, each.row) for each in corrected]
+        if result.has_tracks:  # Added stops are numbered last, so that no correction changes an automatic stop's id.
+            added = itertools.count(len(result.rows))
+            for each, row in zip(corrected, rows, strict=True):
+                index = next(added) if each.index_in_result is None else each.index_in_result
+                row["token_id"] = f"{file}:{index + 1}"
+        return rows

@@ -15,6 +15,7 @@ from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
 from stopnet.measuring.models import Models
 from stopnet.measuring.pipeline import Measurement
+from stopnet.measuring.vowel_tracks import VowelTracks
 from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.files import write_bytes, write_numbers
 from stopnet.runtime.progress import track
@@ -26,6 +27,7 @@ from stopnet.study.store import grids
 from stopnet.study.store.folder import Study, keep_aside, stamp_of
 from stopnet.study.store.grids import Provenance
 from stopnet.study.store.records import Corrected, CorrectedRow, Result
+from stopnet.study.store.tracks import tracks_file, write_tracks
 
 _FRAMES_AT_ONCE = 4096
 
@@ -207,20 +209,25 @@ def save(
     result: Result,
     corrected: Corrected,
     measured: Measurement | None,
+    tracks: VowelTracks | None,
     models: Models,
 ) -> tuple[Result, list[str]]:
     """Write a recording's files, and last its cache, so that a kill before then has it all done again.
 
-    Without `measured`, only the corrections are new. The notices that are returned are of this run alone.
+    Without `measured`, only the corrections are new, and any `tracks`. The notices that are returned are of this run
+    alone.
     """
     known = job.known
     assert known
     with study.locked(known):
+        previous = study.read_result(known) if measured else None
+        if tracks is not None:
+            write_tracks(study, known, result, tracks)
         if measured:
             copies, notices = _save_copy(study, measured, known.grid.removesuffix(".TextGrid") + ".wav")
             files = [*copies, *_save_frames_and_plots(study, measured, corrected, known.name, models)]
+            files += [tracks_file(known, result)] if result.has_tracks else []
             result = replace(result, files=files, notices=[*result.notices, *notices])
-            previous = study.read_result(known)
             if previous and previous.checksum != result.checksum:  # for edits to its old TextGrid that are yet to come
                 study.write_cached(f"envelope-{previous.checksum}", previous.envelope)
             if previous and (previous.checksum, previous.models) != (result.checksum, result.models):
@@ -232,4 +239,6 @@ def save(
         study.write_corrected(known, corrected)
         if measured:
             study.write_result(known, result)
+        if previous and previous.key != result.key:
+            (study.directory / tracks_file(known, previous)).unlink(missing_ok=True)
     return result, notices

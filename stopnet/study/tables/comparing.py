@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from stopnet.labels.word_lists import VocabularyNames
 from stopnet.measuring.columns import Row
 from stopnet.measuring.options import Options
-from stopnet.study.report.group_figures import FOLDER, GroupFigures, draft_figures
+from stopnet.study.report.figure_files import GroupFigures
+from stopnet.study.report.group_figures import draft_figures
 from stopnet.study.report.groups import Comparison
 from stopnet.study.report.order import column_orders
 from stopnet.study.speakers import Speakers
@@ -24,7 +25,7 @@ def compare_groups(table: StudyTable, by: Sequence[str], rows: list[Row], word_t
 
 
 def draft_comparison(drafts: Drafts, comparison: Comparison | None, speakers: Speakers, cores: int) -> GroupFigures:
-    """Draft the table and the figures of a comparison, and delete any earlier ones that it does not have."""
+    """Draft the table and the figures of a comparison. Without one, delete any earlier table."""
     figures = GroupFigures({})
     if comparison and comparison.groups:
         lines = [comparison.cells(group, not speakers.are_unknown) for group in comparison.groups]
@@ -33,5 +34,4 @@ def draft_comparison(drafts: Drafts, comparison: Comparison | None, speakers: Sp
         figures = draft_figures(drafts, comparison, speakers, cores)
     else:
         drafts.discard(GROUPS)
-    drafts.discard_others_in(FOLDER)
     return figures

@@ -12,8 +12,10 @@ from stopnet.runtime.files import beside_open, csv_lines, open_table, write_csv
 from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.corrections.entries import Correction
 from stopnet.study.report import overview as report
+from stopnet.study.report.figure_files import FOLDER
 from stopnet.study.report.groups import ADDED, OUTCOME
 from stopnet.study.report.methods import NOTED, Words
+from stopnet.study.report.track_figures import draft_track_figures
 from stopnet.study.store.drafts import Drafts
 from stopnet.study.store.folder import Study, stamp_of
 from stopnet.study.store.records import CorrectedRow
@@ -21,6 +23,7 @@ from stopnet.study.tables import summary
 from stopnet.study.tables.comparing import compare_groups, draft_comparison
 from stopnet.study.tables.inputs import draft_inputs, gather, report_inputs
 from stopnet.study.tables.metadata import Metadata
+from stopnet.study.tables.requested import draft_requested
 from stopnet.study.tables.table import StudyTable
 from stopnet.study.tables.trials import TRIAL_COLUMNS, MeasuredTrial
 from stopnet.study.tally import Tally
@@ -39,11 +42,15 @@ class TableChoices(NamedTuple):
 
 
 class Merged(NamedTuple):
-    """The table's numbers of all and of `ok` rows, and the speakers or files that the metadata is `lacking`."""
+    """The table's numbers of all and of `ok` rows, and the speakers or files that the metadata is `lacking`.
+
+    `requested` has the number of rows of each table that was written on request, by its file's name.
+    """
 
     rows: int
     ok_rows: int
     lacking: list[str]
+    requested: dict[str, int]
 
 
 def _outcome(stop: CorrectedRow) -> str:
@@ -108,12 +115,16 @@ def merge(
         drafts = Drafts(study, index)
         rows = _draft_stops(drafts, table, chosen.by, cores)
         trials = _draft_trials(drafts, table)
+        requested = draft_requested(drafts, table, cores)
         draft_inputs(drafts, gathered, tally, entries)
         speakers = table.speakers()
         comparison = compare_groups(table, chosen.by, rows, gathered.word_tables) if chosen.by else None
         figures = draft_comparison(drafts, comparison, speakers, cores)
+        of_tracks = draft_track_figures(drafts, rows, comparison, requested.contours, speakers, cores)
+        drafts.discard_others_in(FOLDER)
         tally.uneven_losses = comparison.uneven_losses() if comparison else []
-        tally.warnings = [warning for warning in (speakers.warning, figures.notice) if warning]
+        warnings = [speakers.warning, figures.notice, *(section.warning for section in of_tracks), *requested.warnings]
+        tally.warnings = list(dict.fromkeys(filter(None, warnings)))
 
         lacking = table.join.lacking if table.join else []
         reasons = [missing.reason for missing in gathered.word_tables.lacking()]
@@ -124,9 +135,9 @@ def merge(
         stamps = [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]
         if study.read_cached("overview") != [key, stamps]:
             write_csv(drafts.draft(SUMMARY), summary.HEADER, summary.summarise(rows))
-            contents = report.Contents(rows, gathered.sources, inputs, speakers, comparison, figures, trials)
+            contents = report.Contents(rows, gathered.sources, inputs, speakers, comparison, figures, trials, of_tracks)
             report.write_report(drafts.draft(REPORT), study.real_directory, contents)
         drafts.publish()
         if not any(beside_open(study.directory / name).exists() for name in (SUMMARY, REPORT)):
             study.write_cached("overview", [key, [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]])
-    return Merged(len(rows), sum(row["status"] == "ok" for row in rows), lacking)
+    return Merged(len(rows), sum(row["status"] == "ok" for row in rows), lacking, requested.sizes)

@@ -1,7 +1,7 @@
 """The rows of `stops.csv`, from each recording's saved result and what comes from outside it."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,8 @@ class Saved(NamedTuple):
 
 def _read_saved(study: Study, with_labels: bool, known: KnownRecording) -> tuple[Result, Corrected] | None:
     result = study.read_result(known)
+    if result and result.segments:  # A whole study's are too many to hold, so their table reads them again.
+        result = replace(result, segments=result.segments._replace(rows=[], owners=[]))
     if result and not with_labels:
         result = replace(result, envelope="", speakers=[each._replace(phones=(), words=()) for each in result.speakers])
     return (result, study.read_corrected(known, result)) if result else None
@@ -46,6 +48,7 @@ class StudyTable:
         self.recordings = recordings
         measured = in_table_order(column for each in recordings for column in each.result.columns) or columns
         added = dict.fromkeys(column for each in recordings for column in each.result.added_columns)
+        self._added = [column for column in added if column != "token_id"]
         repetitions = ClipRepetitions()
         self._repetitions = [
             repetitions.count(corrected.rows(result, "")) if "item" in result.word_columns else None
@@ -56,6 +59,12 @@ class StudyTable:
         self.descriptions |= {column: DESCRIPTIONS.get(column, "From your word list.") for column in added}
         if self.join:
             self.descriptions |= dict.fromkeys(self.join.columns, f"From your metadata, by {self.join.metadata.key}.")
+
+    def users_columns(self, taken: Collection[str]) -> dict[str, str]:
+        """Return another table's header for each column of the words and the metadata. A `taken` name gets a prefix."""
+        prefixes = dict.fromkeys(self._added, "list_")
+        prefixes |= dict.fromkeys(self.join.columns if self.join else (), "metadata_")
+        return {column: prefix + column if column in taken else column for column, prefix in prefixes.items()}
 
     def with_metadata(self, row: Row, known: KnownRecording) -> Row:
         return row | self.join.cells(row, known.path) if self.join else row
