@@ -105,11 +105,25 @@ def has_closure() -> np.ndarray:
     )
 
 
+def praats_voiced_shares(phones: pandas.DataFrame) -> pandas.Series:
+    shares = {}
+    for file, own in phones.groupby("file"):
+        pitch = parselmouth.Sound(file).to_pitch(0.005, 60, 500)
+        times = pitch.xs()
+        is_voiced = pandas.Series(pitch.selected_array["frequency"] > 0)
+        shares |= {row.Index: is_voiced[(times >= row.start) & (times < row.end)].mean() for row in own.itertuples()}
+    return pandas.Series(shares)
+
+
 def voicing(labelled: pandas.DataFrame) -> Section:
+    ours = labelled.voiced_share
+    theirs = praats_voiced_shares(labelled)
     groups = {"vowels": labelled.kind == "vowel", "nasals": labelled.kind == "nasal"}
     groups |= {names: labelled.phone.isin(names.split()) for names in ("v dh z zh", "f th s sh", "b d g", "p t k")}
-    lines = [[name, int(own.sum()), f"{labelled.voiced_share[own].mean():.2f}"] for name, own in groups.items()]
-    return Section("The voiced share in the sample", "", ["", "phones", "mean"], lines)
+    lines = [
+        [name, int(own.sum()), f"{ours[own].mean():.2f}", f"{theirs[own].mean():.2f}"] for name, own in groups.items()
+    ]
+    return Section("The mean voiced share in the sample", "", ["", "phones", "stopnet", "Praat"], lines)
 
 
 def save_an_hour(path: Path) -> Path:
@@ -117,7 +131,9 @@ def save_an_hour(path: Path) -> Path:
     parts = []
     phones: Phones = []
     length = 0
-    for samples, own in itertools.takewhile(lambda _: length < HOUR, itertools.cycle(sentences())):
+    for samples, own in itertools.cycle(sentences()):
+        if length >= HOUR:
+            break
         parts.append(samples)
         phones += [(start + length / SAMPLE_RATE, end + length / SAMPLE_RATE, label) for start, end, label in own]
         length += len(samples)
@@ -151,7 +167,7 @@ def main() -> None:
         if arguments.speed:
             print_table(speed(scratch))
             return
-        labelled = pandas.DataFrame(stopnet.annotate(SAMPLE, table="segments"))
+        labelled = pandas.DataFrame(stopnet.annotate(*(each.path for each in read_sample()), table="segments"))
         print_table(voicing(labelled))
         print_table(closures_against_labels(labelled, save_sentences(scratch / "joined", SAMPLE_RATE)))
         folders = {"sample": SAMPLE, "sample at 44.1 kHz": save_sentences(scratch / "high", HIGH_RATE)}

@@ -67,7 +67,7 @@ def test_the_k_of_key_is_kept(annotator):
     assert {row["phone"] for row in annotator("a.wav", target="k")} == {"cʰ"}
 
 
-@pytest.mark.parametrize("term", ["P", "ptk", "/p/", "all", "s", "ph"])
+@pytest.mark.parametrize("term", ["P", "ptk", "/p/", "all", "sil", "ph"])
 def test_a_term_that_matches_nothing_is_refused_and_not_remembered(annotator, term):
     labels = {"K": "kʰ", "T": "p", "S": "s"}
     save(Path("a.wav"), grid=with_phones(lambda label: labels.get(label, label and "ə")))

@@ -52,7 +52,9 @@ def noise_spectra(clips: Tensor, lengths: Tensor, rate: int, band: tuple[int, in
     size = 1 << clips.shape[1].bit_length()
     power = torch.view_as_real(torch.fft.rfft((clips - means) * taper, size)).square().sum(2).double()
     hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device, dtype=power.dtype)
-    moments = moments_of(power, hertz, band)
+    # The moments take only the bins of the shortest FFT that holds each window, so that they are the same as Praat's.
+    steps = size >> (lengths.double() - 0.5).log2().ceil().long()
+    moments = moments_of(power * (torch.arange(len(hertz), device=clips.device) % steps[:, None] == 0), hertz, band)
     in_band = (hertz >= band[0]) & (hertz <= band[1])
     reach = SMOOTHING * size // (2 * rate)
     smoothed = nn.functional.avg_pool1d((power * in_band)[:, None], 2 * reach + 1, 1, reach)[:, 0]

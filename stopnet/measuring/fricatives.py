@@ -11,7 +11,7 @@ from stopnet.audio.excerpts import Excerpts
 from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.measuring.tokens import UtteranceAudio
 
-BAND = (500, 22050)  # Hz. Voicing lies under it, and its top is the same for any rate from 44.1 kHz up
+BAND = (550, 22050)  # Hz. Voicing lies under it, and its top is the same for any rate from 44.1 kHz up
 SPECTRUM = ("cog_hz", "sd_hz", "skewness", "kurtosis", "peak_hz", "band_high_hz")
 SHORTEST = 20  # ms of frication that have a spectrum
 _STRETCH = 60 * SAMPLE_RATE  # All the windows that start in one stretch come from one seek.

@@ -81,7 +81,7 @@ def _as_source(
     middle = in_samples((row["start"] + row["end"]) / 2) if row else 0
     at_row = [stop for stop in stops if stop.start < stop.end and distances_to_stops([stop], [middle]) == [0]][:1]
     audio, first = excerpts.around(*mark.span, speaker.channel)
-    return UtteranceAudio(utterance, phones, audio, first, stops=at_row, wants_vowels=not labels)
+    return UtteranceAudio(utterance, phones, audio, first, stops=at_row, wants_vowels=not at_row)
 
 
 def _is_measured(correction: Correction, automatic: Row | None) -> bool:
