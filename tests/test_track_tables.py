@@ -1,5 +1,6 @@
 """`--tracks`: the table of frames, how it follows a study, and its figures."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,16 @@ def test_tracks_are_reused_mended_pruned_and_reset(annotator):
     run(annotator, reset="tracks")
     assert not [*RESULTS.glob("tracks*"), *RESULTS.glob("figures"), *RESULTS.rglob("0-tracks-*")]
     assert "token_id" not in table(RESULTS)[0]
+
+
+def test_rows_outlive_both_their_audio_and_the_cache(annotator):
+    ann, bob = two_speakers()
+    run(annotator, ann, bob, tracks=True, segments=True)
+    before = [table(RESULTS, name) for name in ("tracks.csv", "segments.csv")]
+    bob.unlink()
+    shutil.rmtree(RESULTS / ".stopnet")
+    assert not annotator.run([ann], output=RESULTS).tally.warnings
+    assert [table(RESULTS, name) for name in ("tracks.csv", "segments.csv")] == before
 
 
 def test_workers_and_shards_give_the_same_tables(annotator, monkeypatch):
