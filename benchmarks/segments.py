@@ -24,7 +24,6 @@ from stopnet.measuring.fricatives import BAND
 from stopnet.phonetics.phones import load_phones
 from stopnet.phonetics.segments import find_segments
 from stopnet.report.page import Section, print_table
-from stopnet.runtime.limits import usable_cores
 
 NEAR = 0.02
 HOUR = 3600 * SAMPLE_RATE
@@ -143,19 +142,21 @@ def save_an_hour(path: Path) -> Path:
 
 def speed(scratch: Path) -> Section:
     audio = save_an_hour(scratch / "hour" / "hour.wav")
-    torch.set_num_threads(usable_cores())
-    annotator = stopnet.Annotator(jobs=usable_cores(), frames=False)
+    annotator = stopnet.Annotator(device="cpu", frames=False)
+    torch.set_num_threads(1)
+    annotator(read_sample()[0].path)  # so that the first timing does not include any warming up
     lines = []
     for option in ("neither", "tracks", "segments"):
         options = {} if option == "neither" else {option: True}
         seconds = []
         for _ in ("first", "again"):
-            started = time.perf_counter()
+            started = time.process_time()
             summary = annotator.run([audio], scratch / "results", keep_rows=False, **options)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.process_time() - started)
         lines.append([option, sum(summary.requested.values()) or summary.table_rows, *seconds])
         shutil.rmtree(scratch / "results")
-    return Section("An hour of labelled speech at 44.1 kHz", "", ["", "rows", "seconds", "seconds to rerun"], lines)
+    header = ["", "rows", "seconds of one core", "to rerun"]
+    return Section("An hour of labelled speech at 44.1 kHz", "", header, lines)
 
 
 def main() -> None:
