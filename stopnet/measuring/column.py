@@ -17,6 +17,7 @@ def as_cells(column: Values, digits: int | None) -> list[Any]:
     values = column.tolist() if isinstance(column, Tensor) else list(column)
     if digits is None:
         return values
+    digits = digits or None  # so that a whole number is written without a point
     return [round(value, digits) if value is not None and math.isfinite(value) else None for value in values]
 
 

@@ -74,7 +74,7 @@ def _of_spectrum(name: str, digits: int, description: str) -> SegmentColumn:
 
 def _formant(number: int) -> SegmentColumn:
     description = f"Formant {number}, in the middle of a vowel."
-    return SegmentColumn(f"f{number}_mid_hz", lambda batch: batch.formants[:, number - 1], 0, description)
+    return SegmentColumn(f"f{number}_mid_hz", lambda batch: batch.formants[:, number - 1], 1, description)
 
 
 def _ceiling(phone: Spoken) -> int | None:
