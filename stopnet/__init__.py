@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 from stopnet.runtime.errors import SkippedFiles, StopnetError
 
 if TYPE_CHECKING:
+    from stopnet.measuring.posteriors import Posteriors
     from stopnet.model.model import Model
     from stopnet.study.annotator import Annotator, Input, Location
 
 __version__ = "0.4.0"
-__all__ = ["Annotator", "SkippedFiles", "StopnetError", "allow", "annotate", "load"]
+__all__ = ["Annotator", "SkippedFiles", "StopnetError", "allow", "annotate", "load", "posteriors"]
 
 
 def __getattr__(name: str) -> Any:
@@ -51,3 +52,24 @@ def annotate(
 
     annotator = Annotator(models, device, jobs) if models != () else bundled_annotator(choose_device(device), jobs)
     return annotator.annotate(*inputs, **options)
+
+
+def posteriors(
+    *inputs: "Input",
+    model: "Location | Model" = "frames",
+    device: str = "auto",
+    sample_rate: int | None = None,
+    channel: int | None = None,
+) -> list["Posteriors"]:
+    """Return the timed posteriors of every frame of some audio files, folders or arrays, as tensors on `device`.
+
+    Args:
+        model: A frame model, or what `load` takes. The bundled one has the seven features and the 39 broad classes.
+        sample_rate: In Hz, of the arrays.
+        channel: The one to hear, counted from 1. By default the microphones are mixed.
+    """
+    from stopnet.measuring.posteriors import find_posteriors
+    from stopnet.runtime.devices import choose_device
+
+    loaded = load(model) if isinstance(model, str | PathLike) else model
+    return find_posteriors(inputs, loaded, choose_device(device), sample_rate, channel)

@@ -58,7 +58,7 @@ def class_scores(logits: Tensor, log_priors: Tensor) -> Tensor:
     return (NAT * torch.cat([scores, anything, any_speech, pause, nothing], dim=2)).round().short()
 
 
-def _knows_classes(model: Model) -> bool:
+def knows_classes(model: Model) -> bool:
     return model.extra_labels.get(CLASS_TASK) == list(CLASSES) and (model.window, model.hop) == (WINDOW, HOP)
 
 
@@ -69,7 +69,7 @@ class ClassScores(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        require(_knows_classes(model), "This frame model does not know the classes of phones, so it cannot align.")
+        require(knows_classes(model), "This frame model does not know the classes of phones, so it cannot align.")
         self.classifier = with_folded_norms(model).classifier(CLASS_TASK)
         self.register_buffer("log_priors", torch.tensor(model.settings["class_shares"], device=model.device).log())
         self.sets = {"classes": NOTHING + 1}

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stopnet.alignment.scores import ClassScores
+from stopnet.alignment.scores import ClassScores, knows_classes
 from stopnet.audio.units import MS
 from stopnet.features.segments import Segments, extract_repeatably
 from stopnet.landmarks.calibration import UNCALIBRATED, Calibration
@@ -18,9 +18,11 @@ from stopnet.landmarks.detector import VOICING_CHANNELS
 from stopnet.landmarks.settings import DecoderSettings
 from stopnet.measuring.frames import FrameColumns
 from stopnet.measuring.places import checked_places, needs_coronal_task, place_probabilities
+from stopnet.measuring.posteriors import FramePosteriors
 from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import bundled_names, load_bundled, load_model
 from stopnet.networks.folding import with_folded_norms
+from stopnet.phonetics.ipa import CLASS_TASK
 from stopnet.phonetics.places import CORONAL_TASK
 from stopnet.runtime.cache import fingerprint
 from stopnet.runtime.errors import require
@@ -108,6 +110,12 @@ class Models:
     @functools.cached_property
     def class_scores(self) -> ClassScores:
         return self._here_or_served("class_scores", ClassScores(self.aligner.to(self.device)))
+
+    @functools.cached_property
+    def class_posteriors(self) -> FramePosteriors:
+        """The probabilities of the broad classes, from the frame model if it knows them, and else from the aligner."""
+        model = self.frames if knows_classes(self.frames) else self.aligner.to(self.device)
+        return self._here_or_served("class_posteriors", FramePosteriors(model, [CLASS_TASK]))
 
     @functools.cached_property
     def frame_columns(self) -> FrameColumns:

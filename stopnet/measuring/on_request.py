@@ -68,7 +68,7 @@ def _targeted_phones(recording: Measured, stops: StopBatch) -> list[tuple[str, S
         cells = findings.word_cells(findings.word_around(owner, row))
         return is_target(row | cells, loaded.options.target, loaded.given.phones)
 
-    batch = SegmentBatch([phone for _, phone in phones], stops.timeline, stops.models.device)
+    batch = SegmentBatch([phone for _, phone in phones], stops.timeline, stops.models)
     rows = segment_rows(batch, LABEL_COLUMNS)
     return [(owner, phone) for (owner, phone), row in zip(phones, rows, strict=True) if is_kept(owner, row)]
 
@@ -76,7 +76,7 @@ def _targeted_phones(recording: Measured, stops: StopBatch) -> list[tuple[str, S
 def with_segments(group: Sequence[Measured], stops: StopBatch) -> list[Findings]:
     """Return each recording's findings, with a row for each of its phones if those were asked for."""
     chosen = {at: _targeted_phones(each, stops) for at, each in enumerate(group) if _wants_segments(each.loaded)}
-    batch = SegmentBatch([phone for own in chosen.values() for _, phone in own], stops.timeline, stops.models.device)
+    batch = SegmentBatch([phone for own in chosen.values() for _, phone in own], stops.timeline, stops.models)
     rows = iter(segment_rows(batch, SEGMENT_COLUMNS) if batch.phones else [])
     findings = [each.findings for each in group]
     for position, phones in chosen.items():

@@ -13,6 +13,7 @@ from stopnet.measuring.columns import DAMAGED, Row
 from stopnet.measuring.context import position_in_word
 from stopnet.measuring.fricatives import BAND, SPECTRUM
 from stopnet.measuring.segments import SILENCE, SegmentBatch, Spoken
+from stopnet.phonetics.ipa import CLASSES, broad_classes
 from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval
 
@@ -81,6 +82,24 @@ def _ceiling(phone: Spoken) -> int | None:
     return (phone.voice.ceiling or None) if phone.segment.kind == "vowel" else None
 
 
+def _heard_class(batch: SegmentBatch) -> list[str | None]:
+    best, indices = batch.class_probabilities.max(1)
+    pairs = zip(best.isnan().tolist(), indices.tolist(), strict=True)
+    return [None if is_unknown else CLASSES[index] for is_unknown, index in pairs]
+
+
+def _labelled_classes(phone: Spoken) -> list[str]:
+    return broad_classes(phone.segment.label, phone.voice.source.phones)
+
+
+def _labelled_probability(batch: SegmentBatch) -> Tensor:
+    """Return the probability of any of the classes that each label passes through. An unknown label has none."""
+    numbers = [list(map(CLASSES.index, _labelled_classes(phone))) for phone in batch.phones]
+    is_labelled = torch.zeros(len(numbers), len(CLASSES), dtype=torch.bool)
+    is_labelled[[row for row, own in enumerate(numbers) for _ in own], [each for own in numbers for each in own]] = True
+    return (batch.class_probabilities * is_labelled).sum(1).where(is_labelled.any(1), torch.nan)
+
+
 _NOISE = f"the power spectrum of the middle half of a frication, up to {LONGEST_WINDOW} ms, under a Hamming window"
 
 # These columns need no audio, so `--target` can choose phones by them before any is measured.
@@ -135,6 +154,14 @@ SEGMENT_COLUMNS = [
     SegmentColumn("frication_ms", _frication, 1, "From an affricate's release to its end."),
     *map(_formant, (1, 2, 3)),
     SegmentColumn("formant_ceiling_hz", _each(_ceiling), 0, "The frequency under which five formants were sought."),
+    SegmentColumn(
+        "labelled_class",
+        _each(lambda phone: " ".join(_labelled_classes(phone))),
+        None,
+        "The broad class of its label. A diphthong or an aspirated stop passes through two.",
+    ),
+    SegmentColumn("heard_class", _heard_class, None, "The likeliest of the 39 broad classes, from the audio alone."),
+    SegmentColumn("labelled_class_probability", _labelled_probability, 3, "Its frames' mean for the label's classes."),
 ]
 
 

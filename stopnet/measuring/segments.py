@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.acoustics.dips import Dips, dips
 from stopnet.acoustics.frication import releases
@@ -16,10 +16,13 @@ from stopnet.acoustics.tracks import track_spans
 from stopnet.acoustics.voicing import voiced_shares
 from stopnet.audio.excerpts import Excerpts
 from stopnet.audio.units import MS
+from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import Timeline
 from stopnet.measuring.fricatives import SHORTEST, SPECTRUM, fricative_spectra
+from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import UtteranceAudio
+from stopnet.phonetics.ipa import CLASSES
 from stopnet.phonetics.notation import SONORANTS
 from stopnet.phonetics.segments import Segment
 from stopnet.phonetics.utterance import Interval
@@ -63,13 +66,25 @@ def _flags(values: Iterable[bool]) -> Tensor:
     return torch.tensor(list(values), dtype=torch.bool)
 
 
+def _span_means(table: Tensor, spans: Tensor) -> Tensor:
+    """Return the mean of `table` `(frames, size)` in each of `spans` `(spans, 2)`, over one frame at least."""
+    totals = nn.functional.pad(table.double().cumsum(0), (0, 0, 1, 0))
+    starts = spans[:, 0].clamp(max=len(table) - 1).clamp(min=0)
+    ends = spans[:, 1].maximum(starts + 1).clamp(max=len(table))
+    return (totals[ends] - totals[starts]) / (ends - starts)[:, None]
+
+
 @dataclass(frozen=True)
 class SegmentBatch:
     """Some `phones` from any recordings of a `timeline`. Each measure is on the CPU, and NaN where it is unknown."""
 
     phones: list[Spoken]
     timeline: Timeline
-    device: torch.device
+    models: Models
+
+    @property
+    def device(self) -> torch.device:
+        return self.models.device
 
     @cached
     def spans(self) -> Tensor:
@@ -174,3 +189,22 @@ class SegmentBatch:
             return torch.stack([tracks.f1_hz, tracks.f2_hz, tracks.f3_hz], dim=1)
 
         return self._measured(self._is_of_kind("vowel"), measure, 3)
+
+    @cached
+    def class_probabilities(self) -> Tensor:
+        """The mean probability of each broad class over the frames that are centred in a phone, `(phones, classes)`.
+
+        A phone that is too short to hold a frame's centre takes the next frame.
+        """
+        network = self.models.class_posteriors
+
+        def measure(indices: Tensor) -> Tensor:
+            by_voice = grouped(indices.tolist(), lambda index: self.phones[index].voice)
+            tables = scan_whole(network, [voice.source.audio for voice in by_voice], self.device, repeatable=True)
+            means = []
+            for (voice, own), table in zip(by_voice.items(), tables, strict=True):
+                frames = ((self.spans[own] - voice.offset - network.window / 2) / network.hop).ceil().long()
+                means.append(_span_means(table, frames))
+            return torch.cat(means)
+
+        return self._measured(self.spans[:, 0] < self.spans[:, 1], measure, len(CLASSES))
