@@ -2,20 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtrit
 from torch import Tensor
 
 RESAMPLES = 2000
 _Z = 1.959963984540054  # standard deviations that hold 95%
+_MOST_ENUMERATED = 16  # groups for which a permutation test tries every swap
 _ABSENT_GAP = 5e3  # a true class that scores this far below the best is one that training never saw
 _CALIBRATION_ROWS = 20_000
 
 
-def wilson(correct: int, count: int) -> tuple[float, float]:
+def wilson(correct: float, count: float) -> tuple[float, float]:
     """The 95% Wilson interval."""
     if not count:
         return 0.0, 100.0
@@ -45,6 +46,26 @@ def accuracy(correct: Tensor, groups: Tensor | None = None) -> dict[str, Any]:
     return {"accuracy": 100 * hits / max(count, 1), "count": count, "interval": interval}
 
 
+def accuracy_over_speakers(correct: Tensor, speakers: Tensor) -> dict[str, Any]:
+    """Return the `accuracy`, `count`, `speakers` and 95% `interval` of rows that are independent only between speakers.
+
+    The interval is Wilson's, on the number of independent rows that would vary as much as these speakers do. That
+    number shrinks further by Student's t, so that the interval still holds with few speakers. One speaker gives none.
+    """
+    hits = _sums(correct, speakers)
+    sizes = _sums(torch.ones_like(correct), speakers)
+    count = len(correct)
+    share = int(correct.sum()) / count
+    score = {"accuracy": 100 * share, "count": count, "speakers": len(sizes), "interval": None}
+    degrees = len(sizes) - 1
+    if not degrees:
+        return score
+    variance = float((hits - share * sizes).square().sum()) / count**2 * len(sizes) / degrees
+    independent = min(share * (1 - share) / variance, count) if variance else count
+    independent *= (_Z / float(stdtrit(degrees, 0.975))) ** 2
+    return score | {"interval": list(wilson(share * independent, independent))}
+
+
 def mcnemar(first: Tensor, second: Tensor) -> float:
     """The exact two-sided p-value that two systems, right where these masks are true, are equally accurate."""
     differing = int((first != second).sum())
@@ -52,12 +73,50 @@ def mcnemar(first: Tensor, second: Tensor) -> float:
     return min(2 * float(bdtr(min(wins, differing - wins), differing, 0.5)), 1.0)
 
 
+def _swaps(groups: int) -> Tensor:
+    """Return `(swaps, groups)`, with 1 where a group swaps systems. The first row swaps none.
+
+    A few groups get every possible swap, and more get a random sample.
+    """
+    if groups <= _MOST_ENUMERATED:
+        return ((torch.arange(2**groups)[:, None] >> torch.arange(groups)) & 1).double()
+    drawn = torch.randint(2, (5 * RESAMPLES, groups), generator=torch.Generator().manual_seed(0))
+    return torch.cat([torch.zeros(1, groups), drawn]).double()
+
+
 def permutation_test(first: Tensor, second: Tensor, groups: Tensor) -> float:
-    """As `mcnemar`, for rows that are independent only between `groups`: whole groups swap systems at random."""
+    """As `mcnemar`, for rows that are independent only between `groups`: whole groups swap systems."""
     differences = _sums(first.int() - second.int(), groups)
-    swaps = torch.randint(2, (5 * RESAMPLES, len(differences)), generator=torch.Generator().manual_seed(0))
-    as_extreme = ((2 * swaps.double() - 1) @ differences).abs() >= differences.sum().abs()
-    return (1 + int(as_extreme.sum())) / (len(swaps) + 1)
+    as_extreme = ((1 - 2 * _swaps(len(differences))) @ differences).abs() >= differences.sum().abs()
+    return int(as_extreme.sum()) / len(as_extreme)
+
+
+def paired_difference(first: Tensor, second: Tensor, groups: Tensor) -> dict[str, Any]:
+    """Return the first system's accuracy less the second's as `difference`, with its 95% `interval` and its `p`.
+
+    The interval holds the differences that `permutation_test` would not reject, so the two always agree. Its ends are
+    quantiles of the difference within each swap's groups. Fewer than six groups can reject nothing, and give none.
+    """
+    differences = _sums(first.int() - second.int(), groups)
+    sizes = _sums(torch.ones_like(first), groups)
+    swaps = _swaps(len(sizes))
+    within = (100 * (swaps @ differences) / (swaps @ sizes))[swaps.any(1)].sort().values
+    tail = len(swaps) // 40
+    return {
+        "difference": 100 * float(differences.sum()) / len(first),
+        "interval": [float(within[tail - 1]), float(within[-tail])] if tail else None,
+        "p": permutation_test(first, second, groups),
+    }
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Correct p-values by Holm's method, which bounds the chance of even one false finding among them."""
+    corrected = [1.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        corrected[index] = min(highest, 1.0)
+    return corrected
 
 
 def compare_systems(correct: dict[str, Tensor], test: Callable[[Tensor, Tensor], float]) -> dict[str, float]:
