@@ -214,7 +214,8 @@ def test_sweeps(tmp_path, launcher):
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     summary = [row for row in rows(tmp_path / "sweep" / "summary.csv") if row["system"] == "bvp"]
     assert [row["features.basis"] for row in summary] == ["monomial", "orthonormal"]
-    assert all(0 < int(row["validation_count"]) < int(row["count"]) for row in summary)
+    assert not any(row["validation_accuracy"] or row["validation_count"] for row in summary)
+    assert json.loads((tmp_path / "sweep" / "nested" / "metrics.json").read_text())["jobs"] == ["0", "1"]
     assert (
         float(summary[0]["accuracy"]) < float(summary[1]["accuracy"])
         and (tmp_path / "sweep" / "1" / "report.html").exists()

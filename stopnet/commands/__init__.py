@@ -94,18 +94,14 @@ def _parser() -> argparse.ArgumentParser:
     review.add_argument("--port", type=int, default=0, help="default: any that is free")
     review.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")
 
-    text = "Measure how well automatic VOT agrees with your own marks, or with a study's blind raters."
-    compare = command("compare", text, "DIR", default="RESULTS/agreement, for a results folder")
+    text = "Compare finished runs, or measure how well automatic VOT agrees with your marks or a study's blind raters."
+    compare = command("compare", text, "DIR", default="RESULTS/agreement for a results folder, and none for runs")
     adapt = command("adapt", "Fine-tune the landmark detector on your own marks.", "RUN")
     adapt.add_argument("--seed", type=int, default=0)
-    for subparser in (compare, adapt):
-        subparser.add_argument(
-            "paths",
-            metavar="PATH",
-            type=Path,
-            nargs="+",
-            help="audio files, folders of audio or labels, or a results folder",
-        )
+    marks = "audio files, folders of audio or labels, or a results folder"
+    runs = "runs to compare, each as RUN or RUN:SYSTEM, or a folder of runs"
+    for subparser, paths in ((compare, f"{marks}; or else {runs}"), (adapt, marks)):
+        subparser.add_argument("paths", metavar="PATH", type=Path, nargs="+", help=paths)
         _model_options(subparser)
         _declared_options(subparser, LabelOptions)
 

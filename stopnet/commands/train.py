@@ -19,8 +19,9 @@ from omegaconf import DictConfig
 
 from stopnet.commands.configuration import CONF, as_hydra_override, plain_errors, read_settings
 from stopnet.experiments import pipelines
-from stopnet.experiments.outcome import Outcome
+from stopnet.experiments.explanation import with_explanation
 from stopnet.experiments.sweep import summarise
+from stopnet.experiments.validation import fold_validation
 from stopnet.runtime.errors import StopnetError
 
 HYDRA_FLAGS = (
@@ -32,24 +33,24 @@ _typed_arguments: list[str] = []  # Hydra reads other ones, but `strategy=ddp` s
 
 
 class Sweep(Callback):
-    """Notes where a sweep writes, so that its finished jobs are summarised even if others fail."""
+    """Notes where a sweep writes, so that its finished jobs are summarised even if others fail.
 
-    directories: ClassVar[list[Path]] = []
+    `started` holds each sweep's folder, and whether its sweeper picks later jobs by what earlier ones return.
+    """
+
+    started: ClassVar[list[tuple[Path, bool]]] = []
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        self.directories.append(Path(config.hydra.sweep.dir))
-
-
-def _validation_accuracy(outcome: Outcome) -> float | None:
-    """Of the default system, as a mean over the tasks that are reported."""
-    by_task = outcome.details.get("validation", {})
-    default = outcome.details.get("default")
-    scores = [systems[default]["accuracy"] for task, systems in by_task.items() if systems and task in outcome.scores]
-    return statistics.fmean(scores) if scores else None
+        is_adaptive = not config.hydra.sweeper._target_.endswith(".BasicSweeper")
+        self.started.append((Path(config.hydra.sweep.dir), is_adaptive))
 
 
 def job(config: DictConfig) -> float | None:
-    """Returns an accuracy on validation speakers for sweepers that optimise, and never one on the test speakers."""
+    """Run one experiment, and return the mean of its folds' validation accuracies for sweepers that optimise.
+
+    With several folds, one fold's validation speakers are another's test speakers. The value can then steer a search,
+    but it is no result.
+    """
     sys.argv = _typed_arguments or sys.argv
     hydra_config = HydraConfig.get()
     directory = Path(hydra_config.runtime.output_dir)
@@ -60,9 +61,11 @@ def job(config: DictConfig) -> float | None:
     if settings.runtime.is_main_process:
         overrides = list(hydra_config.overrides.task)
         about = {"experiment": settings.name, "seed": settings.runtime.seed, "overrides": overrides}
+        outcome = with_explanation(outcome, settings, overrides)
         outcome.write(directory, settings.title, settings.runtime.device, about)
         print(f"Results are in {directory}")
-    return _validation_accuracy(outcome)
+    by_fold = fold_validation(outcome.metrics)
+    return statistics.fmean(by_fold.values()) if by_fold else None
 
 
 def _check_flags(arguments: list[str]) -> None:
@@ -92,5 +95,6 @@ def run(overrides: list[str]) -> None:
             hydra.main(str(CONF), "config", version_base="1.3")(job)()
     finally:
         sys.argv = arguments
-        while Sweep.directories:
-            summarise(Sweep.directories.pop(), started)
+        while Sweep.started:
+            directory, is_adaptive = Sweep.started.pop()
+            summarise(directory, started, is_adaptive)

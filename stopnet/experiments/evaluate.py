@@ -148,7 +148,7 @@ def evaluate(
     noisy = {f"{ratio:g}": score(Noise(ratio, runtime.seed)).scores for ratio in track(falling, "Noise")}
     section = _noise_section({"clean": outcome.scores, **noisy}, list(model.heads))
     outcome.sections.insert(1, section)
-    outcome.details.update(noise=noisy, speakers_left_out=heard)
+    outcome.details.update(default=model.default, noise=noisy, speakers_left_out=heard)
     with atomic(directory / "noise.png") as scratch:
         scratch.write_bytes(section.png)
     outcome.write(directory, "Evaluation", runtime.device, {"model": model.version, "seed": runtime.seed})

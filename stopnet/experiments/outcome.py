@@ -14,14 +14,15 @@ from stopnet import __version__
 from stopnet.model.model import Model
 from stopnet.model.storage import FILE_NAME, save_model
 from stopnet.report import figures
-from stopnet.report.page import Section, print_table, write_page
+from stopnet.report.page import Section, print_sections, print_table, write_page
 from stopnet.report.scores import Scores
 from stopnet.runtime.files import write_csv, write_json
 from stopnet.runtime.progress import say
 from stopnet.training.history import History
 
 METRICS = "metrics.json"
-_TABLES = ("predictions.csv", "metrics.csv", "unknown_labels.csv")
+PREDICTIONS = "predictions.csv"
+_TABLES = (PREDICTIONS, "metrics.csv", "unknown_labels.csv")
 
 
 class Table(NamedTuple):
@@ -59,7 +60,7 @@ class Outcome:
     Args:
         corpus: Its title.
         lead: The report's first paragraph.
-        sections: Of the report. The first is also printed.
+        sections: Of the report. The first is also printed, and so is any that `is_printed`.
         details: What goes into `metrics.json` beside the scores.
         context: A sentence that is printed under the first section, and ends the lead.
         histories: The logs of each gradient run, by name.
@@ -102,7 +103,7 @@ class Outcome:
         if self.model:
             save_model(self.model, directory / FILE_NAME)
         if self.predictions:
-            write_csv(directory / "predictions.csv", *self.predictions)
+            write_csv(directory / PREDICTIONS, *self.predictions)
         if self.unknown_labels:
             write_csv(directory / "unknown_labels.csv", ["label", "count"], self.unknown_labels.most_common())
         if self.histories:
@@ -115,4 +116,5 @@ class Outcome:
         write_json(directory / METRICS, {**about, **self.metrics, "versions": versions, "device": device_name})
         print_table(self.sections[0])
         if self.context:
-            print(self.context)
+            print(self.context, end="\n\n")
+        print_sections(self.sections[1:])

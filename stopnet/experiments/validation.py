@@ -1,15 +1,15 @@
-"""All the fits of an experiment: its folds, those that give its validation score, and its final model's."""
+"""All the fits of an experiment: its folds, those that give each fold's validation score, and its final model's."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from stopnet.corpus.identity import Speaker
-from stopnet.evaluation.metrics import accuracy, fit_temperature, majority, predict
+from stopnet.evaluation.metrics import fit_temperature, majority, predict
 from stopnet.evaluation.splits import Fold, hold_out
 from stopnet.experiments.fitting import CALIBRATION, FINAL, HeldOutScores, fit_folds, score_folds, score_heads
 from stopnet.experiments.settings import Settings
@@ -36,13 +36,14 @@ class Fitted(NamedTuple):
     """An experiment's results.
 
     Attributes:
-        validation: Accuracy by task and system on speakers whom each fold neither tests nor fits, for choosing between
-            settings. It is empty where that would take more fits, unless the settings ask to validate.
+        validation: For each fold, the accuracy by task and system on speakers whom that fold neither tests nor fits.
+            Other folds do test them, so a fold's scores may choose settings for that fold alone. It is empty where
+            that would take more fits, unless the settings ask to validate.
         final: None if no model is to be saved.
     """
 
     held_out: HeldOutScores
-    validation: Scores
+    validation: dict[str, Scores]
     final: FinalFit | None
 
 
@@ -54,26 +55,33 @@ def _validation_fold(fold: Fold, examples: Examples, seed: int) -> Fold:
     return Fold(f"{fold.name} validation", inner, held_out, fold.validation)
 
 
-def _validation_scores(test: Examples, masks: Sequence[Tensor], fits: Iterable[Fit]) -> Scores:
-    """Pool the accuracy of each fit on the rows of its mask."""
-    truths = []
-    predictions = defaultdict(list)
-    for mask, fit in zip(masks, fits, strict=True):
-        rows = test[mask]
-        truths.append(rows.truth.cpu())
-        for system, scores in score_heads(fit, rows).items() if len(rows) else ():
-            predictions[system].append(predict(scores, rows.classes))
-    if not truths:
-        return {}
-    truth = torch.cat(truths)
-    right = {system: torch.cat(parts) == truth for system, parts in predictions.items()}
-    return {
-        task: {
-            system: accuracy(hits[truth[:, column] >= 0, column]) | majority(truth[:, column])
-            for system, hits in right.items()
-        }
-        for column, task in enumerate(test.labels)
-    }
+def _validation_scores(fit: Fit, rows: Examples) -> Scores:
+    """Return one fit's accuracy on its validation `rows`, for each task that has a truth there."""
+    truth = rows.truth.cpu()
+    by_system = score_heads(fit, rows) if len(rows) else {}
+    scores: Scores = {}
+    for system, values in by_system.items():
+        predicted = predict(values, rows.classes)
+        for column, task in enumerate(rows.labels):
+            if count := int((truth[:, column] >= 0).sum()):
+                hits = int((predicted[:, column] == truth[:, column]).sum())
+                score = {"accuracy": 100 * hits / count, "count": count} | majority(truth[:, column])
+                scores.setdefault(task, {})[system] = score
+    return scores
+
+
+def validation_details(by_fold: dict[str, Scores]) -> dict[str, Any]:
+    """Return the entries of `metrics.json`. Only a run with one fold has a `validation` of the whole run."""
+    return {"validation": next(iter(by_fold.values())) if len(by_fold) == 1 else {}, "validation_by_fold": by_fold}
+
+
+def fold_validation(metrics: dict[str, Any]) -> dict[str, float]:
+    """Return the validation accuracy of a run's default system in each fold, as a mean over the reported tasks."""
+    means = {}
+    for fold, scores in metrics.get("validation_by_fold", {}).items():
+        if tasks := [task for task in scores if task in metrics["scores"]]:
+            means[fold] = statistics.fmean(scores[task][metrics["default"]]["accuracy"] for task in tasks)
+    return means
 
 
 def _temperatures(scores: dict[str, Tensor], rows: Examples) -> dict[str, list[float]]:
@@ -120,14 +128,17 @@ def fit_experiment(
     first = tested[0]
     has_validation = bool(first.validation.any())  # only the standard split has, and it has one fold
     needs_validation = settings.validate and not has_validation
-    validating = [_validation_fold(fold, train, settings.runtime.seed) for fold in folds if needs_validation]
+    validating = [_validation_fold(fold, train, settings.runtime.seed) for fold in tested if needs_validation]
     for_model = _fold_for_model(settings, train, first) if settings.save_model else None
     fits = fit_folds(settings, train, [*tested, *validating, *([for_model] if for_model else [])], heads)
 
     held_out = score_folds(test, tested, itertools.islice(fits, len(tested)))
     masks = [first.validation] if has_validation else [fold.test for fold in validating]
     validated = [held_out.fit] if has_validation else itertools.islice(fits, len(validating))
-    validation = _validation_scores(test, [mask if scored is None else mask & scored for mask in masks], validated)
+    validation = {
+        fold.name: _validation_scores(fit, test[mask if scored is None else mask & scored])
+        for fold, mask, fit in zip(tested, masks, validated, strict=False)  # without validation, there are no masks
+    }
     if not settings.save_model:
         return Fitted(held_out, validation, None)
     (last_fit,) = fits if for_model else [held_out.fit]

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 matplotlib.rcParams["text.parse_math"] = False  # a label with dollar signs is still a label
+_LONGEST_TICK = 24  # characters
 
 
 def panels(
@@ -92,6 +93,29 @@ def lines(curves: Mapping[str, Mapping[str, Mapping[Any, float]]], x: str, y: st
         panel.set(xlabel=x, ylabel=y)
         panel.grid(alpha=0.3)
         panel.legend(fontsize=8)
+    return encode(figure)
+
+
+def dots_by_setting(
+    settings: Mapping[str, Mapping[str, Sequence[float]]], levels: Sequence[float], level_name: str, y: str
+) -> str:
+    """Draw a panel for each setting, with the dots of each of its values and a line through their means.
+
+    Every panel has the same scale, and a dashed line at each of the `levels`.
+    """
+    figure, axes = panels([""] * len(settings), 3, 4.2, 3.2)
+    for panel, (setting, values) in zip(axes, settings.items(), strict=True):
+        positions = [position for position, dots in enumerate(values.values()) for _ in dots]
+        panel.plot(positions, [dot for dots in values.values() for dot in dots], "o", alpha=0.6, label="one job")
+        panel.plot([np.mean(dots) for dots in values.values()], "C0-", linewidth=1, label="mean")
+        for index, level in enumerate(levels):
+            panel.axhline(level, color="C1", linestyle="--", linewidth=1, label=None if index else level_name)
+        names = [name if len(name) <= _LONGEST_TICK else "…" + name[1 - _LONGEST_TICK :] for name in values]
+        slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
+        panel.set_xticks(range(len(names)), names, **slant)
+        panel.set(xlabel=setting, ylabel=y, xlim=(-0.5, len(names) - 0.5))
+        panel.grid(alpha=0.3)
+    axes[0].legend(fontsize=8)
     return encode(figure)
 
 

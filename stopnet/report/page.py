@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 import rich.box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from stopnet.corpus.discovery import REPORT_CLIPS
 from stopnet.report.charts import TrialPanel
@@ -23,7 +23,8 @@ from stopnet.runtime.files import write_bytes, write_text
 class Section:
     """Any of a paragraph, a warning, a table, and figures. `image` is a PNG and `svg` an SVG, both in base64.
 
-    A section that `is_folded` shows only its title until the reader opens it.
+    A section that `is_folded` shows only its title until the reader opens it. A command shows a section that
+    `is_printed` in the terminal too. A table that `is_prose` holds words, and is aligned to the left.
     """
 
     title: str
@@ -37,6 +38,8 @@ class Section:
     trials: Sequence[TrialPanel] = ()
     warning: str = ""
     is_folded: bool = False
+    is_printed: bool = False
+    is_prose: bool = False
 
     @property
     def png(self) -> bytes:
@@ -77,10 +80,19 @@ def write_page(path: Path, title: str, lead: str, sections: Sequence[Section], f
 
 
 def print_table(section: Section) -> None:
-    table = Table(*section.header, box=rich.box.SIMPLE_HEAD)
+    table = Table(*(Column(name, overflow="fold") for name in section.header), box=rich.box.SIMPLE_HEAD)
     for row in section.rows:
         table.add_row(*map(cell, row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
     console.print(section.title, soft_wrap=True)
     console.print(table)
+
+
+def print_sections(sections: Sequence[Section]) -> None:
+    """Print each section that `is_printed`: its table, and then its paragraph and its warning."""
+    for section in sections:
+        if section.is_printed:
+            if section.rows:
+                print_table(section)
+            print(*filter(None, [section.text, section.warning]), sep="\n", end="\n\n")

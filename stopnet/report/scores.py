@@ -12,13 +12,15 @@ Scores = dict[str, dict[str, dict[str, Any]]]
 MAJORITY = "majority class"
 
 
-def _interval(score: dict[str, Any]) -> str:
+def interval_of(score: dict[str, Any]) -> str:
+    if score["interval"] is None:
+        return "none"
     low, high = score["interval"]
     return f"{low:.1f}-{high:.1f}"
 
 
 def with_interval(score: dict[str, Any]) -> str:
-    return f"{score['accuracy']:.1f} ({_interval(score)})"
+    return f"{score['accuracy']:.1f} ({interval_of(score)})"
 
 
 def majority_of(systems: dict[str, dict[str, Any]]) -> float | None:
@@ -31,7 +33,7 @@ def accuracy_table(title: str, scores: Scores, unit: str) -> Section:
     has_classes = any(majority_of(systems) is not None for systems in scores.values())
     if len(scores) == 1:
         (systems,) = scores.values()
-        rows = [[name, score["accuracy"], _interval(score), score["count"]] for name, score in systems.items()]
+        rows = [[name, score["accuracy"], interval_of(score), score["count"]] for name, score in systems.items()]
         rows += [[MAJORITY, majority_of(systems), None, None]] if has_classes else []
         return Section(title, "", ["system", "accuracy %", "95% interval", unit], rows)
     names = list(dict.fromkeys(name for systems in scores.values() for name in systems))
@@ -49,7 +51,7 @@ def significance_table(title: str, text: str, values: dict[str, dict[str, float]
     rows = [
         [task, pair.replace("_vs_", " and "), f"{p:.2g}"] for task, pairs in values.items() for pair, p in pairs.items()
     ]
-    return [Section(title, text, ["task", "systems", "p"], rows)] if rows else []
+    return [Section(title, text, ["task", "systems", "p"], rows, is_printed=True)] if rows else []
 
 
 def confusion_figure(scores: Scores) -> Section:

@@ -29,6 +29,13 @@ _NAMES = {
     r"release-(?P<before>\d+)-(?P<after>\d+)": ("burst", "voicing_onset"),
     r"phone": ("", ""),
 }
+_LANDMARK_NAMES = {
+    "burst": "the burst",
+    "voicing_onset": "the onset of voicing",
+    "voicing_offset": "the end of the previous vowel's voicing",
+    "steady_start": "the start of the next vowel's steady state",
+    "steady_end": "the end of the previous vowel's steady state",
+}
 
 
 class _Interval(NamedTuple):
@@ -65,6 +72,16 @@ class Span:
         require(self.level in RULES, f"tokens.level must be one of {', '.join(RULES)}.")
         interval = _parse(self.interval)
         require(interval.before + interval.after <= LONGEST, "tokens.interval can last 1,000 ms at most.")
+
+    @property
+    def in_words(self) -> str:
+        """A phrase such as `from the burst to 60 ms after the burst`."""
+        first, last, before, after = _parse(self.interval)
+        if not first:
+            return "from the start of its label to the end"
+        ahead = f"{before // MS} ms before " if before else ""
+        past = f"{after // MS} ms after " if after else ""
+        return f"from {ahead}{_LANDMARK_NAMES[first]} to {past}{_LANDMARK_NAMES[last]}"
 
     @property
     def needs_steady_states(self) -> bool:

@@ -14,7 +14,7 @@ from stopnet.experiments.frames.scores import FrameResults
 from stopnet.experiments.frames.tables import frame_predictions, frame_sections
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.settings import Settings
-from stopnet.experiments.validation import final_model, fit_experiment
+from stopnet.experiments.validation import final_model, fit_experiment, validation_details
 from stopnet.features.protocols import FrameFrontEnd
 from stopnet.report.page import Section
 from stopnet.runtime.errors import StopnetError, require
@@ -68,7 +68,7 @@ def run(settings: Settings, corpus: Corpus) -> Outcome:
     sections = frame_sections(results, f"Articulatory features in {corpus.title}, {settings.protocol.summary}")
     details: dict[str, Any] = {
         "default": held_out.fit.default,
-        "validation": validation,
+        **validation_details(validation),
         "mean_accuracy": results.means,
         "significance": results.significance,
         "folds": held_out.notes,

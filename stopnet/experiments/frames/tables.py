@@ -91,7 +91,10 @@ def frame_sections(results: FrameResults, title: str) -> list[Section]:
         }
         sections.append(accuracy_table(f"Forgiving ±{results.forgive} frames at phone boundaries", lenient, "frames"))
     sections += [_chance_and_changes(results), _accuracy_by_value(results)]
-    text = "A paired permutation test on whole utterances, since frames are not independent."
+    text = (
+        "A small p says that two systems differ by more than chance. The test is a paired permutation test on whole "
+        "utterances. For a test over speakers, corrected for several pairs, use stopnet compare RUN:SYSTEM RUN:SYSTEM."
+    )
     sections += significance_table("Significance", text, results.significance)
     for system in results.scores:
         sections += [_confusions_by_value(results, system), _confusions_by_phone(results, system)]

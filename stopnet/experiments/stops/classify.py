@@ -18,7 +18,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples, token_folds, with_features
 from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
-from stopnet.experiments.validation import final_model, fit_experiment
+from stopnet.experiments.validation import final_model, fit_experiment, validation_details
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.report.scores import Scores, accuracy_table, confusion_figure, significance_table, speaker_table
 from stopnet.runtime.errors import require
@@ -27,6 +27,11 @@ from stopnet.tokens.tokens import Tokens
 from stopnet.training.examples import Examples
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.recipes.gmm import EndToEndRecipe
+
+MCNEMAR = (
+    "A small p says that two systems differ by more than chance. The test is exact and two-sided, and treats tokens as "
+    "independent. For a test over speakers, corrected for several pairs, use stopnet compare RUN:SYSTEM RUN:SYSTEM."
+)
 
 
 def _guesses_without_audio(tokens: Tokens, truth: Tensor, folds: list[Fold]) -> dict[str, Tensor]:
@@ -135,14 +140,14 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     context = published_context(settings.tokens, int(tokens.scored.sum())) if corpus.phones.name == "timit" else ""
     sections = [
         accuracy_table(title, scores, "tokens"),
-        *significance_table("McNemar's test", "Exact and two-sided.", significance),
+        *significance_table("McNemar's test", MCNEMAR, significance),
         confusion_figure({first_task: scores[first_task]}),
         speaker_table(names, labelled.speakers[tested], correct, "tokens", truth[:, None]),
         *example_token(tokens, front_end.cpu()),
     ]
     details = {
         "default": held_out.fit.default,
-        "validation": validation,
+        **validation_details(validation),
         "significance": significance,
         "left_out": tokens.left_out,
         "folds": held_out.notes,

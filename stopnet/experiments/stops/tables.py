@@ -17,9 +17,14 @@ from stopnet.tokens.tokens import Tokens
 def token_predictions(
     tokens: Tokens, tested: Tensor, truth: Tensor, folds: list[str], scores: dict[str, Tensor], labels: list[str]
 ) -> Table:
-    """Class scores are log-probabilities, before calibration."""
+    """Return a row for each tested token. Its class scores are log-probabilities, before calibration.
+
+    `start` and `end` bound what the model heard. `phone_start` and `phone_end` bound the stop's label, so they are the
+    same in every run on a corpus.
+    """
     header = ["file", "speaker", "start", "end", "label", "fold", *scores, "phone", "word"]
     header += [f"{system}_{label}" for system in scores for label in labels]
+    header += ["phone_start", "phone_end"]
     predicted = torch.stack([values.argmax(1) for values in scores.values()], dim=1).tolist()
     numbers = (
         torch.cat([values.log_softmax(1) for values in scores.values()], dim=1).double().round(decimals=4).tolist()
@@ -30,7 +35,8 @@ def token_predictions(
         stop = tokens.stops[index]
         source = [str(stop.utterance.path), stop.utterance.speaker, *times[row]]
         classes = [labels[truth[row]], folds[row], *(labels[value] for value in predicted[row])]
-        rows.append([*source, *classes, stop.phone, stop.word, *numbers[row]])
+        edges = [round(edge / SAMPLE_RATE, 6) for edge in stop.edges]
+        rows.append([*source, *classes, stop.phone, stop.word, *numbers[row], *edges])
     return Table(header, rows)
 
 

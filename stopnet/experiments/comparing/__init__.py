@@ -1,0 +1,1 @@
+"""Comparing finished runs by the predictions that they saved, with no training."""
