@@ -176,7 +176,7 @@ def summarise(directory: Path, since: float, is_adaptive: bool = False) -> None:
     if sweep.results:
         sections += [_settings_figure(sweep)] if sweep.swept else []
         sections += [_jobs_section(sweep), *(_choices_section(sweep, result) for result in sweep.results)]
-    sections.append(summary)
+    sections += [summary] if summary.rows else []
     corpora = " and ".join(dict.fromkeys(job["corpus"] for job in jobs.values()))
     lead = f"{len(jobs)} job(s) on {corpora}. The swept settings are: {', '.join(sweep.swept) or 'none'}."
     write_page(directory / "report.html", "Sweep", lead, sections)
