@@ -12,12 +12,12 @@ from conftest import SENTENCE, refusal
 import stopnet
 from stopnet.audio.audio import Audio
 from stopnet.commands import main
+from stopnet.export.formats import export
+from stopnet.export.interface import Interface
 from stopnet.features import MFCC, Context, EncoderClip, Joined, SurfaceFeatures
 from stopnet.features.names import feature_names
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.measuring.columns import COEFFICIENTS
-from stopnet.model.export import export
-from stopnet.model.interface import Interface
 from stopnet.tokens.spans import Span
 
 STANDALONE = """

@@ -29,7 +29,7 @@ from stopnet.training.recipes.adaptation import AdaptationRecipe
 
 LAYERS = [
     *("runtime", "audio", "phonetics", "labels", "corpus", "features", "networks", "heads", "model"),
-    *("acoustics", "landmarks", "alignment", "tokens", "evaluation", "report"),
+    *("acoustics", "landmarks", "alignment", "tokens", "export", "evaluation", "report"),
     *("measuring", "study", "marks", "review"),
     *("training", "experiments", "commands"),
 ]

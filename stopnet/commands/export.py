@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from stopnet.model.export import export
-from stopnet.model.interface import Interface
+from stopnet.export.formats import export
+from stopnet.export.interface import Interface
 from stopnet.model.storage import load_model
 from stopnet.runtime.errors import require
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from stopnet.model.intervals import parse_interval
 from stopnet.model.model import Model
 from stopnet.runtime.devices import full_precision
-from stopnet.tokens.spans import Span
 
 _PROBE = 4000  # samples
 
@@ -14,8 +14,9 @@ def _probe_length(model: Model) -> int:
     """Return a number of samples that the model is sure to take."""
     if "tokens" not in model.settings:
         return _PROBE
-    span = Span(model.settings["tokens"]["interval"])
-    return max((span.length if span.has_one_length else _PROBE) + model.window, model.segment_front_end.shortest)
+    interval = parse_interval(model.settings["tokens"]["interval"])
+    length = interval.before + interval.after if interval.has_one_length else _PROBE
+    return max(length + model.window, model.segment_front_end.shortest)
 
 
 @torch.no_grad()

@@ -1,9 +1,7 @@
-"""Analysis intervals by name, and cutting them from a recording."""
+"""Cutting the interval that a stop model hears from a recording, and setting its level."""
 
 import math
-import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,20 +13,10 @@ from stopnet.features.level import LEVEL_FRAME, REACH, RULES, normalise
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments
 from stopnet.landmarks.table import LandmarkTable
-from stopnet.runtime.errors import StopnetError, require
+from stopnet.model.intervals import parse_interval
+from stopnet.runtime.errors import require
 
 LONGEST = 1000 * MS
-# Each name's first and last landmark. The phone's interval is the label's own, and needs none.
-_NAMES = {
-    r"cv-full-b(?P<after>\d+)": ("burst", "burst"),
-    r"cv-full-bt(?P<after>\d+)": ("burst", "voicing_onset"),
-    r"cv-tv": ("voicing_onset", "steady_start"),
-    r"vc-tv": ("steady_end", "voicing_offset"),
-    r"vc-(?P<before>\d+)": ("voicing_offset", "voicing_offset"),
-    r"clip-(?P<before>\d+)-(?P<after>\d+)": ("burst", "burst"),
-    r"release-(?P<before>\d+)-(?P<after>\d+)": ("burst", "voicing_onset"),
-    r"phone": ("", ""),
-}
 _LANDMARK_NAMES = {
     "burst": "the burst",
     "voicing_onset": "the onset of voicing",
@@ -36,24 +24,6 @@ _LANDMARK_NAMES = {
     "steady_start": "the start of the next vowel's steady state",
     "steady_end": "the end of the previous vowel's steady state",
 }
-
-
-class _Interval(NamedTuple):
-    """From `before` samples ahead of the landmark `first` to `after` samples past the landmark `last`."""
-
-    first: str
-    last: str
-    before: int
-    after: int
-
-
-def _parse(name: str) -> _Interval:
-    for pattern, (first, last) in _NAMES.items():
-        if match := re.fullmatch(pattern, name):
-            numbers = match.groupdict()
-            return _Interval(first, last, int(numbers.get("before", 0)) * MS, int(numbers.get("after", 0)) * MS)
-    names = ", ".join(re.sub(r"\(.*?\)", "N", pattern) for pattern in _NAMES)
-    raise StopnetError(f"There is no interval {name!r}. With N in ms, the intervals are {names}.")
 
 
 def interval_bounds(first: Tensor, last: Tensor, before: int, after: int, longest: int = LONGEST) -> Tensor:
@@ -99,13 +69,13 @@ class Span:
 
     def __post_init__(self) -> None:
         require(self.level in RULES, f"tokens.level must be one of {', '.join(RULES)}.")
-        interval = _parse(self.interval)
+        interval = parse_interval(self.interval)
         require(interval.before + interval.after <= LONGEST, "tokens.interval can last 1,000 ms at most.")
 
     @property
     def in_words(self) -> str:
         """A phrase such as `from the burst to 60 ms after the burst`."""
-        first, last, before, after = _parse(self.interval)
+        first, last, before, after = parse_interval(self.interval)
         if not first:
             return "from the start of its label to the end"
         ahead = f"{before // MS} ms before " if before else ""
@@ -114,18 +84,18 @@ class Span:
 
     @property
     def needs_steady_states(self) -> bool:
-        interval = _parse(self.interval)
+        interval = parse_interval(self.interval)
         return interval.first == "steady_end" or interval.last == "steady_start"
 
     @property
     def before(self) -> int:
         """The samples from the interval's start to its first landmark."""
-        return _parse(self.interval).before
+        return parse_interval(self.interval).before
 
     @property
     def after(self) -> int:
         """The samples from the interval's last landmark to its end."""
-        return _parse(self.interval).after
+        return parse_interval(self.interval).after
 
     @property
     def length(self) -> int:
@@ -134,13 +104,12 @@ class Span:
 
     @property
     def has_one_length(self) -> bool:
-        interval = _parse(self.interval)
-        return interval.first == interval.last != ""
+        return parse_interval(self.interval).has_one_length
 
     @property
     def landmarks(self) -> tuple[str, str]:
         """The names of the interval's first and last landmarks. The label's own edges are `start` and `end`."""
-        interval = _parse(self.interval)
+        interval = parse_interval(self.interval)
         return interval.first or "start", interval.last or "end"
 
     def bounds(self, landmarks: LandmarkTable, edges: Tensor) -> Tensor:
@@ -148,7 +117,7 @@ class Span:
 
         `edges` `(stops, 2)` are those of the stops' labels.
         """
-        interval = _parse(self.interval)
+        interval = parse_interval(self.interval)
         first = getattr(landmarks, interval.first) if interval.first else edges[:, 0]
         last = getattr(landmarks, interval.last) if interval.last else edges[:, 1]
         return interval_bounds(first, last, interval.before, interval.after)

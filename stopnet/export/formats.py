@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from stopnet.export.interface import Interface, padded_batch
+from stopnet.export.portable import follow_the_input
 from stopnet.features.encoder import Encoder
-from stopnet.model.interface import Interface, padded_batch
-from stopnet.model.portable import follow_the_input
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.extras import install_hint
 from stopnet.runtime.files import atomic

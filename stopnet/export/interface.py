@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from stopnet.audio.units import SAMPLE_RATE
+from stopnet.export.recording_input import AtOneLandmark, AtTwoLandmarks
 from stopnet.features.names import feature_names
 from stopnet.model.model import Model
-from stopnet.model.recording_input import AtOneLandmark, AtTwoLandmarks
 from stopnet.runtime.errors import require
 from stopnet.tokens.spans import Span
 
