@@ -62,7 +62,7 @@ def own_run(tmp_path_factory):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    options = ["features=spectrum", "head=mine", "head.schedule.rate=0.1", "protocol.folds=2", "logger=tensorboard"]
+    options = ["features=spectrum", "head=mine", "protocol.folds=2", "logger=tensorboard"]
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         with contextlib.nullcontext() if torch.cuda.is_available() else simulated_gpu():

@@ -15,12 +15,13 @@ from lightning.pytorch.loggers import CSVLogger
 from test_heads import blobs
 
 from stopnet.commands import main
+from stopnet.commands.configuration import compose
 from stopnet.evaluation.metrics import predict
 from stopnet.heads import MLP, Parallel
 from stopnet.training.augment import Augmentation, _gate
 from stopnet.training.callbacks import EarlyStopping
 from stopnet.training.data import CropData, RowData
-from stopnet.training.fit import fit
+from stopnet.training.fit import fit, make_data
 from stopnet.training.history import read_history
 from stopnet.training.labelled_audio import LabelledAudio
 from stopnet.training.mixture import Mixture
@@ -265,3 +266,14 @@ def test_muon_is_torchs_muon_on_hidden_weights_and_adamw_on_the_rest():
             optimiser.step()
     assert (ours.weight - theirs.weight).norm() < 0.03 * (ours.weight - start).norm()
     torch.testing.assert_close(ours.bias, theirs.bias)
+
+
+def test_the_default_batch_suits_the_corpus_and_a_given_one_is_obeyed():
+    def batch(examples, schedule):
+        rows = blobs(examples)
+        return make_data(Runtime("cpu"), "rows", schedule, train=rows, validation=rows[:0]).batch
+
+    assert [batch(examples, Schedule()) for examples in (20, 200, 1000, 4096, 50_000)] == [8, 8, 32, 256, 256]
+    assert batch(200, Schedule(batch=256)) == 256
+    own = compose(["head=module", "head.module._target_=torch.nn.Linear"]).head.schedule
+    assert batch(200, own) == 8 and compose(["experiment=timit_cv"]).head.schedule.batch == 256

@@ -5,7 +5,7 @@ noise: 1.0  # on the inputs in training, in standard deviations
 schedule:
   _target_: stopnet.training.runtime.Schedule
   epochs: 20
-  batch: 256
+  batch: null  # suits the size of the corpus
   rate: 0.003
   decay: 0.1
   patience: 8

@@ -8,7 +8,7 @@ noise: 0.0
 schedule:
   _target_: stopnet.training.runtime.Schedule
   epochs: 20
-  batch: 256
+  batch: null  # suits the size of the corpus
   rate: 0.003
   decay: 0.1
   patience: 8

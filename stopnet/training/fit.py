@@ -24,7 +24,11 @@ _DATA_MODULES = {"rows": RowData, "clips": ClipData, "crops": CropData}
 def make_data(runtime: Runtime, kind: str, schedule: Schedule, **arguments: Any) -> TrainingData:
     """Build the data module for `rows`, `clips` or `crops`."""
     factory = runtime.data_modules.get(kind, _DATA_MODULES[kind])
-    return factory(batch=schedule.batch, seed=runtime.seed, **arguments)
+    if kind == "crops":
+        examples = sum(len(corpus.samples) for corpus in arguments["corpora"]) // arguments["crop"]
+    else:
+        examples = len(arguments["train"])
+    return factory(batch=schedule.batch_for(examples), seed=runtime.seed, **arguments)
 
 
 def _checkpoints(run: Run, folder: str) -> Path | None:

@@ -15,6 +15,8 @@ from stopnet.runtime.errors import require
 
 Factory = Callable[..., Any]
 _PLACEMENT = ("num_nodes", "strategy", "max_time")  # which a run may change when it resumes
+_FEWEST_STEPS = 16  # in an epoch, where the batch is chosen by the number of examples
+_BATCHES = (8, 16, 32, 64, 128, 256)  # Folds of nearly one size get the same one, and so can share a stack.
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Schedule:
 
     Args:
         epochs: At most.
-        batch: Examples in a step, over all devices together.
+        batch: Examples in a step, over all devices together. With None, it suits the number of training examples.
         rate: The highest learning rate.
         decay: The weight decay.
         patience: Training stops when validation has not improved for so many epochs. With None, every epoch runs and no
@@ -33,7 +35,7 @@ class Schedule:
     """
 
     epochs: int = 20
-    batch: int = 256
+    batch: int | None = None
     rate: float = 1e-3
     decay: float = 0.01
     patience: int | None = 5
@@ -41,11 +43,20 @@ class Schedule:
     optimiser: str = "adamw"
 
     def __post_init__(self) -> None:
-        require(self.epochs >= 0 and self.batch >= 1, "A schedule needs a positive batch, and 0 epochs or more.")
+        has_batch = self.batch is None or self.batch >= 1
+        require(self.epochs >= 0 and has_batch, "A schedule needs a positive batch, and 0 epochs or more.")
         require(self.patience is None or self.patience >= 1, "patience must be at least 1, or null.")
         require(self.rate > 0 and self.decay >= 0, "rate must be positive, and decay cannot be negative.")
         require(self.criterion in ("loss", "error"), "A schedule's criterion must be loss or error.")
         require(self.optimiser in ("adamw", "muon"), "A schedule's optimiser must be adamw or muon.")
+
+    def batch_for(self, examples: int) -> int:
+        """Return the batch that was given, or else the largest that gives an epoch of so many `examples` 16 steps.
+
+        An optimiser moves each weight by about `rate` in a step, so a small corpus in large batches is never learned.
+        """
+        suitable = [batch for batch in _BATCHES if batch * _FEWEST_STEPS <= examples]
+        return self.batch or max(suitable, default=_BATCHES[0])
 
     def scaled(self, effort: float) -> "Schedule":
         return replace(self, epochs=max(round(self.epochs * effort), 1))
