@@ -27,7 +27,11 @@ _HOW_TO_PARSE: dict[str, dict[str, Any]] = {
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", metavar="RUN", action="append", default=[], help="replaces the bundled model of its kind"
+        "--model",
+        metavar="RUN",
+        action="append",
+        default=[],
+        help="replaces the bundled model of its kind, or adds its own task's column",
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: a GPU if there is one)")
 

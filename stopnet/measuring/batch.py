@@ -1,5 +1,6 @@
 """Every column is a function of a `StopBatch`, which holds stops with their times and audio."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,7 @@ from stopnet.landmarks.decoder import DOUBTS, StopTable
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
-from stopnet.measuring.models import Models
+from stopnet.measuring.models import Models, span_of
 from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
@@ -125,6 +126,16 @@ class StopBatch:
         """The calibrated probability of each place of articulation, `(stops, places)`."""
         models = self.models
         return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
+
+    @cached
+    def task_probabilities(self) -> dict[str, Tensor]:
+        """The calibrated probabilities `(stops, classes)` of each task that the user's models add."""
+        return {
+            task: self._for_each_segment(
+                span_of(model), model.segment_front_end, model.classes[0], functools.partial(self.models.classify, task)
+            )
+            for task, model in self.models.tasks.items()
+        }
 
     @cached
     def surfaces(self) -> Tensor:

@@ -96,14 +96,19 @@ def confidence(stops: StopBatch) -> Tensor:
     return stops.place_probabilities.amax(1)
 
 
-def _place_status(probability: float, lacks_burst: bool) -> str:
+def _sureness(probability: float, lacks_burst: bool) -> str:
     if math.isnan(probability):
         return ""
     return "ok" if probability >= SURE_PLACE and not lacks_burst else UNSURE
 
 
+def sureness(confidences: Tensor, stops: StopBatch) -> list[str]:
+    """Say whether each stop's class is ok or unsure, given the `confidences` `(stops,)` of its model."""
+    return list(map(_sureness, confidences.tolist(), stops.table.burst.isnan().tolist()))
+
+
 def place_status(stops: StopBatch) -> list[str]:
-    return list(map(_place_status, confidence(stops).tolist(), stops.table.burst.isnan().tolist()))
+    return sureness(confidence(stops), stops)
 
 
 def _status(token: Token, has_burst: bool, has_onset: bool, doubts: list[str]) -> str:

@@ -43,13 +43,13 @@ def word_position(stops: StopBatch) -> list[str]:
 
 
 def labelled_voicing(stops: StopBatch) -> list[str]:
-    labels = [token.stop for token in stops.tokens]
-    return [("voiced" if stop.voiced else "voiceless") if stop.phone else "" for stop in labels]
+    labels = [(token.stop.phone, token.source.phones) for token in stops.tokens]
+    return [("voiced" if phones.is_voiced(label) else "voiceless") if label else "" for label, phones in labels]
 
 
 def labelled_laryngeal(stops: StopBatch) -> list[str]:
-    labels = [token.stop for token in stops.tokens]
-    return [series_of(stop.phone, stop.voiced) if stop.phone else "" for stop in labels]
+    labels = [(token.stop.phone, token.source.phones) for token in stops.tokens]
+    return [series_of(label, phones.is_voiced(label)) if label else "" for label, phones in labels]
 
 
 def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:

@@ -26,7 +26,8 @@ _CEILINGS = (3500, 8000)  # Hz: the lowest and the highest
 class Options(LabelOptions):
     """The options of `stopnet annotate` that shape a recording's result.
 
-    `model` has, for each kind whose model is not the usual one, a bundled name or a file in the results folder.
+    `model` has a bundled name or a file in the results folder, for each kind whose model is not the usual one, and for
+    each task that adds a column.
     """
 
     target: list[str] = option(

@@ -21,6 +21,7 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.options import Options
 from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.targets import is_target
+from stopnet.measuring.task_columns import check_list_columns, task_columns
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.measuring.trials import find_trials, long_labels
@@ -61,6 +62,7 @@ def _findings(loaded: Loaded, rows: dict[str, list[Row]], columns: list[str], mo
     """Gather each owner's `rows` in the order of time, with the facts of how they were measured."""
     given = loaded.given
     vocabulary = given.vocabulary
+    check_list_columns(models, vocabulary.word_list)
     owned = sorted(((owner, row) for owner in rows for row in rows[owner]), key=lambda pair: pair[1]["start"])
     counts = loaded.labels.counts
     grid = loaded.labels.grid
@@ -129,6 +131,7 @@ def _measure_together(group: Sequence[Loaded], options: Options, models: Models)
     by_recording = [_sources(loaded) for loaded in group]
     sources = [source for owners in by_recording for source in owners.values()]
     columns = choose_columns(models.places, options.features)
+    columns += task_columns(models)
     names = [column.name for column in columns]
     stops = time_stops(sources, models)
     ceilings = speaker_ceilings(sources, stops, options.formant_ceiling)

@@ -68,8 +68,8 @@ def stop_cells(word: Word, phones: PhoneSet) -> list[Row]:
             "following_phone": without_stress(following, phones),
             "stress": stress_after(label, following, phones) if phones[following].kind == "vowel" else None,
             "labelled_place": phones[label].place,
-            "labelled_voicing": "voiced" if phones[label].voiced else "voiceless",
-            "labelled_laryngeal": series_of(label, phones[label].voiced),
+            "labelled_voicing": "voiced" if phones.is_voiced(label) else "voiceless",
+            "labelled_laryngeal": series_of(label, phones.is_voiced(label)),
             "word_position": "initial" if not previous else "medial" if following else "final",
         }
         for previous, label, following in zip(labels, labels[1:], labels[2:], strict=False)

@@ -107,6 +107,10 @@ class PhoneSet:
             return combine(symbols, phones)
         return UNKNOWN
 
+    def is_voiced(self, label: str) -> bool:
+        """Say whether a stop is voiced. A set may list `b` among its `classes`, and its base then knows the answer."""
+        return self[label].voiced or (bool(self.base_stops) and load_phones(self.alphabet)[label].voiced)
+
     @property
     def places(self) -> list[str]:
         places = [phone.place for phone in self.phones.values() if phone.kind == "stop"]

@@ -19,6 +19,8 @@ from stopnet.corpus.pairing import Recording
 from stopnet.labels.aligned import as_names
 from stopnet.measuring.columns import Row, choose_columns
 from stopnet.measuring.options import Choices, Options, Shard, as_flags, checked, to_reset
+from stopnet.measuring.task_columns import check_list_columns, task_columns
+from stopnet.measuring.tasks import task_classes
 from stopnet.measuring.words import ClipRepetitions, with_repetition, word_columns
 from stopnet.phonetics.phones import load_phones
 from stopnet.runtime.devices import choose_device
@@ -63,7 +65,8 @@ class Annotator:
     """Measures recordings with models that it loads once.
 
     Args:
-        models: Runs, model files or bundled names, each in place of the bundled model of its kind.
+        models: Runs, model files or bundled names, each in place of the bundled model of its kind. The model of
+            another task than place adds its columns instead.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         jobs: The most cores that share the recordings, as processes. Above 1, a script needs Python's usual guard,
             `if __name__ == "__main__"`.
@@ -92,6 +95,8 @@ class Annotator:
         self._shelf = ModelShelf([models] if isinstance(models, str | PathLike) else models, choose_device(device))
         self._choices: Choices = checked(options) | {"model": self._shelf.given}
         self.models = self._shelf.models_for(Options().updated(self._choices))
+        for task, model in self.models.tasks.items():
+            say(f"Your model of {', '.join(task_classes(model))} adds the column {task}, and leaves place as it is.")
 
     def annotate(self, *inputs: Input, **options: Any) -> list[Row]:
         """Return the rows of `stops.csv` for audio files, folders or arrays. The options are those of `run`.
@@ -135,7 +140,8 @@ class Annotator:
         chosen = Options().updated(choices)
         if choices.get("phones"):
             load_phones(choices["phones"])  # so that a bad one is refused before any work
-        vocabulary_of(replace(chosen, carrier=None))  # This refuses a bad list too. A carrier may need the folder's.
+        vocabulary = vocabulary_of(replace(chosen, carrier=None))  # A carrier may need the folder's list.
+        check_list_columns(self.models, vocabulary.word_list)
         inputs = list(inputs)
         arrays = [item for item in inputs if isinstance(item, np.ndarray | Tensor)]
         paths = [Path(item) for item in inputs if isinstance(item, str | PathLike)]
@@ -189,9 +195,11 @@ class Annotator:
         index = study.read_index()
         options = Options(**index.options).updated(choices, resets)
         columns = [column.name for column in choose_columns(self.models.places, options.features)]
+        models = self._shelf.loaded(options, study)
+        columns += [column.name for column in task_columns(models)]
         if by:
             added = [*word_columns(True, vocabulary_of(options).word_list), "trial"]
-            known = [*columns, *added, *(Join(metadata, added).columns if metadata else ())]
+            known = [*columns, *added, *(Join(metadata, [*columns, *added]).columns if metadata else ())]
             for name in by:
                 require(name in known, f"--by: there is no column {name!r}. There are {', '.join(known)}.")
             by = [_users_column(name, known) if name in columns else name for name in by]

@@ -9,7 +9,9 @@ import torch
 from stopnet.measuring.models import Models, load_models
 from stopnet.measuring.options import Options
 from stopnet.measuring.places import checked_places
-from stopnet.model.model import Model
+from stopnet.measuring.task_columns import check_task_name
+from stopnet.measuring.tasks import role_of
+from stopnet.model.model import KINDS, Model
 from stopnet.model.storage import BUNDLED, load_model, model_path
 from stopnet.phonetics.places import CORONAL_TASK
 from stopnet.runtime.errors import require
@@ -18,8 +20,13 @@ from stopnet.study.jobs import Job
 from stopnet.study.store.folder import Study
 
 
+def _names(options: Options) -> tuple[str, ...]:
+    """Return each model's name once. An earlier version's folder may have a task's model under `stops` as well."""
+    return tuple(sorted(set(options.model.values())))
+
+
 class ModelShelf:
-    """Loads each model once. `given` has, by kind, the names by which `Options` knows those of the user's `runs`."""
+    """Loads each model once. `given` has, by role, the names by which `Options` knows those of the user's `runs`."""
 
     def __init__(self, runs: Iterable[str | PathLike[str]], device: torch.device) -> None:
         self.device = device
@@ -30,9 +37,12 @@ class ModelShelf:
         for run in runs:
             path = model_path(run)
             model = load_model(path)
-            require(model.kind not in self.given, f"{run}: a second model for {model.kind}. Give one of each.")
+            role = role_of(model)
+            require(role not in self.given, f"{run}: a second model for {role}. Give one of each.")
+            if role not in KINDS:
+                check_task_name(role)
             name = path.stem if path.parent == BUNDLED else f"models/{model.kind}-{model.version}.safetensors"
-            self.given[model.kind] = name
+            self.given[role] = name
             self._models[name] = model
             if path.parent != BUNDLED:
                 self._files[name] = path.read_bytes()
@@ -50,12 +60,17 @@ class ModelShelf:
             self._models[name] = load_model(path)
         return self._models[name]
 
-    def models_for(self, options: Options, study: Study | None = None, labelled_places: Sequence[str] = ()) -> Models:
-        """The `labelled_places` count if the user chose none, and the stop model can tell them apart."""
-        names = tuple(sorted(options.model.values()))
+    def loaded(self, options: Options, study: Study | None = None) -> Models:
+        """Return the models that the options name, as they are without any other option."""
+        names = _names(options)
         if names not in self._sets:
             self._sets[names] = load_models([self._model(name, study) for name in names], self.device)
-        stops = self._sets[names].stops
+        return self._sets[names]
+
+    def models_for(self, options: Options, study: Study | None = None, labelled_places: Sequence[str] = ()) -> Models:
+        """The `labelled_places` count if the user chose none, and the stop model can tell them apart."""
+        names = _names(options)
+        stops = self.loaded(options, study).stops
         by_labels = labelled_places if CORONAL_TASK in stops.extra_labels else ()
         places = tuple(checked_places(stops, options.places or by_labels))
         if (names, options.vot, places) not in self._sets:

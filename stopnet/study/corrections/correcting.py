@@ -14,6 +14,7 @@ from stopnet.measuring.models import Models
 from stopnet.measuring.options import Options
 from stopnet.measuring.rows import rows_of
 from stopnet.measuring.targets import is_target
+from stopnet.measuring.task_columns import task_columns
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.phonetics.phones import PhoneSet
@@ -118,6 +119,7 @@ def _changes(
     )
     options = Options(**result.options)
     columns = choose_columns(models.places, options.features)
+    columns += task_columns(models)
     for group in in_groups(sources, lambda pair: group_share(pair[1].audio), group_samples(models.device)):
         stops = time_stops([source for _, source in group], models)
         ceilings = {source: result.ceilings.get(each.owner, 0) for each, source in group}

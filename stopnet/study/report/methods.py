@@ -13,6 +13,7 @@ from stopnet.labels.mark_labels import UNACCEPTED, USERS_DOUBT
 from stopnet.measuring.columns import Row, doubts_of
 from stopnet.measuring.options import Options
 from stopnet.measuring.trials import FEWEST_SYLLABLES, LEAST_WITH_STOPS, PAUSE
+from stopnet.model.model import KINDS
 from stopnet.study.report.estimates import PAIRED, WELCH
 from stopnet.study.report.groups import ADDED, OUTCOME, Comparison
 from stopnet.study.speakers import Speakers
@@ -183,8 +184,10 @@ class Methods:
             yield f"Only the target stops ({terms}) were kept{self._in(count)}."
 
     def _timing(self, rows: Sequence[Row]) -> Iterator[str]:
-        if self.own_models:
-            yield f"The model for {_joined(list(self.own_models))} was not the one that comes with stopnet."
+        if kinds := [role for role in self.own_models if role in KINDS]:
+            yield f"The model for {_joined(kinds)} was not the one that comes with stopnet."
+        for task in (role for role in self.own_models if role not in KINDS):
+            yield f'A model of our own classified the stops for the task "{task}"{self._in(self.own_models[task])}.'
         if self.from_marks:
             yield f"Bursts and voicing onsets were taken from manual marks{self._in(self.from_marks)}, where given."
         if self.positive_only:

@@ -20,7 +20,7 @@ def compare_groups(table: StudyTable, by: Sequence[str], rows: list[Row], word_t
     """Group the table's `rows`, and the stops that its word lists have and its recordings lack."""
     unsaid = [table.with_metadata(row, known) for row, known in word_tables.unsaid_stops()]
     vocabularies = dict.fromkeys(VocabularyNames.of(Options(**each.result.options)) for each in table.recordings)
-    return Comparison(by, [*rows, *unsaid], column_orders(vocabularies, table.join))
+    return Comparison(by, [*rows, *unsaid], {**table.tasks, **column_orders(vocabularies, table.join)})
 
 
 def draft_comparison(drafts: Drafts, comparison: Comparison | None, speakers: Speakers, cores: int) -> GroupFigures:

@@ -58,9 +58,10 @@ def _stop_lines(table: StudyTable, by: Sequence[str], position: int) -> tuple[st
     """Return one recording's lines of `stops.csv`, and the cells of each row that the report needs."""
     _, result, corrected = table.recordings[position]
     rows = table.rows(position)
+    needed = (*report.COLUMNS, *by, *table.tasks)
     overview = []
     for each, row in zip(corrected.applied_to(result), rows, strict=True):
-        overview.append({column: row.get(column) for column in (*report.COLUMNS, *by)} | {OUTCOME: _outcome(each)})
+        overview.append({column: row.get(column) for column in needed} | {OUTCOME: _outcome(each)})
     return csv_lines(map(row.get, table.descriptions) for row in rows), overview
 
 
@@ -123,7 +124,7 @@ def merge(
         key = fingerprint(code_version(), *(study.hidden / name for name in drafts.names), wording)
         stamps = [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]
         if study.read_cached("overview") != [key, stamps]:
-            write_csv(drafts.draft(SUMMARY), summary.HEADER, summary.summarise(rows))
+            write_csv(drafts.draft(SUMMARY), summary.header(table.tasks), summary.summarise(rows, table.tasks))
             contents = report.Contents(rows, gathered.sources, inputs, speakers, comparison, figures, trials)
             report.write_report(drafts.draft(REPORT), study.real_directory, contents)
         drafts.publish()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from stopnet.measuring.columns import Row, describe_column, in_table_order
 from stopnet.measuring.options import Options
+from stopnet.measuring.task_columns import task_descriptions, tasks_in
 from stopnet.measuring.words import DESCRIPTIONS, ClipRepetitions, with_repetition
 from stopnet.runtime.parallel import map_on_cores
 from stopnet.study.speakers import Speakers
@@ -51,8 +52,9 @@ class StudyTable:
             repetitions.count(corrected.rows(result, "")) if "item" in result.word_columns else None
             for _, result, corrected in recordings
         ]
-        self.join = Join(metadata, added) if metadata else None
-        self.descriptions = {column: describe_column(column) for column in measured}
+        self.join = Join(metadata, [*measured, *added]) if metadata else None
+        self.tasks = tasks_in(measured)
+        self.descriptions = {column: describe_column(column) for column in measured} | task_descriptions(self.tasks)
         self.descriptions |= {column: DESCRIPTIONS.get(column, "From your word list.") for column in added}
         if self.join:
             self.descriptions |= dict.fromkeys(self.join.columns, f"From your metadata, by {self.join.metadata.key}.")
