@@ -43,7 +43,7 @@ corpus:
 
 protocol:
   _target_: stopnet.evaluation.splits.SplitPolicy
-  folds: 20              # with this many speakers or fewer, or with null, each is held out alone
+  folds: 20              # with this many speakers (or words) or fewer, or with null, each is held out alone
   development: tune      # or score
 
 tokens:
@@ -51,7 +51,8 @@ tokens:
   context: cv            # cv, vc, any or diphthongs
   interval: cv-full-b60
   voiced: false
-  classes: place         # or identity
+  classes: place         # identity, laryngeal, or a name for your mapping
+  mapping: null          # the phones of each class, as in {voiced: [b, d, g], voiceless: [p, t, k]}
   level: speech          # or peak
   train_on_all: false
 

@@ -1,4 +1,4 @@
-"""Folds that never score a speaker whom training heard."""
+"""Folds that never score a speaker whom training heard, unless they are asked to hold out only words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ _SUMMARIES = {
     "speakers": "speakers held out",
     "speakers_words": "speakers and words held out",
     "languages": "languages held out",
+    "words": "within speakers, with only words held out",
 }
 
 
@@ -55,9 +56,11 @@ def hold_out(speakers: Tensor, utterances: Tensor, seed: int) -> Tensor:
 
 @dataclass(frozen=True)
 class SplitPolicy:
-    """`name` is `standard`, `speakers`, `speakers_words` or `languages`. With no `folds`, each is held out alone.
+    """`name` is `standard`, `speakers`, `speakers_words`, `languages` or `words`.
 
-    `languages` is as `speakers`, for a corpus that is read with each language as one speaker.
+    `languages` is as `speakers`, for a corpus that is read with each language as one speaker. `words` is for a corpus
+    of too few speakers: it holds out words alone, so its figures are within speakers. With no `folds`, each speaker or
+    word is held out alone.
 
     On the standard split, the development speakers are used to `tune`, or to `score` as part of the test set.
 
@@ -78,15 +81,37 @@ class SplitPolicy:
     def summary(self) -> str:
         return _SUMMARIES[self.name]
 
+    @property
+    def holds_out_words(self) -> bool:
+        return self.name in ("speakers_words", "words")
+
+    @property
+    def is_within_speakers(self) -> bool:
+        return self.name == "words"
+
+    def _owners(self, speakers: Sequence[str], words: Sequence[str]) -> Sequence[str]:
+        """Return the name by which each row is held out, if there are enough of them."""
+        if self.is_within_speakers:
+            count = len(set(words))
+            problem = f"protocol=words needs the stops of at least 3 different words, but found {count}"
+            require(count >= 3, f"{problem}. Labels that differ only in a final number are readings of one word.")
+            return words
+        count = len(set(speakers))
+        advice = (
+            "If there are more, put each in a folder of their own, or give corpus.speaker_pattern. Otherwise, an "
+            "experiment on stops can hold out words with protocol=words, and its figures are then within speakers."
+        )
+        require(count >= 3, f"Cross-validation needs at least 3 speakers, but found {count}. {advice}")
+        return speakers
+
     def split(
         self, speakers: Sequence[str], parts: Sequence[str | None], seed: int, words: Sequence[str] = ()
     ) -> list[Fold]:
         """Folds over rows that have these `speakers`, `parts` of a standard split, and `words`."""
-        owners = number(speakers)
         if self.name == "standard":
             return [self._standard(parts)]
-        count = len(set(speakers))
-        require(count >= 3, f"Cross-validation needs at least 3 speakers, but found {count}.")
+        owners = number(self._owners(speakers, words))
+        count = len(owners.unique())
         groups = owners if count <= (self.folds or count) else deal(owners, self.folds or count, seed)
         nobody = torch.zeros(len(owners), dtype=torch.bool)
         if self.name != "speakers_words":

@@ -26,7 +26,7 @@ from stopnet.training.runtime import Runtime
 
 
 class CorpusData(LightningDataModule):
-    """One `fold` of a corpus. Training, validation and testing share no speaker.
+    """One `fold` of a corpus. Training, validation and testing share no speaker, or by the protocol `words`, no word.
 
     `prepare_data` computes the features into the cache, and `setup` reads and splits them. After that, `train`,
     `validation` and `test` are their `Examples`.
@@ -86,7 +86,7 @@ class CorpusData(LightningDataModule):
 
 
 class StopData(CorpusData):
-    """A corpus's stops with their places. The other arguments are those of `CorpusData`.
+    """A corpus's stops with their classes. The other arguments are those of `CorpusData`.
 
     Args:
         tokens: Which stops they are, and what is heard of them.
@@ -117,7 +117,7 @@ class StopData(CorpusData):
 
     def _read(self, corpus: Corpus) -> tuple[Examples, Examples, list[Fold]]:
         tokens = read_tokens(corpus, self.tokens, self.landmarks, self.protocol, self.runtime)
-        labelled = token_examples(tokens, self.front_end.sets)
+        labelled = token_examples(tokens, self.front_end.sets, self.protocol)
         front_end = _frozen(self.front_end)
         for_training, for_testing = (
             with_features(labelled, tokens, bounds, front_end, self.runtime.device, clips=bool(self.augmentation))

@@ -38,7 +38,7 @@ def _stop_scorer(model: Model, corpus: Corpus, locator: Locator, runtime: Runtim
     selection = replace(Selection(**model.settings["tokens"]), train_on_all=False)
     task, labels = next(iter(model.labels.items()))
     tokens = read_tokens(corpus, selection, locator, SplitPolicy(), runtime)
-    names = [selection.label(stop) for stop in tokens.stops]
+    names = tokens.classes
     tested = torch.tensor([index for index, name in enumerate(names) if name in labels], dtype=torch.long)
     require(len(tested), f"The model's classes are {', '.join(labels)}, but the corpus has {', '.join(tokens.labels)}.")
     truth = torch.tensor([labels.index(name) for name in names if name in labels])

@@ -14,6 +14,7 @@ from stopnet.experiments.settings import Settings
 from stopnet.experiments.stops import classify as classify_stops
 from stopnet.experiments.stops import counts
 from stopnet.experiments.stops import studies as stop_studies
+from stopnet.experiments.stops.within_speakers import marked_within_speakers
 from stopnet.runtime.errors import require
 from stopnet.training.history import read_history
 
@@ -35,8 +36,11 @@ PIPELINES = {
 
 def run(settings: Settings) -> Outcome:
     require(settings.kind in PIPELINES, f"kind must be one of {', '.join(PIPELINES)}.")
+    is_within_speakers = settings.protocol.is_within_speakers
+    require(settings.kind == "stops" or not is_within_speakers, "protocol=words is only for classifying stops.")
     torch.manual_seed(settings.runtime.seed)
     corpus = read_corpus(settings.corpus, settings.runtime.device)
     outcome = PIPELINES[settings.kind](settings, corpus)
+    outcome = marked_within_speakers(outcome) if is_within_speakers else outcome
     histories = {name: history for name, folder in settings.runtime.logs.items() if (history := read_history(folder))}
     return replace(outcome, unknown_labels=corpus.unknown_labels, histories=histories)

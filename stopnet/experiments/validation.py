@@ -66,10 +66,11 @@ def _validation_scores(test: Examples, masks: Sequence[Tensor], fits: Iterable[F
     if not truths:
         return {}
     truth = torch.cat(truths)
+    words = torch.cat([test[mask].owners for mask in masks]).cpu() if test.within_speakers else None
     right = {system: torch.cat(parts) == truth for system, parts in predictions.items()}
     return {
         task: {
-            system: accuracy(hits[truth[:, column] >= 0, column]) | majority(truth[:, column])
+            system: accuracy(hits[truth[:, column] >= 0, column], words) | majority(truth[:, column])
             for system, hits in right.items()
         }
         for column, task in enumerate(test.labels)

@@ -12,6 +12,7 @@ from stopnet.audio.noise import Noise
 from stopnet.corpus.reading import map_recordings
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments, extract
+from stopnet.phonetics.phones import PhoneSet
 from stopnet.phonetics.stops import Stop
 from stopnet.runtime.cache import cached, checksums
 from stopnet.runtime.devices import in_groups
@@ -26,6 +27,7 @@ class Tokens:
     """Stops with the intervals that a model hears of them.
 
     Args:
+        phones: The phone set of the stops' labels.
         labels: The classes.
         scored: `(stops,)`: which are ever tested.
         train: `(stops, 2)`: the intervals for training, in samples.
@@ -37,6 +39,7 @@ class Tokens:
 
     selection: Selection
     stops: list[Stop]
+    phones: PhoneSet
     labels: list[str]
     scored: Tensor
     train: Tensor
@@ -44,6 +47,11 @@ class Tokens:
     unaided: Tensor | None
     landmarks: str
     left_out: dict[str, int]
+
+    @property
+    def classes(self) -> list[str]:
+        """The class of each stop."""
+        return [self.selection.label(stop, self.phones) for stop in self.stops]
 
     def segments(
         self, bounds: Tensor, front_end: SegmentFrontEnd, margin: int = 0, noise: Noise | None = None

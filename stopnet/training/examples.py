@@ -38,8 +38,9 @@ class Examples:
         sets: The name and the number of each set of columns of the features.
         reach: A row's input has this many rows on each side of it, within its utterance, gathered when needed.
         clips: The rows' audio, for training end to end.
-        words: `(all rows,)`: the number of each row's word, if words are held out as well as speakers.
+        words: `(all rows,)`: the number of each row's word, if words are held out.
         columns: Those of the features that are used, if not all.
+        within_speakers: Whether only words are held out. Validation then holds out words in place of speakers too.
 
     Example:
         >>> train, validation = examples.split(seed=0)
@@ -57,6 +58,7 @@ class Examples:
     clips: Clips | None = None
     words: Tensor | None = None
     columns: Tensor | None = None
+    within_speakers: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,6 +82,11 @@ class Examples:
     def truth(self) -> Tensor:
         """`(rows, tasks)`."""
         return self.targets[self.rows]
+
+    @property
+    def owners(self) -> Tensor:
+        """`(rows,)`: the number of the speaker, or within speakers the word, with which each row is held out."""
+        return (self.words if self.within_speakers and self.words is not None else self.speakers)[self.rows]
 
     @property
     def identity(self) -> object:
@@ -135,10 +142,10 @@ class Examples:
         return shuffled[by_combination[evenly_spaced]]
 
     def inner_masks(self, count: int, seed: int, by_words: bool = False) -> list[tuple[Tensor, Tensor]]:
-        """`(training, held out)` masks over the rows that share no speaker, nor `by_words` any word that is known."""
-        speakers = deal(self.speakers[self.rows], count, seed)
-        masks = [(speakers != group, speakers == group) for group in range(count)]
-        if by_words and self.words is not None:
+        """`(training, held out)` masks over the rows that share no owner, nor `by_words` any word that is known."""
+        owners = deal(self.owners, count, seed)
+        masks = [(owners != group, owners == group) for group in range(count)]
+        if by_words and self.words is not None and not self.within_speakers:
             words = deal(self.words[self.rows], count, seed)
             cells = itertools.product(masks, range(count))
             masks = [(inner & (words != group), held_out & (words == group)) for (inner, held_out), group in cells]
@@ -149,8 +156,8 @@ class Examples:
         return [(self[inner], self[held_out]) for inner, held_out in self.inner_masks(count, seed, by_words)]
 
     def split(self, seed: int) -> tuple["Examples", "Examples"]:
-        """`(training, validation)`, which share no speaker."""
-        held_out = hold_out(self.speakers[self.rows], self.utterances[self.rows], seed)
+        """`(training, validation)`, which share none of their `owners`."""
+        held_out = hold_out(self.owners, self.utterances[self.rows], seed)
         return self[~held_out], self[held_out]
 
     @torch.no_grad()

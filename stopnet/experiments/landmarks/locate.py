@@ -120,6 +120,8 @@ class Locator:
 
     def split(self, corpus: Corpus, policy: SplitPolicy, seed: int) -> list[Fold]:
         """Folds over utterances."""
+        problem = "With protocol=words, no detector or HMM can be trained without the speakers that it is used on"
+        require(not policy.is_within_speakers, f"{problem}. Use landmarks=labels, or give landmarks.detector.")
         policy = policy if policy.name == "standard" else SplitPolicy("speakers", self.folds)
         return policy.split_utterances(corpus.utterances, seed)
 

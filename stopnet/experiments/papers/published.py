@@ -24,7 +24,7 @@ def published_context(selection: Selection, tokens: int) -> str:
     page = read_published()["page"]
     result = _row(page, "Table 11:", selection.interval)
     counts = _row(page, "Table 1:", f"{selection.context.upper()} train")
-    same_task = selection.interval.startswith(selection.context) and not selection.voiced
+    same_task = selection.interval.startswith(selection.context) and selection.is_by_place and not selection.voiced
     if not (result and counts and same_task):
         return ""
     trained_on = counts["paper"][-1]

@@ -1,7 +1,7 @@
 """Classifying stop tokens."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from stopnet.experiments.fitting import cross_validate, shuffled
 from stopnet.experiments.outcome import Outcome
 from stopnet.experiments.papers.published import published_context
 from stopnet.experiments.settings import Settings
+from stopnet.experiments.stops import within_speakers
 from stopnet.experiments.stops.reading import describe_tokens, read_tokens, token_examples, token_folds, with_features
 from stopnet.experiments.stops.start import check_starts
 from stopnet.experiments.stops.tables import example_token, token_predictions
@@ -107,9 +108,7 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
     description = f"In {corpus.title}: {describe_tokens(tokens)}"
     say(description)
     settings, heard_by_start = check_starts(settings, corpus, tokens, front_end)
-    labelled = token_examples(tokens, front_end.sets)
-    if settings.protocol.name == "speakers_words":
-        labelled = replace(labelled, words=number([stop.word.casefold() for stop in tokens.stops]))
+    labelled = token_examples(tokens, front_end.sets, settings.protocol)
     labelled = shuffled(labelled, runtime.seed) if settings.shuffle_labels else labelled
     folds = token_folds(corpus, tokens, labelled.truth[:, 0], settings.protocol, runtime.seed)
     of_rival = _rival_scores(rival, corpus, tokens, labelled, folds) if rival else {}
@@ -130,12 +129,16 @@ def run(settings: Settings, corpus: Corpus, heads: Mapping[str, Recipe] | None =
         guesses = _guesses_without_audio(tokens, labelled.truth[:, 0], folds)
         predicted |= {name: classes[tested] for name, classes in guesses.items()}
     scores, significance = _score(settings, tokens, tested, truth, predicted)
+    test_name = ("McNemar's test", "Exact and two-sided.")
+    if settings.protocol.is_within_speakers:
+        scores, significance = within_speakers.score_over_words(tokens, truth, predicted, labelled[tested].owners)
+        test_name = within_speakers.TEST
     first_task = next(iter(scores))
     title = f"{settings.tokens.task.capitalize()} in {corpus.title}, {settings.protocol.summary}"
     context = published_context(settings.tokens, int(tokens.scored.sum())) if corpus.phones.name == "timit" else ""
     sections = [
         accuracy_table(title, scores, "tokens"),
-        *significance_table("McNemar's test", "Exact and two-sided.", significance),
+        *significance_table(*test_name, significance),
         confusion_figure({first_task: scores[first_task]}),
         speaker_table(names, labelled.speakers[tested], correct, "tokens", truth[:, None]),
         *example_token(tokens, front_end.cpu()),

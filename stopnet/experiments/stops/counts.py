@@ -33,7 +33,7 @@ def _count(corpus: Corpus, selection: Selection) -> dict[str, Counter[str]]:
     for stop in _tokens(corpus, selection):
         split = stop.utterance.split or "all"
         for part in [split, "test"] if split == "core" else [split]:
-            counts[part].update([selection.label(stop), "total"])
+            counts[part].update([selection.label(stop, corpus.phones), "total"])
     return counts
 
 

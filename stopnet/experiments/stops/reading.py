@@ -12,20 +12,36 @@ from stopnet.evaluation.splits import Fold, SplitPolicy, number
 from stopnet.experiments.landmarks.locate import Located, Locator, add_steady_states
 from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.landmarks.table import LandmarkTable, edges
+from stopnet.measuring.task_columns import check_task_name
 from stopnet.runtime.errors import require
+from stopnet.tokens.mapping import check_stops
 from stopnet.tokens.selection import Selection
 from stopnet.tokens.tokens import Tokens
+from stopnet.tokens.words import with_words, word_of
 from stopnet.training.examples import MARGIN, Clips, Examples
 from stopnet.training.runtime import Runtime
 
 FEWEST = 3  # training tokens of each class, in every fold
+_NO_WORD = "without a word's label"
+
+
+def _held_out_words(tokens: Tokens, policy: SplitPolicy) -> list[str]:
+    return [word_of(stop) if policy.is_within_speakers else stop.word.casefold() for stop in tokens.stops]
 
 
 def read_tokens(
     corpus: Corpus, selection: Selection, locator: Locator, policy: SplitPolicy, runtime: Runtime
 ) -> Tokens:
+    if not selection.is_by_place:
+        check_task_name(selection.task)
     candidates = selection.candidates(corpus)
-    objections = [selection.objection(stop, corpus.phones) for stop in candidates]
+    if policy.is_within_speakers:
+        candidates = with_words(candidates, corpus.phones)
+    has_word = [not policy.is_within_speakers or bool(word_of(stop)) for stop in candidates]
+    objections = [
+        selection.objection(stop, corpus.phones) or (None if is_known else _NO_WORD)
+        for stop, is_known in zip(candidates, has_word, strict=True)
+    ]
     left_out = Counter(filter(None, objections))
     labels = selection.labels([stop for stop, why in zip(candidates, objections, strict=True) if not why], corpus)
     reasons = ", ".join(f"{count} {why}" for why, count in left_out.items()) or "none"
@@ -35,7 +51,8 @@ def read_tokens(
     wanted = [
         index
         for index, stop in enumerate(candidates)
-        if not objections[index] or (selection.train_on_all and selection.label(stop) in labels)
+        if not objections[index]
+        or (selection.train_on_all and has_word[index] and selection.label(stop, corpus.phones) in labels)
     ]
     stops = [candidates[index] for index in wanted]
     if selection.interval == "phone":
@@ -58,6 +75,7 @@ def read_tokens(
     return Tokens(
         selection,
         list(itertools.compress(stops, usable.tolist())),
+        corpus.phones,
         labels,
         scored=scored[usable],
         train=train[usable],
@@ -68,9 +86,9 @@ def read_tokens(
     )
 
 
-def token_examples(tokens: Tokens, sets: dict[str, int]) -> Examples:
-    """The tokens' classes and speakers, with no features yet."""
-    truth = torch.tensor([tokens.labels.index(tokens.selection.label(stop)) for stop in tokens.stops])
+def token_examples(tokens: Tokens, sets: dict[str, int], policy: SplitPolicy) -> Examples:
+    """The tokens' classes, their speakers and any words that the `policy` holds out, with no features yet."""
+    truth = torch.tensor([tokens.labels.index(name) for name in tokens.classes])
     return Examples(
         features=torch.zeros(0),
         targets=truth[:, None],
@@ -79,24 +97,36 @@ def token_examples(tokens: Tokens, sets: dict[str, int]) -> Examples:
         utterances=number([str(stop.utterance.path) for stop in tokens.stops]),
         rows=torch.arange(len(truth)),
         sets=sets,
+        words=number(_held_out_words(tokens, policy)) if policy.holds_out_words else None,
+        within_speakers=policy.is_within_speakers,
     )
+
+
+def _check_classes(corpus: Corpus, tokens: Tokens) -> None:
+    """Refuse a task that has only one class, or lacks one that the phone set or the mapping asks for."""
+    selection = tokens.selection
+    if selection.mapping:
+        check_stops(selection.mapping, corpus.phones)
+    open_ended = corpus.phones.name in ("ipa", "xsampa") or selection.context == "diphthongs"
+    needed = corpus.phones.places if selection.is_by_place and not open_ended else selection.mapping or ()
+    for name in needed:
+        require(name in tokens.labels, f"Too few tokens: {corpus.title} has none of the class {name}.")
+    require(len(tokens.labels) > 1, f"Too few classes: every token is {tokens.labels[0]}.")
 
 
 def token_folds(corpus: Corpus, tokens: Tokens, truth: Tensor, policy: SplitPolicy, seed: int) -> list[Fold]:
     """Each has enough training tokens of every class. `truth` `(tokens,)` has their classes."""
     utterances = [stop.utterance for stop in tokens.stops]
-    words = [stop.word for stop in tokens.stops]
+    words = _held_out_words(tokens, policy)
     folds = policy.split_utterances(utterances, seed, words)
     folds = [fold._replace(test=fold.test & tokens.scored) for fold in folds if (fold.test & tokens.scored).any()]
     require(folds, "No test speaker has a token.")
-    open_ended = corpus.phones.name in ("ipa", "xsampa") or tokens.selection.context == "diphthongs"
-    for name in [] if open_ended else corpus.phones.places:
-        require(name in tokens.labels, f"Too few tokens: {corpus.title} has none of the class {name}.")
-    require(len(tokens.labels) > 1, f"Too few classes: every token is {tokens.labels[0]}.")
+    _check_classes(corpus, tokens)
+    setting = "corpus.phones" if tokens.selection.is_by_place else "tokens.mapping"
     for fold in folds:
         fewest, rarest = torch.bincount(truth[fold.train], minlength=len(tokens.labels)).min(0)
         problem = f"Too few tokens of the class {tokens.labels[rarest]}: fold {fold.name} trains on {fewest}"
-        require(fewest >= FEWEST, f"{problem}, and needs {FEWEST}. Add data, or name your classes in corpus.phones.")
+        require(fewest >= FEWEST, f"{problem}, and needs {FEWEST}. Add data, or name your classes in {setting}.")
     return folds
 
 
@@ -111,10 +141,12 @@ def with_features(
 
 
 def describe_tokens(tokens: Tokens) -> str:
-    counts = Counter(map(tokens.selection.label, itertools.compress(tokens.stops, tokens.scored.tolist())))
+    counts = Counter(itertools.compress(tokens.classes, tokens.scored.tolist()))
     classes = ", ".join(f"{name} {counts[name]:,}" for name in tokens.labels)
     left_out = ", ".join(f"{count:,} {why}" for why, count in tokens.left_out.items()) or "none"
+    has_guessed_words = any(stop.word and not stop.utterance.words for stop in tokens.stops)
+    guess = " There are no word labels, so the phones between two pauses count as a word." if has_guessed_words else ""
     return (
         f"{counts.total():,} tokens ({classes}), interval {tokens.selection.interval}, "
-        f"landmarks from {tokens.landmarks}. Not scored: {left_out}."
+        f"landmarks from {tokens.landmarks}. Not scored: {left_out}.{guess}"
     )
