@@ -21,6 +21,7 @@ from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
 from stopnet.measuring.models import Models, span_of
 from stopnet.measuring.tokens import Token, UtteranceAudio
+from stopnet.model.model import Model
 from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
 
@@ -107,10 +108,14 @@ class StopBatch:
         return as_times(token.on_timeline(time) for token in self.tokens for time in token.stop.edges).view(-1, 2)
 
     def _for_each_segment(
-        self, span: Span, front_end: SegmentFrontEnd, size: int, compute: Callable[[Segments], Tensor]
+        self,
+        landmarks: LandmarkTable,
+        span: Span,
+        front_end: SegmentFrontEnd,
+        size: int,
+        compute: Callable[[Segments], Tensor],
     ) -> Tensor:
         """Return `compute` of each stop's segment, `(stops, size)`, with NaN where a stop lacks the landmarks."""
-        landmarks = self._landmarks
         if span.needs_steady_states:
             landmarks = with_steady_states(self.timeline, landmarks.to(self.models.device))
         bounds = span.bounds(landmarks, self.edges)
@@ -121,19 +126,26 @@ class StopBatch:
             values[usable] = compute(segments).cpu()
         return values
 
+    def _heard_by(self, model: Model, classes: int, classify: Callable[[Segments], Tensor]) -> Tensor:
+        """Return `classify` of the audio that a stop model hears of each stop, `(stops, classes)`.
+
+        The table's burst is sharpened by a few milliseconds. A model whose settings allow that is given the same one.
+        """
+        landmarks = self._landmarks
+        if model.settings.get("burst") == "reported":
+            landmarks = replace(landmarks, burst=self.table.burst.where(~self.table.burst.isnan(), landmarks.burst))
+        return self._for_each_segment(landmarks, span_of(model), model.segment_front_end, classes, classify)
+
     @cached
     def place_probabilities(self) -> Tensor:
         """The calibrated probability of each place of articulation, `(stops, places)`."""
-        models = self.models
-        return self._for_each_segment(models.span, models.stops.segment_front_end, len(models.places), models.place)
+        return self._heard_by(self.models.stops, len(self.models.places), self.models.place)
 
     @cached
     def task_probabilities(self) -> dict[str, Tensor]:
         """The calibrated probabilities `(stops, classes)` of each task that the user's models add."""
         return {
-            task: self._for_each_segment(
-                span_of(model), model.segment_front_end, model.classes[0], functools.partial(self.models.classify, task)
-            )
+            task: self._heard_by(model, model.classes[0], functools.partial(self.models.classify, task))
             for task, model in self.models.tasks.items()
         }
 
@@ -145,7 +157,7 @@ class StopBatch:
         def compute(segments: Segments) -> Tensor:
             return extract(front_end, segments.double(), self.models.device)
 
-        surfaces = self._for_each_segment(Span(), front_end, sum(front_end.sets.values()), compute)
+        surfaces = self._for_each_segment(self._landmarks, Span(), front_end, sum(front_end.sets.values()), compute)
         return surfaces.masked_fill(self.table.burst.isnan()[:, None], torch.nan)
 
     @cached

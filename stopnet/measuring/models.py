@@ -167,10 +167,6 @@ class Models:
     def device(self) -> torch.device:
         return self.landmarks.device
 
-    @property
-    def span(self) -> Span:
-        return span_of(self.stops)
-
     @functools.cached_property
     def places(self) -> list[str]:
         return checked_places(self.stops, self.wanted_places)

@@ -82,7 +82,7 @@ def _as_source(
     middle = in_samples((row["start"] + row["end"]) / 2) if row else 0
     at_row = [stop for stop in stops if stop.start < stop.end and distances_to_stops([stop], [middle]) == [0]][:1]
     audio, first = excerpts.around(*mark.span, speaker.channel)
-    return UtteranceAudio(utterance, phones, audio, first, stops=at_row, wants_vowels=not labels)
+    return UtteranceAudio(utterance, phones, audio, first, stops=at_row, wants_vowels=not at_row)
 
 
 def _is_measured(correction: Correction, automatic: Row | None) -> bool:
@@ -118,7 +118,7 @@ def _changes(
         (each, _as_source(each, automatic[each.key], speakers[each.owner], phones, excerpts)) for each in unmeasured
     )
     options = Options(**result.options)
-    columns = choose_columns(models.places, options.features)
+    columns = choose_columns(models.places, options.features, options.tracks)
     columns += task_columns(models)
     for group in in_groups(sources, lambda pair: group_share(pair[1].audio), group_samples(models.device)):
         stops = time_stops([source for _, source in group], models)
