@@ -1,5 +1,6 @@
 """Every column is a function of a `StopBatch`, which holds stops with their times and audio."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,9 @@ from stopnet.landmarks.decoder import DOUBTS, StopTable
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
-from stopnet.measuring.models import Models
+from stopnet.measuring.models import Models, span_of
 from stopnet.measuring.tokens import Token, UtteranceAudio
+from stopnet.model.model import Model
 from stopnet.runtime.threads import cached
 from stopnet.tokens.spans import Span
 
@@ -124,18 +126,28 @@ class StopBatch:
             values[usable] = compute(segments).cpu()
         return values
 
-    @cached
-    def place_probabilities(self) -> Tensor:
-        """The calibrated probability of each place of articulation, `(stops, places)`.
+    def _heard_by(self, model: Model, classes: int, classify: Callable[[Segments], Tensor]) -> Tensor:
+        """Return `classify` of the audio that a stop model hears of each stop, `(stops, classes)`.
 
         The table's burst is sharpened by a few milliseconds. A model whose settings allow that is given the same one.
         """
-        models = self.models
         landmarks = self._landmarks
-        if models.stops.settings.get("burst") == "reported":
+        if model.settings.get("burst") == "reported":
             landmarks = replace(landmarks, burst=self.table.burst.where(~self.table.burst.isnan(), landmarks.burst))
-        front_end = models.stops.segment_front_end
-        return self._for_each_segment(landmarks, models.span, front_end, len(models.places), models.place)
+        return self._for_each_segment(landmarks, span_of(model), model.segment_front_end, classes, classify)
+
+    @cached
+    def place_probabilities(self) -> Tensor:
+        """The calibrated probability of each place of articulation, `(stops, places)`."""
+        return self._heard_by(self.models.stops, len(self.models.places), self.models.place)
+
+    @cached
+    def task_probabilities(self) -> dict[str, Tensor]:
+        """The calibrated probabilities `(stops, classes)` of each task that the user's models add."""
+        return {
+            task: self._heard_by(model, model.classes[0], functools.partial(self.models.classify, task))
+            for task, model in self.models.tasks.items()
+        }
 
     @cached
     def surfaces(self) -> Tensor:
