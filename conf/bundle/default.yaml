@@ -117,8 +117,10 @@ encoders:
     augmentation: {<<: *augmentation, share: 0.25, gating: 0.4}
   bert:
     <<: *encoder
-    network: {type: encoder_clip, name: facebook/w2v-bert-2.0, layer: 6, pools: 5, trim: 5}
+    network: {type: encoder_clip, name: facebook/w2v-bert-2.0, layer: 6, earlier: [4], pools: 3, trim: 6}
     interval: clip-202-243
+    noise: 1.0
+    schedule: {<<: *schedule, optimiser: adamw, epochs: 10, batch: 128, rate: 0.001, decay: 0.3}
 teaching_encoders: [whisper, bert]
 
 # Done for each fold and for the saved models, on all of their speakers.
