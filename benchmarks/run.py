@@ -14,6 +14,7 @@ import stages
 import surfaces
 import svms
 import torch
+import tracks
 import training_speed
 from timing import Row, machine_name, matrix_rate
 
@@ -26,10 +27,16 @@ from stopnet.runtime.progress import say
 
 GROUPS = (
     *("annotate_long", "annotate_short", "cores", "stages", "training"),
-    *("features", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
+    *("features", "tracks", "gmm", "svm_intelex", "svm_intelex_tight", "svm_libsvm"),
 )
-SIZES = {"annotate_long": 60, "annotate_short": 2000, "cores": 2000, "stages": 3000, "svm_intelex": 100_000}
-QUICK_SIZES = {"annotate_long": 10, "annotate_short": 300, "cores": 300, "stages": 300, "svm_intelex": 20_000}
+SIZES = {  # of each group, in a whole run and in a quick one
+    "annotate_long": (60, 10),
+    "annotate_short": (2000, 300),
+    "cores": (2000, 300),
+    "stages": (3000, 300),
+    "tracks": (60, 5),
+    "svm_intelex": (100_000, 20_000),
+}
 
 
 def _arguments() -> argparse.Namespace:
@@ -49,6 +56,8 @@ def _time_group(group: str, corpus: Corpus, size: int, revision: str, device: to
         return annotation.cores_row(corpus, size)
     if group == "stages":
         return stages.stage_rows(corpus, size, revision, device)
+    if group == "tracks":
+        return tracks.tracks_row(corpus, size, device)
     if group.startswith("svm"):
         return svms.svm_rows(group, *speech.frames(corpus, device), size)
     rows_of = surfaces.feature_rows if group == "features" else gmms.gmm_row
@@ -75,7 +84,7 @@ def main() -> None:
     corpus = speech.corpus()
     rate = matrix_rate(device)
     machine = machine_name(device)
-    sizes = QUICK_SIZES if arguments.quick else SIZES
+    sizes = {group: quick if arguments.quick else whole for group, (whole, quick) in SIZES.items()}
     rows = {}
     for group in arguments.only or GROUPS[: -2 if arguments.quick else None]:
         say(f"Timing {group}.")
