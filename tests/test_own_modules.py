@@ -17,10 +17,12 @@ from studies import table
 import stopnet
 from stopnet.commands import main
 from stopnet.commands.configuration import compose
+from stopnet.experiments.outcome import Outcome, Table
 from stopnet.features import Joined, SurfaceFeatures
 from stopnet.model import own_modules, registry, storage
 from stopnet.model.model import Model
 from stopnet.model.registry import describe, make
+from stopnet.report.page import Section
 
 OWN_MODULES = """
 import torch
@@ -181,6 +183,21 @@ def test_a_model_that_would_load_as_another_is_not_saved(projecting):
     with pytest.raises(stopnet.StopnetError, match="would load as a model with other outputs"):
         storage.save_model(projecting("number"), Path("model.safetensors"))
     assert not list(Path().glob("*safetensors*"))
+
+
+def test_a_run_whose_model_is_refused_keeps_its_other_results(projecting):
+    def write(state):
+        predictions = Table(["state"], [[state]])
+        outcome = Outcome(state, "", {}, [Section("Scores")], predictions=predictions, model=projecting(state))
+        outcome.write(Path("run"), "A run", torch.device("cpu"), {})
+
+    write("random")
+    with pytest.raises(stopnet.StopnetError, match="would load as a model with other outputs"):
+        write("number")
+    assert list(Path("run").rglob("*safetensors*")) == [Path("run/earlier/model.safetensors")]
+    corpora = [json.loads(Path(folder, "metrics.json").read_text())["corpus"] for folder in ("run", "run/earlier")]
+    assert corpora == ["number", "random"] and table(Path("run"), "predictions.csv") == [{"state": "number"}]
+    assert "No model was saved" in Path("run/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("state", ["fixed", "random"])

@@ -3,7 +3,7 @@
 import platform
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from stopnet.model.storage import FILE_NAME, save_model
 from stopnet.report import figures
 from stopnet.report.page import Section, print_sections, print_table, write_page
 from stopnet.report.scores import Scores
-from stopnet.runtime.files import write_csv, write_json
+from stopnet.runtime.files import write_bytes, write_csv, write_json
 from stopnet.runtime.progress import say
 from stopnet.training.history import History
 
@@ -53,6 +53,27 @@ def _loss_curves(histories: dict[str, History]) -> Section:
     return Section("Loss curves", text, image=figures.loss_curves(panels) if panels else "")
 
 
+def _clear(directory: Path) -> None:
+    """Leave none of an earlier run's scores or tables beside this one's."""
+    (directory / METRICS).unlink(missing_ok=True)
+    for name in _TABLES:
+        try:
+            (directory / name).unlink(missing_ok=True)
+        except PermissionError:
+            say(f"{directory / name} is an earlier run's. It is open in another program, so it stays.")
+
+
+def _put_model_aside(directory: Path, metrics: bytes | None) -> None:
+    """Move away an earlier run's model that no new one replaces, and keep any `metrics` of that run beside it."""
+    if (directory / FILE_NAME).exists():
+        earlier = directory / "earlier"
+        earlier.mkdir(exist_ok=True)
+        (directory / FILE_NAME).replace(earlier / FILE_NAME)
+        if metrics is not None:
+            write_bytes(earlier / METRICS, metrics)
+        say(f"This run saves no model, so an earlier run's was moved to {earlier}.")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """An experiment's results.
@@ -81,27 +102,26 @@ class Outcome:
     def metrics(self) -> dict[str, Any]:
         return {"corpus": self.corpus, "scores": self.scores, **self.details}
 
-    def _clear(self, directory: Path) -> None:
-        """Leave nothing of an earlier run beside this one. A model that no new one replaces is put aside."""
-        if self.model is None and (directory / FILE_NAME).exists():
-            (directory / "earlier").mkdir(exist_ok=True)
-            for name in (FILE_NAME, METRICS):
-                if (directory / name).exists():
-                    (directory / name).replace(directory / "earlier" / name)
-            say(f"This run saves no model, so an earlier run's was moved to {directory / 'earlier'}.")
-        (directory / METRICS).unlink(missing_ok=True)
-        for name in _TABLES:
-            try:
-                (directory / name).unlink(missing_ok=True)
-            except PermissionError:
-                say(f"{directory / name} is an earlier run's. It is open in another program, so it stays.")
-
     def write(self, directory: Path, title: str, device: torch.device, about: dict[str, Any]) -> None:
-        """`metrics.json` goes first and comes last, so a folder that has one is complete."""
-        self._clear(directory)
+        """Write and print the results. If the model cannot be saved, all the others are kept before that is raised."""
+        earlier_metrics = (directory / METRICS).read_bytes() if (directory / METRICS).is_file() else None
+        _clear(directory)
+        if self.model is None:
+            _put_model_aside(directory, earlier_metrics)
+        else:
+            try:
+                save_model(self.model, directory / FILE_NAME)
+            except Exception as error:
+                _put_model_aside(directory, earlier_metrics)
+                warned = replace(self, sections=[*self.sections, Section("No model was saved", warning=str(error))])
+                warned._write_results(directory, title, device, about)
+                say(f"The model could not be saved. The run's other results are in {directory}")
+                raise
+        self._write_results(directory, title, device, about)
+
+    def _write_results(self, directory: Path, title: str, device: torch.device, about: dict[str, Any]) -> None:
+        """`metrics.json` comes last, so a folder that has one has all the run's results."""
         sections = list(self.sections)
-        if self.model:
-            save_model(self.model, directory / FILE_NAME)
         if self.predictions:
             write_csv(directory / PREDICTIONS, *self.predictions)
         if self.unknown_labels:
