@@ -20,6 +20,7 @@ from stopnet.audio.decoding import Decoder
 from stopnet.commands import main
 from stopnet.labels.textgrid import TextGrid, interval_tier
 from stopnet.measuring import fricatives
+from stopnet.study.tables.segment_summary import summarise_segments
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 RATE = 44100
@@ -134,13 +135,23 @@ def test_a_target_switches_the_table_on_and_changes_no_value(annotator, capsys):
     everything = annotator(path, table="segments")
     main(["annotate", str(path), "-o", str(RESULTS), "--target", "s,z,ɣ", "--no-frames", "--model", "landmarks"])
     printed = capsys.readouterr()
-    assert "segments.csv has 2 rows" in printed.out and "'ɣ' is a phone, but none" in printed.err
+    assert "segments.csv has 2 phones" in printed.out and "'ɣ' is a phone, but none" in printed.err
+    page = (RESULTS / "report.html").read_text("utf-8")
+    assert "segments.csv has 2 phones, of which 2 are ok" in page and "f1_mid_hz" not in page
+    assert all(f"<td>{row['cog_hz']:.1f}</td>" in page for row in everything if row["phone"] in "sz")
     as_text = [{name: "" if value is None else str(value) for name, value in row.items()} for row in everything]
     assert table(RESULTS, "segments.csv") == [row for row in as_text if row["phone"] in "sz"]
     assert [row["column"] for row in table(RESULTS, "segments_columns.csv")] == list(everything[0])
     assert "The other phones are a s z ʃ." in refusal("annotate", path, "-o", RESULTS, "--target", "x")
     run(annotator, reset="target")
-    assert not list(RESULTS.glob("segments*"))
+    assert not list(RESULTS.glob("segments*")) and "segments.csv" not in (RESULTS / "report.html").read_text("utf-8")
+
+
+def test_the_summary_of_phones_counts_every_row_and_takes_values_only_from_those_that_are_ok():
+    lines = "phone,status,duration_ms,cog_hz,f1_mid_hz\ns,ok,90,7000,\ns,doubtful,5,100,\n'@:,ok,60,,500\n"
+    phones = summarise_segments(Path(write("segments.csv", lines)))
+    assert [(name, phone.count, phone.ok) for name, phone in phones.items()] == [("s", 2, 1), ("@:", 1, 1)]
+    assert [values.tolist() for values in phones["s"].values.values()] == [[90], [7000], [], []]
 
 
 def test_the_table_is_reused_and_says_what_it_lacks(annotator):

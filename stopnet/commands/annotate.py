@@ -6,6 +6,7 @@ import torch
 
 from stopnet.runtime.limits import usable_cores
 from stopnet.study.annotator import Annotator
+from stopnet.study.tables.requested import SEGMENTS
 
 
 def run(arguments: Namespace) -> None:
@@ -18,5 +19,6 @@ def run(arguments: Namespace) -> None:
     table = arguments.output / "stops.csv"
     print(f"{summary.table_rows:,} stops, {summary.ok_rows:,} of them ok. The table is {table}, beside report.html")
     for name, count in summary.requested.items():
-        print(f"{arguments.output / name} has {count:,} rows.")
+        noun = "phones" if name == SEGMENTS else "rows"
+        print(f"{arguments.output / name} has {count:,} {noun}.")
     summary.raise_if_skipped()

@@ -19,6 +19,8 @@ from stopnet.study.report.gallery import Source, draw, most_doubtful, outliers, 
 from stopnet.study.report.group_sections import group_sections
 from stopnet.study.report.groups import Comparison
 from stopnet.study.speakers import Speakers
+from stopnet.study.tables import segment_summary
+from stopnet.study.tables.segment_summary import PhoneSummary
 from stopnet.study.tables.summary import median_and_spread, trusted_values
 from stopnet.study.tables.trials import MeasuredTrial
 
@@ -48,7 +50,7 @@ class Inputs:
 class Contents(NamedTuple):
     """The data of a report. `rows` have at least the `COLUMNS`, and `sources` locates the audio of each `file`.
 
-    `of_tracks` has the sections that `--tracks` asks for.
+    `of_tracks` has the sections that `--tracks` asks for, and `phones` summarises `segments.csv` if there is one.
     """
 
     rows: list[Row]
@@ -59,6 +61,7 @@ class Contents(NamedTuple):
     figures: GroupFigures
     trials: list[MeasuredTrial]
     of_tracks: list[Section]
+    phones: dict[str, PhoneSummary] | None = None
 
 
 def _limited(count: int, most: int, which: str) -> str:
@@ -98,6 +101,25 @@ def _trials(trials: list[MeasuredTrial]) -> Section:
     )
     panels = [trial.panel() for trial in trials[:_MOST_TRIALS]]
     return Section("Trials", text + _limited(len(trials), _MOST_TRIALS, "first"), trials=panels)
+
+
+def _phone_table(phones: dict[str, PhoneSummary]) -> Section:
+    commonest = sorted(phones, key=lambda name: -phones[name].count)[:_MOST_LINES]
+    measures = [each for each in segment_summary.MEASURES if any(phones[name].values[each] for name in commonest)]
+    lines = []
+    for name in sorted(commonest):
+        phone = phones[name]
+        medians = [median_and_spread(phone.values[measure].tolist())[0] for measure in measures]
+        lines.append([name, phone.count, phone.ok, *medians])
+    text = "Each measure is the median over the rows that are ok, with all speakers pooled."
+    text += _limited(len(phones), _MOST_LINES, "commonest phones")
+    return Section("Phones in segments.csv", text, ["phone", "count", "ok", *measures], lines)
+
+
+def _count_of_phones(phones: dict[str, PhoneSummary]) -> str:
+    count = sum(phone.count for phone in phones.values())
+    ok = sum(phone.ok for phone in phones.values())
+    return f"segments.csv has {count:,} phones, of which {ok:,} are ok."
 
 
 def _agrees(row: Row) -> bool:
@@ -155,7 +177,7 @@ def _input_sections(inputs: Inputs) -> list[Section]:
 
 def write_report(path: Path, folder: Path, contents: Contents) -> None:
     """Draft at `path` the report of the results `folder`."""
-    rows, sources, inputs, speakers, comparison, figures, trials, of_tracks = contents
+    rows, sources, inputs, speakers, comparison, figures, trials, of_tracks, phones = contents
     trusted = [row for row in rows if row["status"] == "ok"]
     sections = [Section("The speakers are not known", warning=speakers.warning)] if speakers.warning else []
     sections += group_sections(comparison, speakers, figures) if comparison else []
@@ -165,12 +187,15 @@ def write_report(path: Path, folder: Path, contents: Contents) -> None:
     if trusted:
         sections.append(_distributions("VOT by phone", trusted, sound_of))
         sections.append(_distributions(f"VOT by {speakers.noun}", trusted, lambda row: row["speaker"]))
+    sections += [_phone_table(phones)] if phones else []
     sections += _disagreements(rows)
     sections += _gallery("The most doubtful stops", "Check these first.", most_doubtful(rows), sources)
     far = f"These are ok, but their VOT is far from the same {speakers.noun}'s for the same phone."
     sections += _gallery("Outliers", far, outliers(rows), sources)
     sections += _input_sections(inputs)
     count = len({row["speaker"] for row in rows})
-    whose = "" if speakers.are_unknown else f" from {speakers.counted(count)}"
-    lead = f"{len(rows):,} stops{whose}, of which {len(trusted):,} are ok. {speakers.caveat}".strip()
+    whose = "" if speakers.are_unknown or not rows else f" from {speakers.counted(count)}"
+    of_stops = f"{len(rows):,} stops{whose}, of which {len(trusted):,} are ok."
+    of_phones = "" if phones is None else _count_of_phones(phones)
+    lead = " ".join(filter(None, [of_stops, of_phones, speakers.caveat]))
     write_page(path, folder.name, lead, sections, folder)

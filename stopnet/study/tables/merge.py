@@ -23,7 +23,8 @@ from stopnet.study.tables import summary
 from stopnet.study.tables.comparing import compare_groups, draft_comparison
 from stopnet.study.tables.inputs import draft_inputs, gather, report_inputs
 from stopnet.study.tables.metadata import Metadata
-from stopnet.study.tables.requested import draft_requested
+from stopnet.study.tables.requested import SEGMENTS, draft_requested
+from stopnet.study.tables.segment_summary import summarise_segments
 from stopnet.study.tables.table import StudyTable
 from stopnet.study.tables.trials import TRIAL_COLUMNS, MeasuredTrial
 from stopnet.study.tally import Tally
@@ -136,7 +137,10 @@ def merge(
         stamps = [stamp_of(study.directory / name) for name in (SUMMARY, REPORT)]
         if study.read_cached("overview") != [key, stamps]:
             write_csv(drafts.draft(SUMMARY), summary.header(table.tasks), summary.summarise(rows, table.tasks))
-            contents = report.Contents(rows, gathered.sources, inputs, speakers, comparison, figures, trials, of_tracks)
+            phones = summarise_segments(study.hidden / SEGMENTS) if SEGMENTS in requested.sizes else None
+            contents = report.Contents(
+                rows, gathered.sources, inputs, speakers, comparison, figures, trials, of_tracks, phones
+            )
             report.write_report(drafts.draft(REPORT), study.real_directory, contents)
         drafts.publish()
         if not any(beside_open(study.directory / name).exists() for name in (SUMMARY, REPORT)):
