@@ -103,9 +103,9 @@ def test_the_interval_over_speakers_is_students_where_they_differ_and_is_never_e
     correct = (torch.arange(1000) < 1000 * shares[:, None]).flatten()
     speakers = torch.arange(30).repeat_interleave(1000)
     oracle = scipy.stats.ttest_1samp(100 * shares.numpy(), 0).confidence_interval()
-    assert metrics.accuracy_over_speakers(correct, speakers)["interval"] == pytest.approx(list(oracle), abs=0.1)
-    assert metrics.accuracy_over_speakers(torch.ones(20, dtype=torch.bool), torch.arange(20) // 5)["interval"][0] < 70
-    assert metrics.accuracy_over_speakers(correct[:1000], speakers[:1000])["interval"] is None
+    assert metrics.accuracy(correct, speakers)["interval"] == pytest.approx(list(oracle), abs=0.1)
+    assert metrics.accuracy(torch.ones(20, dtype=torch.bool), torch.arange(20) // 5)["interval"][0] < 70
+    assert metrics.accuracy_over("speakers", correct[:1000], speakers[:1000])["interval"] is None
 
 
 def test_holms_correction():
@@ -127,6 +127,28 @@ def test_few_speakers_prove_nothing(tmp_path, compare):
     figures = compare(saved(tmp_path / "a", tokens(5)), saved(tmp_path / "b", tokens(5, mlp="velar")))
     assert figures["pairs"][0]["interval"] is None and figures["pairs"][0]["p"] > 0.05
     assert "fewer than six speakers" in figures["warnings"][0]
+
+
+def test_runs_that_never_differ_are_not_certainly_equal(tmp_path, compare):
+    figures = compare(saved(tmp_path / "a", tokens(8)), saved(tmp_path / "b", tokens(8)))
+    assert figures["pairs"][0]["interval"] is None and "the same for all speakers" in figures["warnings"][0]
+
+
+def readings(wrong_words=0):
+    """One speaker's four readings of each of eight words. Each word is a fold."""
+    table = tokens(8, wrong=[(word, 0) for word in range(wrong_words)])
+    table = [row | {"speaker": "ann"} for row in table]
+    return [row | {"word": f"p{'aeiouwyr'[index // 4]}_{index % 4}"} for index, row in enumerate(table)]
+
+
+def test_runs_within_speakers_are_compared_over_words_and_only_with_each_other(tmp_path, compare, capsys):
+    first = saved(tmp_path / "a", readings(), within_speakers=True)
+    figures = compare(first, saved(tmp_path / "b", readings(7), within_speakers=True))
+    assert figures["within_speakers"] and figures["pairs"][0]["p"] == 2 / 2**7
+    assert figures["scores"]["place"]["a"]["words"] == 8 and figures["scores"]["place"]["a"]["interval"][0] < 70
+    for text in (capsys.readouterr().out, (tmp_path / "comparison" / "report.html").read_text("utf-8")):
+        assert "are within speakers" in text and "whole words swap" in text and "over speakers" not in text
+    assert f"{first} holds out words" in refusal("compare", first, saved(tmp_path / "c", readings()))
 
 
 def test_recordings_of_one_name_in_two_sessions_stay_apart(tmp_path, compare):
@@ -222,11 +244,22 @@ def test_each_fold_chooses_by_its_own_validation_alone(tmp_path, capsys):
     (tmp_path / "2" / ".hydra").mkdir(parents=True)
     (tmp_path / "2" / ".hydra" / "config.yaml").touch()
     summarise(tmp_path, 0, is_adaptive=True)
-    nested = json.loads((tmp_path / "nested" / "metrics.json").read_text())
+    nested = json.loads((tmp_path / "nested" / "result" / "metrics.json").read_text())
     assert nested["choices"] == {"0": "0", "1": "1", "2": "0"}
     assert nested["scores"]["place"]["nested"]["accuracy"] == pytest.approx(200 / 3)
     output = capsys.readouterr().out
     assert "did not finish, and are left out: 2" in output and "optimistic" in output
+
+
+def test_a_sweep_within_speakers_has_a_result_over_words(tmp_path, compare, capsys):
+    job(tmp_path / "0", readings(2), [60] * 8, "a=0", within_speakers=True)
+    job(tmp_path / "1", readings(), [50] * 8, "a=1", within_speakers=True)
+    summarise(tmp_path, 0)
+    for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8")):
+        assert "are within speakers" in text and "interval is over words" in text and "test speakers" not in text
+    nested = json.loads((tmp_path / "nested" / "result" / "metrics.json").read_text())["scores"]["place"]["nested"]
+    compared = compare(tmp_path / "nested", tmp_path / "1")["scores"]["place"]["nested/result"]
+    assert nested["words"] == 8 and nested["interval"] == compared["interval"]
 
 
 def test_jobs_with_other_seeds_tokens_or_folds_are_not_nested_together(tmp_path):
@@ -238,24 +271,29 @@ def test_jobs_with_other_seeds_tokens_or_folds_are_not_nested_together(tmp_path)
     job(tmp_path / "4", [row | {"fold": str(2 - int(row["fold"]))} for row in tokens(3)], [9, 9, 9], "a=4")
     saved(tmp_path / "5", tokens(3))
     summarise(tmp_path, 0)
-    groups = [json.loads(path.read_text())["jobs"] for path in sorted(tmp_path.glob("nested*/metrics.json"))]
+    groups = [json.loads(path.read_text())["jobs"] for path in sorted(tmp_path.glob("nested/*/metrics.json"))]
     assert groups == [["0", "1"], ["2"], ["3"], ["4"]]
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "cannot choose among them all" in page and "no validation: 5" in page
 
 
-def test_a_real_sweep_has_a_nested_result_and_no_pooled_score(tmp_path, compare):
+def test_a_real_sweep_has_a_nested_result_and_each_job_a_mean_validation(tmp_path, compare):
     sweep = tmp_path / "sweep"
     main(["train", "-m", *QUICK, "tokens.interval=cv-full-b20,cv-full-b60", f"hydra.sweep.dir={sweep}"])
     jobs = {name: json.loads((sweep / name / "metrics.json").read_text()) for name in "01"}
-    assert not any(each["validation"] for each in jobs.values())
+    assert sorted(path.parent.name for path in sweep.glob("*/metrics.json")) == ["0", "1"]
+    for row in rows(sweep / "summary.csv"):
+        folds = [scores["place"][row["system"]] for scores in jobs[row["job"]]["validation_by_fold"].values()]
+        assert float(row["validation_accuracy"]) == pytest.approx(
+            np.mean([each["accuracy"] for each in folds]), abs=0.01
+        )
     hits = 0
     for fold in "012":
         best = max(jobs, key=lambda name: jobs[name]["validation_by_fold"][fold]["place"]["product"]["accuracy"])
         table = rows(sweep / best / "predictions.csv")
         hits += sum(row["product"] == row["label"] for row in table if row["fold"] == fold)
     figures = compare(*sweep.iterdir())
-    assert figures["scores"]["place"]["nested"]["accuracy"] == pytest.approx(100 * hits / 214)
+    assert figures["scores"]["place"]["nested/result"]["accuracy"] == pytest.approx(100 * hits / 214)
     assert compare(sweep)["scores"] == figures["scores"] and "picked on its test speakers" in figures["warnings"][0]
     page = (sweep / "report.html").read_text("utf-8")
     assert f"{100 * hits / 214:.1f}" in page and page.count("data:image/png") == 1

@@ -53,6 +53,19 @@ def test_statistics_by_utterance_do_not_count_its_frames_as_independent():
     )
 
 
+@pytest.mark.parametrize("groups", [1, 2, 10])
+@pytest.mark.parametrize("pattern", [[True], [False], [True, False]])
+def test_an_interval_over_groups_never_claims_certainty(groups, pattern):
+    correct = torch.tensor(pattern).repeat(1000 * groups)
+    low, high = metrics.accuracy(correct, torch.arange(groups).repeat_interleave(1000 * len(pattern)))["interval"]
+    assert high - low > (1 if len(pattern) > 1 else 25)
+
+
+def test_a_perfect_score_gains_nothing_from_more_rows_of_the_same_groups():
+    few, many = (metrics.accuracy(torch.ones(size, dtype=torch.bool), torch.arange(size) % 10) for size in (10, 9000))
+    assert few["interval"] == pytest.approx(many["interval"])
+
+
 def test_temperature_is_recovered():
     logits = 2 * torch.randn(5000, 3)
     truth = torch.multinomial(logits.softmax(1), 1)[:, 0]

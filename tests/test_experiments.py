@@ -214,8 +214,11 @@ def test_sweeps(tmp_path, launcher):
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     summary = [row for row in rows(tmp_path / "sweep" / "summary.csv") if row["system"] == "bvp"]
     assert [row["features.basis"] for row in summary] == ["monomial", "orthonormal"]
-    assert not any(row["validation_accuracy"] or row["validation_count"] for row in summary)
-    assert json.loads((tmp_path / "sweep" / "nested" / "metrics.json").read_text())["jobs"] == ["0", "1"]
+    for row in summary:
+        folds = json.loads((tmp_path / "sweep" / row["job"] / "metrics.json").read_text())["validation_by_fold"]
+        accuracies = [scores["place"]["bvp"]["accuracy"] for scores in folds.values()]
+        assert float(row["validation_accuracy"]) == pytest.approx(sum(accuracies) / len(folds), abs=0.01)
+    assert json.loads((tmp_path / "sweep" / "nested" / "result" / "metrics.json").read_text())["jobs"] == ["0", "1"]
     assert (
         float(summary[0]["accuracy"]) < float(summary[1]["accuracy"])
         and (tmp_path / "sweep" / "1" / "report.html").exists()

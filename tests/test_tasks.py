@@ -48,6 +48,18 @@ def label_of(selection, label, alphabet="ipa"):
     return anywhere.objection(stop, replace(phones, phones={})) or selection.label(stop, phones)
 
 
+def test_a_run_of_another_task_is_explained_and_compared(runs):
+    laryngeal, tongue = runs
+    page = (laryngeal / "report.html").read_text("utf-8")
+    assert "product (the default)" in page and "tokens.classes=laryngeal" in page and "The paper" not in page
+    assert "Stops classified by laryngeal" in page and "Place of" not in page
+    main(["compare", str(laryngeal), f"{laryngeal}:dct", "-o", str(OUT)])
+    compared = json.loads((OUT / "comparison.json").read_text())["scores"]["laryngeal"]
+    own = json.loads((laryngeal / "metrics.json").read_text())["scores"]["laryngeal"]
+    assert compared["laryngeal:dct"]["accuracy"] == pytest.approx(own["dct"]["accuracy"])
+    assert "no task in common" in refusal("compare", laryngeal, tongue)
+
+
 def test_the_laryngeal_task_takes_every_stop_and_a_mapping_only_what_it_lists():
     series = [label_of(Selection(classes="laryngeal"), label) for label in ("p", "t̪ʰ", "ɡ", "bʱ", "k͡p")]
     assert series == ["voiceless", "aspirated", "voiced", "breathy", "voiceless"]

@@ -50,6 +50,7 @@ def test_its_figures_say_that_they_are_within_speakers(one_speaker, capsys, head
     for text in (capsys.readouterr().out, Path("run/report.html").read_text("utf-8")):
         assert "within speakers, with only words held out" in text and "The intervals are over words" in text
         assert "speakers held out" not in text and "McNemar" not in text and "The paper's" not in text
+    assert "how much the words differ" in text and "over speakers" not in text
     tokens = table(Path("run"), "predictions.csv")
     folds = defaultdict(set)
     for token in tokens:

@@ -19,7 +19,7 @@ from omegaconf import DictConfig
 
 from stopnet.commands.configuration import CONF, as_hydra_override, plain_errors, read_settings
 from stopnet.experiments import pipelines
-from stopnet.experiments.explanation import with_explanation
+from stopnet.experiments.explanation import report_title, with_explanation
 from stopnet.experiments.sweep import summarise
 from stopnet.experiments.validation import fold_validation
 from stopnet.runtime.errors import StopnetError
@@ -62,7 +62,7 @@ def job(config: DictConfig) -> float | None:
         overrides = list(hydra_config.overrides.task)
         about = {"experiment": settings.name, "seed": settings.runtime.seed, "overrides": overrides}
         outcome = with_explanation(outcome, settings, overrides)
-        outcome.write(directory, settings.title, settings.runtime.device, about)
+        outcome.write(directory, report_title(settings, overrides), settings.runtime.device, about)
         print(f"Results are in {directory}")
     by_fold = fold_validation(outcome.metrics)
     return statistics.fmean(by_fold.values()) if by_fold else None

@@ -9,9 +9,10 @@ import torch
 from scipy.special import bdtr, stdtrit
 from torch import Tensor
 
-RESAMPLES = 2000
+_RANDOM_SWAPS = 10_000
 _Z = 1.959963984540054  # standard deviations that hold 95%
 _MOST_ENUMERATED = 16  # groups for which a permutation test tries every swap
+_PRIOR_ERRORS = 0.5  # as in Jeffreys's prior
 _ABSENT_GAP = 5e3  # a true class that scores this far below the best is one that training never saw
 _CALIBRATION_ROWS = 20_000
 
@@ -30,40 +31,40 @@ def _sums(values: Tensor, groups: Tensor) -> Tensor:
     return torch.bincount(groups.unique(return_inverse=True)[1], values.double())
 
 
-def _bootstrap(correct: Tensor, groups: Tensor) -> list[float]:
+def _interval_over_groups(correct: Tensor, groups: Tensor) -> tuple[float, float]:
+    """Return Wilson's interval on the number of independent rows that would vary as much as these `groups` do.
+
+    Few errors cannot show whether a group's rows err together, so half an error is added that says they do. With no
+    error at all, each group then counts as one row. The number shrinks further by Student's t, so that the interval
+    still holds with few groups. One group gives the whole range.
+    """
     hits = _sums(correct, groups)
     sizes = _sums(torch.ones_like(correct), groups)
-    draws = torch.randint(len(hits), (RESAMPLES, len(hits)), generator=torch.Generator().manual_seed(0))
-    accuracies = 100 * hits[draws].sum(1) / sizes[draws].sum(1)
-    return accuracies.quantile(hits.new_tensor([0.025, 0.975])).tolist()
+    degrees = len(sizes) - 1
+    if not degrees:
+        return wilson(0, 0)
+    count = len(correct)
+    share = int(correct.sum()) / count
+    group_size = float(sizes.square().sum()) / count
+    variance = float((hits - share * sizes).square().sum()) * len(sizes) / degrees + _PRIOR_ERRORS * group_size
+    variance_if_independent = count * share * (1 - share) + _PRIOR_ERRORS
+    independent = count * min(variance_if_independent / variance, 1)
+    independent *= (_Z / float(stdtrit(degrees, 0.975))) ** 2
+    return wilson(share * independent, independent)
 
 
 def accuracy(correct: Tensor, groups: Tensor | None = None) -> dict[str, Any]:
-    """`accuracy`, `count` and the 95% `interval`. Rows that are not independent are resampled by their `groups`."""
+    """Return the `accuracy`, `count` and 95% `interval`. With `groups`, rows are independent only between those."""
     hits = int(correct.sum())
     count = len(correct)
-    interval = _bootstrap(correct, groups) if groups is not None and count else list(wilson(hits, count))
-    return {"accuracy": 100 * hits / max(count, 1), "count": count, "interval": interval}
+    interval = _interval_over_groups(correct, groups) if groups is not None and count else wilson(hits, count)
+    return {"accuracy": 100 * hits / max(count, 1), "count": count, "interval": list(interval)}
 
 
-def accuracy_over_speakers(correct: Tensor, speakers: Tensor) -> dict[str, Any]:
-    """Return the `accuracy`, `count`, `speakers` and 95% `interval` of rows that are independent only between speakers.
-
-    The interval is Wilson's, on the number of independent rows that would vary as much as these speakers do. That
-    number shrinks further by Student's t, so that the interval still holds with few speakers. One speaker gives none.
-    """
-    hits = _sums(correct, speakers)
-    sizes = _sums(torch.ones_like(correct), speakers)
-    count = len(correct)
-    share = int(correct.sum()) / count
-    score = {"accuracy": 100 * share, "count": count, "speakers": len(sizes), "interval": None}
-    degrees = len(sizes) - 1
-    if not degrees:
-        return score
-    variance = float((hits - share * sizes).square().sum()) / count**2 * len(sizes) / degrees
-    independent = min(share * (1 - share) / variance, count) if variance else count
-    independent *= (_Z / float(stdtrit(degrees, 0.975))) ** 2
-    return score | {"interval": list(wilson(share * independent, independent))}
+def accuracy_over(name: str, correct: Tensor, groups: Tensor) -> dict[str, Any]:
+    """Return `accuracy` with the number of `groups` under their `name`, such as speakers. One gives no interval."""
+    score = accuracy(correct, groups) | {name: len(groups.unique())}
+    return score if score[name] > 1 else score | {"interval": None}
 
 
 def mcnemar(first: Tensor, second: Tensor) -> float:
@@ -80,7 +81,7 @@ def _swaps(groups: int) -> Tensor:
     """
     if groups <= _MOST_ENUMERATED:
         return ((torch.arange(2**groups)[:, None] >> torch.arange(groups)) & 1).double()
-    drawn = torch.randint(2, (5 * RESAMPLES, groups), generator=torch.Generator().manual_seed(0))
+    drawn = torch.randint(2, (_RANDOM_SWAPS, groups), generator=torch.Generator().manual_seed(0))
     return torch.cat([torch.zeros(1, groups), drawn]).double()
 
 
@@ -96,15 +97,17 @@ def paired_difference(first: Tensor, second: Tensor, groups: Tensor) -> dict[str
 
     The interval holds the differences that `permutation_test` would not reject, so the two always agree. Its ends are
     quantiles of the difference within each swap's groups. Fewer than six groups can reject nothing, and give none.
+    Nor do groups that all differ alike, since an interval of no width would claim certainty.
     """
     differences = _sums(first.int() - second.int(), groups)
     sizes = _sums(torch.ones_like(first), groups)
     swaps = _swaps(len(sizes))
     within = (100 * (swaps @ differences) / (swaps @ sizes))[swaps.any(1)].sort().values
     tail = len(swaps) // 40
+    low, high = float(within[tail - 1]), float(within[-tail])
     return {
         "difference": 100 * float(differences.sum()) / len(first),
-        "interval": [float(within[tail - 1]), float(within[-tail])] if tail else None,
+        "interval": [low, high] if tail and low < high else None,
         "p": permutation_test(first, second, groups),
     }
 

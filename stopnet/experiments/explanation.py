@@ -21,7 +21,7 @@ _SYSTEMS = {
     "svm_no_window": "Support vector machines on each frame alone, without its neighbours.",
     "hinge": "A kernel classifier that is trained by gradient on the hinge loss of a support vector machine.",
     "ridge": "Ridge regression on the classes.",
-    "search": "The features and the head that did best on each fold's own training speakers.",
+    "search": "The features and the head that did best in inner folds of each fold's own training data.",
     "no_audio_commonest": "A guess without audio: the commonest class in training.",
     "no_audio_word": "A guess without audio, from the word.",
     "no_audio_neighbours": "A guess without audio, from the phones on each side.",
@@ -31,8 +31,12 @@ _TOKEN_INTERVAL = (
     "stopnet compare gives intervals over speakers."
 )
 _FRAME_INTERVAL = (
-    "The range of the accuracy when whole utterances are resampled. It is too narrow where speakers differ. "
-    "stopnet compare gives intervals over speakers."
+    "Wilson's interval for the accuracy, widened for how much the utterances differ and for how few they are. "
+    "It is too narrow where speakers differ. stopnet compare gives intervals over speakers."
+)
+_WORD_INTERVAL = (
+    "Wilson's interval for the accuracy, widened for how much the words differ and for how few they are. "
+    "It is within speakers: it holds for other words in the same voices, and not for anyone else."
 )
 
 
@@ -48,6 +52,12 @@ def _system_meaning(system: str, is_default: bool, settings: Settings) -> str:
     return f"The head that {type(settings.head).__name__} fits, on the features that this run's settings name."
 
 
+def _interval_meaning(settings: Settings) -> str:
+    if settings.protocol.is_within_speakers:
+        return _WORD_INTERVAL
+    return _TOKEN_INTERVAL if settings.kind.startswith("stop") else _FRAME_INTERVAL
+
+
 def _meanings(outcome: Outcome, settings: Settings) -> Section:
     systems = dict.fromkeys(system for systems in outcome.scores.values() for system in systems)
     default = outcome.details.get("default")
@@ -59,7 +69,7 @@ def _meanings(outcome: Outcome, settings: Settings) -> Section:
         for system in systems
     ]
     rows.append([MAJORITY, "The accuracy of always naming the commonest class. A useful system does better."])
-    rows.append(["95% interval", _TOKEN_INTERVAL if settings.kind.startswith("stop") else _FRAME_INTERVAL])
+    rows.append(["95% interval", _interval_meaning(settings)])
     if settings.kind == "stops":
         span = settings.tokens.span
         rows.append([f"interval {span.interval}", f"The audio that is heard of each token: {span.in_words}."])
@@ -80,6 +90,14 @@ def _how_it_was_run(outcome: Outcome, settings: Settings, overrides: list[str]) 
 
 def _is_classifying(settings: Settings) -> bool:
     return settings.kind.startswith(("stop", "frame"))
+
+
+def report_title(settings: Settings, overrides: list[str]) -> str:
+    """Return the experiment's title, unless the overrides have changed the task that it was written for."""
+    overridden = {override.partition("=")[0].lstrip("+") for override in overrides}
+    if settings.kind == "stops" and "tokens.classes" in overridden and "title" not in overridden:
+        return f"Stops classified by {settings.tokens.task}"
+    return settings.title
 
 
 def with_explanation(outcome: Outcome, settings: Settings, overrides: list[str]) -> Outcome:

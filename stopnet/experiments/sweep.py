@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from stopnet.experiments.comparing.finding import runs_in
-from stopnet.experiments.comparing.nesting import NESTED, Nested, is_nested, nest
+from stopnet.experiments.comparing.nesting import NESTED, Nested, nest
 from stopnet.experiments.comparing.runs import read_metrics
 from stopnet.experiments.outcome import METRICS
+from stopnet.experiments.stops import within_speakers
 from stopnet.experiments.validation import fold_validation
 from stopnet.report import figures
 from stopnet.report.page import Section, print_sections, write_page
@@ -26,6 +27,11 @@ class _Sweep:
     jobs: dict[str, dict[str, Any]]
     swept: dict[str, dict[str, str]]
     results: list[Nested]
+
+    @property
+    def held_out(self) -> str:
+        """Return what the jobs held out: speakers, words, or both if the protocol was swept."""
+        return " or ".join(sorted(set(map(within_speakers.held_out_in, self.jobs.values()))))
 
     def common_settings(self, jobs: list[str]) -> str:
         """Return the swept settings that have one value in all of these jobs, as overrides."""
@@ -48,7 +54,7 @@ def _cells(score: dict[str, Any] | None) -> list[float | None]:
 
 
 def _summary_table(sweep: _Sweep) -> Section:
-    """Return a row for each job, task and system. Only a job with one fold has a validation accuracy of its own."""
+    """Return a row for each job, task and system."""
     rows = []
     for name, job in sweep.jobs.items():
         about = [name, *(by_job[name] for by_job in sweep.swept.values()), job["corpus"]]
@@ -60,7 +66,10 @@ def _summary_table(sweep: _Sweep) -> Section:
                 rows.append([*about, task, system, *scores])
     header = ["job", *sweep.swept, "corpus", "task", "system", "accuracy", "count"]
     header += ["validation_accuracy", "validation_count", "majority"]
-    text = "This table is summary.csv. Picking its highest accuracy would tune on the test speakers."
+    text = (
+        f"This table is summary.csv. Picking its highest accuracy would tune on the test {sweep.held_out}. "
+        "A validation accuracy is the mean of a job's folds. With several folds, picking by it would do so too."
+    )
     has_results = bool(sweep.results)
     return Section("Every job, task and system", text, header, rows, is_folded=has_results, is_printed=not has_results)
 
@@ -76,12 +85,12 @@ def _jobs_section(sweep: _Sweep) -> Section:
         for name in result.jobs:
             job = sweep.jobs[name]
             about = [name, *(by_job[name] for by_job in sweep.swept.values()), job["default"]]
-            choice = [f"{chosen[name]} of {chosen.total()}", result.folder.name]
+            choice = [f"{chosen[name]} of {chosen.total()}", result.name]
             rows.append([*about, _test_accuracy(job, result), *choice])
     header = ["job", *sweep.swept, "system", "accuracy %", "folds that chose it", "result"]
     text = (
-        "Each accuracy is that of the job's default system on the test speakers. Several tasks are averaged. "
-        "Do not report the highest of them, since picking it would tune on the test speakers."
+        f"Each accuracy is that of the job's default system on the test {sweep.held_out}. Several tasks are averaged. "
+        f"Do not report the highest of them, since picking it would tune on the test {sweep.held_out}."
     )
     return Section("The jobs", text, header, rows, is_printed=True)
 
@@ -91,12 +100,12 @@ def _result_section(sweep: _Sweep, warnings: list[str]) -> Section:
     for result in sweep.results:
         for task, systems in result.scores.items():
             score = systems[NESTED]
-            about = [f"{result.folder.name} {sweep.common_settings(result.jobs)}".strip(), len(result.jobs), task]
-            rows.append([*about, score["accuracy"], interval_of(score), score["speakers"], score["count"]])
-    header = ["result", "jobs", "task", "accuracy %", "95% interval", "speakers", "count"]
+            about = [f"{result.name} {sweep.common_settings(result.jobs)}".strip(), len(result.jobs), task]
+            rows.append([*about, score["accuracy"], interval_of(score), score[result.held_out], score["count"]])
+    header = ["result", "jobs", "task", "accuracy %", "95% interval", sweep.held_out, "count"]
     text = (
-        "Each fold chose the job with the best accuracy on its own validation speakers, and that job was scored on the "
-        "fold's test speakers. Report this accuracy. Its interval is over speakers."
+        f"Each fold chose the job with the best accuracy on its own validation {sweep.held_out}, and that job was "
+        f"scored on the fold's test {sweep.held_out}. Report this accuracy. Its interval is over {sweep.held_out}."
     )
     title = "The sweep's result: nested accuracy" if rows else "The sweep has no nested accuracy"
     return Section(
@@ -122,7 +131,7 @@ def _settings_figure(sweep: _Sweep) -> Section:
         panels[key] = _in_order(dots)
     with_a_choice = [result for result in sweep.results if len(result.jobs) > 1]
     levels = [statistics.fmean(task[NESTED]["accuracy"] for task in result.scores.values()) for result in with_a_choice]
-    text = "Each dot is one job's accuracy on the test speakers. Small differences between jobs may be chance."
+    text = f"Each dot is one job's accuracy on the test {sweep.held_out}. Small differences between jobs may be chance."
     image = figures.dots_by_setting(panels, levels, "nested accuracy", "accuracy %")
     return Section("Accuracy against each swept setting", text, image=image)
 
@@ -131,12 +140,14 @@ def _choices_section(sweep: _Sweep, result: Nested) -> Section:
     validation = [fold_validation(sweep.jobs[name]) for name in result.jobs]
     rows = [[fold, job, *(by_fold.get(fold) for by_fold in validation)] for fold, job in result.choices.items()]
     header = ["fold", "chosen job", *(f"job {name}" for name in result.jobs)]
-    text = "Each job's accuracy on each fold's validation speakers, in percent. The earliest job wins a tie."
-    return Section(f"What each fold chose: {result.folder.name}", text, header, rows, is_folded=True)
+    text = f"Each job's accuracy on each fold's validation {result.held_out}, in percent. The earliest job wins a tie."
+    return Section(f"What each fold chose: {result.name}", text, header, rows, is_folded=True)
 
 
 def _warnings(sweep: _Sweep, unfinished: list[str], is_adaptive: bool) -> list[str]:
     warnings = []
+    if within := [result.name for result in sweep.results if result.held_out == "words"]:
+        warnings.append(f"{', '.join(within)}: {within_speakers.CAVEAT}")
     if len(sweep.results) > 1:
         warnings.append(
             "The jobs differ in their tokens, classes, folds or seed, so a fold cannot choose among them all. Each "
@@ -150,7 +161,7 @@ def _warnings(sweep: _Sweep, unfinished: list[str], is_adaptive: bool) -> list[s
     if is_adaptive and any(len(result.choices) > 1 for result in sweep.results):
         warnings.append(
             "This sweeper may have proposed its jobs by the validation of all folds, which includes every fold's test "
-            "speakers. The nested accuracy is then optimistic."
+            f"{sweep.held_out}. The nested accuracy is then optimistic."
         )
     return warnings
 
@@ -164,7 +175,7 @@ def summarise(directory: Path, since: float, is_adaptive: bool = False) -> None:
 
     A sweep `is_adaptive` if its sweeper proposes later jobs by what earlier ones returned.
     """
-    folders = [folder for folder in runs_in(directory) if not is_nested(folder)]
+    folders = runs_in(directory)
     jobs = {folder.name: read_metrics(folder) for folder in folders if _is_new(folder / METRICS, since)}
     if not jobs:
         return

@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -70,9 +71,23 @@ def _validation_scores(fit: Fit, rows: Examples) -> Scores:
     return scores
 
 
+def _mean_score(scores: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the mean of several folds' scores. Its `count` is their sum, so it has a row once for each validation."""
+    means = {name: statistics.fmean(score[name] for score in scores) for name in ("accuracy", "majority")}
+    return means | {"count": sum(score["count"] for score in scores)}
+
+
 def validation_details(by_fold: dict[str, Scores]) -> dict[str, Any]:
-    """Return the entries of `metrics.json`. Only a run with one fold has a `validation` of the whole run."""
-    return {"validation": next(iter(by_fold.values())) if len(by_fold) == 1 else {}, "validation_by_fold": by_fold}
+    """Return the entries of `metrics.json`. The mean over folds has no interval, since folds share validation rows."""
+    gathered: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+    for scores in by_fold.values():
+        for task, systems in scores.items():
+            for system, score in systems.items():
+                gathered[task, system].append(score)
+    means: Scores = {}
+    for (task, system), of_folds in gathered.items():
+        means.setdefault(task, {})[system] = _mean_score(of_folds)
+    return {"validation": means, "validation_by_fold": by_fold}
 
 
 def fold_validation(metrics: dict[str, Any]) -> dict[str, float]:

@@ -10,10 +10,14 @@ from stopnet.phonetics.stops import Stop, label_at
 from stopnet.phonetics.utterance import Interval, Utterance
 
 
-def word_of(stop: Stop) -> str:
+def word_name(label: str) -> str:
     """Return what the readings of a word share, as `Pat,` and `pat_2` share `pat`. It is empty without a word."""
-    spelling = word_key(" ".join(split_words(stop.word)))
+    spelling = word_key(" ".join(split_words(label)))
     return re.sub(r"[\W\d]*\d$", "", spelling) or spelling
+
+
+def word_of(stop: Stop) -> str:
+    return word_name(stop.word)
 
 
 def _between_pauses(utterance: Utterance, phones: PhoneSet) -> list[Interval]:

@@ -1,15 +1,18 @@
-"""The figures and the report of `stopnet compare RUN RUN...`. The speaker is the unit of every interval and test."""
+"""The figures and the report of `stopnet compare RUN RUN...`.
+
+The unit of every interval and test is what the runs held out: the speaker, or the word in runs within speakers.
+"""
 
 import itertools
 import shlex
 from pathlib import Path
 from typing import Any
 
-from stopnet.evaluation.metrics import accuracy_over_speakers, holm, paired_difference
-from stopnet.evaluation.splits import number
+from stopnet.evaluation.metrics import accuracy_over, holm, paired_difference
 from stopnet.experiments.comparing.finding import is_sweep
 from stopnet.experiments.comparing.matching import Shared, shared_rows
 from stopnet.experiments.comparing.runs import Run
+from stopnet.experiments.stops import within_speakers
 from stopnet.report.page import Section, print_sections, write_page
 from stopnet.report.scores import interval_of
 from stopnet.runtime.files import write_json
@@ -20,27 +23,31 @@ Figures = dict[str, Any]
 def _task_figures(runs: dict[str, Run], task: str, rows: list[list[int]]) -> tuple[Figures, list[Figures]]:
     """Return each run's score on its shared `rows`, and the difference of each pair of runs."""
     first_run = next(iter(runs.values()))
-    speakers = number([first_run.about["speaker"][row] for row in rows[0]])
+    groups = first_run.groups()[rows[0]]
     correct = {name: run.correct(task)[each] for (name, run), each in zip(runs.items(), rows, strict=True)}
     scores = {
-        name: accuracy_over_speakers(correct[name], speakers)
-        | {"left_out": sum(map(bool, run.truth[task])) - len(speakers)}
+        name: accuracy_over(run.held_out, correct[name], groups)
+        | {"left_out": sum(map(bool, run.truth[task])) - len(groups)}
         for name, run in runs.items()
     }
     pairs = [
-        {"task": task, "first": first, "second": second} | paired_difference(correct[first], correct[second], speakers)
+        {"task": task, "first": first, "second": second} | paired_difference(correct[first], correct[second], groups)
         for first, second in itertools.combinations(runs, 2)
     ]
     return scores, pairs
 
 
 def _cautions(runs: dict[str, Run], pairs: list[Figures]) -> list[str]:
+    held_out = next(iter(runs.values())).held_out
     cautions = []
     if any(pair["interval"] is None for pair in pairs):
-        cautions.append("With fewer than six speakers, no difference can be significant, and it has no interval.")
+        cautions.append(
+            f"With fewer than six {held_out}, no difference can be significant, and it has no interval. "
+            f"Nor has a difference that is the same for all {held_out}, since they cannot show how it varies."
+        )
     if sum(is_sweep(folder.parent) for folder in {run.folder.resolve() for run in runs.values()}) > 1:
         cautions.append(
-            "The best of a sweep's jobs here was picked on its test speakers. "
+            f"The best of a sweep's jobs here was picked on its test {held_out}. "
             "The sweep's result is the nested accuracy in its own report."
         )
     return cautions
@@ -55,8 +62,11 @@ def comparison_figures(runs: dict[str, Run], shared: Shared) -> Figures:
         pairs += task_pairs
     for pair, corrected in zip(pairs, holm([pair["p"] for pair in pairs]), strict=True):
         pair["corrected_p"] = corrected
+    first_run = next(iter(runs.values()))
     return {
-        "unit": next(iter(runs.values())).unit,
+        "unit": first_run.unit,
+        "within_speakers": first_run.is_within_speakers,
+        "interval_over": first_run.held_out,
         "runs": {name: {"folder": str(run.folder), "system": run.system} for name, run in runs.items()},
         "scores": scores,
         "pairs": pairs,
@@ -66,16 +76,15 @@ def comparison_figures(runs: dict[str, Run], shared: Shared) -> Figures:
 
 def _accuracy_section(figures: Figures) -> Section:
     unit = figures["unit"]
-    header = ["task", "run", "system", "accuracy %", "95% interval", "speakers", f"shared {unit}", "left out"]
+    held_out = figures["interval_over"]
+    header = ["task", "run", "system", "accuracy %", "95% interval", held_out, f"shared {unit}", "left out"]
     rows = []
     for task, scores in figures["scores"].items():
         for name, score in scores.items():
-            counts = [score["speakers"], score["count"], score["left_out"]]
+            counts = [score[held_out], score["count"], score["left_out"]]
             rows.append([task, name, figures["runs"][name]["system"], score["accuracy"], interval_of(score), *counts])
-    text = (
-        f"Only the {unit} that every run scored count. A run's other {unit} are left out. "
-        "The intervals are over speakers."
-    )
+    text = f"Only the {unit} that every run scored count. A run's other {unit} are left out. "
+    text += within_speakers.CAVEAT if figures["within_speakers"] else "The intervals are over speakers."
     return Section(f"Accuracy on the shared {unit}", text, header, rows, is_printed=True)
 
 
@@ -88,7 +97,7 @@ def _difference_section(figures: Figures) -> Section:
         rows.append([pair["task"], pair["first"], pair["second"], f"{pair['difference']:+.1f}", interval, *p_values])
     text = (
         "The difference is the first run's accuracy less the second's, in points. "
-        "The test is a two-sided paired permutation test, in which whole speakers swap runs. "
+        f"The test is a two-sided paired permutation test, in which whole {figures['interval_over']} swap runs. "
     )
     if len(pairs) > 1:
         text += f"Judge by the corrected p, which is Holm's for all {len(pairs)} tests. The intervals are uncorrected."

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from stopnet.experiments.comparing.nesting import results_in
 from stopnet.experiments.comparing.runs import Run, read_run
 from stopnet.experiments.outcome import METRICS, PREDICTIONS
 from stopnet.model.storage import FILE_NAME
@@ -47,8 +48,8 @@ def _wanted(paths: Sequence[Path]) -> list[tuple[Path, str | None]]:
         require(path.exists(), f"{path}: no such run.")
         if is_run(path):
             wanted.append((path, system))
-        elif path.is_dir() and not is_sweep(path.parent):
-            inside = runs_in(path)
+        elif names_runs(path) or (path.is_dir() and not is_sweep(path.parent)):
+            inside = runs_in(path) + results_in(path)
             require(inside, f"{path}: holds no run of stopnet train or stopnet evaluate, so it cannot be compared.")
             finished = [folder for folder in inside if (folder / METRICS).is_file()]
             say_some("Left out, since they have not finished", [each for each in inside if each not in finished])

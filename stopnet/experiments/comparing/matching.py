@@ -120,7 +120,7 @@ def _task_rows(runs: Sequence[Run], task: str, matches: list[list[int]], warning
             + (f" {disagreement}, and are left out." if differing else "")
         )
     elif differing:
-        causes = "as with shuffle_labels, another phone set or another feature table"
+        causes = "as with shuffle_labels, or with another phone set, mapping or feature table"
         warnings.append(f"The task {task} is not compared, since {disagreement}, {causes}.")
         return []
     return [rows for rows, truth in zip(matches, truths, strict=True) if len(truth) == 1 and "" not in truth]
@@ -131,6 +131,10 @@ def shared_rows(runs: Sequence[Run]) -> Shared:
     units = {run.unit: run.folder for run in runs}
     kinds = " and ".join(f"{folder} scores {unit}" for unit, folder in units.items())
     require(len(units) == 1, f"Runs on stops cannot be compared with runs on frames: {kinds}.")
+    protocols = {run.held_out: run.folder for run in runs}
+    kinds = " and ".join(f"{folder} holds out {held_out}" for held_out, folder in protocols.items())
+    problem = "Figures within speakers cannot be compared with those on held-out speakers, which is a harder test"
+    require(len(protocols) == 1, f"{problem}: {kinds}. Run both with the same protocol.")
     every_task = dict.fromkeys(task for run in runs for task in run.truth)
     tasks = [task for task in every_task if all(task in run.truth for run in runs)]
     by_run = "; ".join(f"{run.folder} has {', '.join(run.truth)}" for run in runs)

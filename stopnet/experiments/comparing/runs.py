@@ -12,9 +12,12 @@ import torch
 from torch import Tensor
 
 from stopnet.audio.units import SAMPLE_RATE
+from stopnet.evaluation.splits import number
 from stopnet.experiments.outcome import METRICS, PREDICTIONS
+from stopnet.experiments.stops.within_speakers import held_out_in
 from stopnet.runtime.errors import StopnetError, require
 from stopnet.runtime.files import beside_open, from_inert, read_text
+from stopnet.tokens.words import word_name
 
 _ABOUT_TOKENS = ("file", "speaker", "start", "end", "fold", "phone", "word")
 _ABOUT_FRAMES = ("file", "speaker", "time", "fold", "phone")
@@ -44,6 +47,18 @@ class Run:
     @property
     def unit(self) -> str:
         return "frames" if "time" in self.about else "tokens"
+
+    @property
+    def held_out(self) -> str:
+        return held_out_in(self.metrics)
+
+    @property
+    def is_within_speakers(self) -> bool:
+        return self.held_out == "words"
+
+    def groups(self) -> Tensor:
+        """Return the number of each row's speaker, or of its word if only words were held out."""
+        return number(list(map(word_name, self.about["word"])) if self.is_within_speakers else self.about["speaker"])
 
     def classes(self, task: str) -> list[str]:
         return list(self.metrics["scores"][task][self.system]["labels"])

@@ -20,7 +20,7 @@ def _main_table(results: FrameResults, title: str) -> Section:
     table = accuracy_table(title, results.by_task, "frames")
     majority = statistics.fmean(majority_of(systems) or 0 for systems in results.by_task.values())
     mean = [["mean", *results.means.values(), majority, None]] if len(results.by_task) > 1 else []
-    text = "Percent, with 95% intervals from resampling whole utterances."
+    text = "Percent, with 95% intervals over whole utterances."
     return Section(title, text, table.header, [*table.rows, *mean])
 
 
