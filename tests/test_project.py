@@ -132,6 +132,9 @@ def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
         Path("speakers.csv").write_text(f"speaker,group\n{speakers[0]},a\n{speakers[1]},b\n", encoding="utf-8")
     if page.name == "tutorial.md":
         as_read_from_a_list(Path("study"), Path("list.csv"))
+        Path("marathi").mkdir()
+        shutil.copy(SENTENCE.with_name("si836.flac"), "marathi")
+        Path("series.csv").write_text("word,phones\ntaken,tʰeɪkən\ncost,kɔst\n", "utf-8")
     if page.name == "review.md":
         commands.main(["annotate", str(SENTENCE.with_name("si836.flac")), "-o", "results"])
     lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
