@@ -54,6 +54,7 @@ def test_the_bundle_trains_on_its_listed_corpora_but_not_on_scored_or_reserved_s
         "bundle.corpora": f"[{more}]",
         "bundle.extra": tmp_path / "extra",
         "bundle.output": tmp_path / "models",
+        "bundle.encoders.bert.network.earlier": "[0]",
     }
     for name, folder in {"whisper": tiny_whisper, "bert": tiny_bert}.items():
         encoder = f"bundle.encoders.{name}"

@@ -1,5 +1,7 @@
 """Telling whether two models compute the same, by running both on seeded noise."""
 
+import copy
+
 import torch
 from torch import Tensor
 
@@ -20,21 +22,22 @@ def _probe_length(model: Model) -> int:
 
 
 @torch.no_grad()
-def _outputs(model: Model) -> Tensor:
-    """Return the scores of every head for two clips of seeded noise, `(scores,)`."""
+def _outputs(original: Model, device: torch.device) -> Tensor:
+    """Return the scores of every head for two clips of seeded noise, `(scores,)`. The `original` is left as it is."""
+    model = copy.deepcopy(original).to(device).eval()
     length = _probe_length(model)
     clips = torch.randn(2, length, generator=torch.Generator().manual_seed(0))
-    was_training = model.training
-    model.eval()
-    with full_precision(model.device):
-        features = model.front_end(clips.to(model.device), torch.full((2,), length, device=model.device))
-        scores = [head(features).flatten() for head in [*model.heads.values(), *model.extra_heads.values()]]
-    model.train(was_training)
-    return torch.cat(scores)
+    with full_precision(device):
+        features = model.front_end(clips.to(device), torch.full((2,), length, device=device))
+        return torch.cat([head(features).flatten() for head in [*model.heads.values(), *model.extra_heads.values()]])
 
 
 def give_the_same(model: Model, other: Model, tolerance: float) -> bool:
-    """Return whether no score differs by more than `tolerance`, as a share of the largest."""
-    expected = _outputs(model)
+    """Return whether no score differs by more than `tolerance`, as a share of the largest.
+
+    Both run where the heads of `model` were trained, since a user's module may run nowhere else.
+    """
+    device = next(model.heads.parameters(), torch.empty(0)).device
+    expected = _outputs(model, device)
     scale = float(expected.nan_to_num(0, 0, 0).abs().max().clamp(min=1))
-    return torch.allclose(_outputs(other), expected, rtol=0, atol=tolerance * scale, equal_nan=True)
+    return torch.allclose(_outputs(other, device), expected, rtol=0, atol=tolerance * scale, equal_nan=True)

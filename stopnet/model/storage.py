@@ -58,7 +58,7 @@ def _version(model: Model, checksum: str) -> str:
 def _check_reloads(model: Model, scratch: Path, path: Path, tolerance: float) -> None:
     """Refuse a file that would load as another model. `tolerance` is a share of the largest score."""
     with allowing_its_classes(model):
-        reloaded = _read(scratch, f"{path} was not written, since it would not load").to(model.device)
+        reloaded = _read(scratch, f"{path} was not written, since it would not load")
     require(
         give_the_same(model, reloaded, tolerance),
         f"{path} was not written, since it would load as a model with other outputs. A module holds something "
