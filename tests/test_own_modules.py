@@ -5,6 +5,7 @@ import importlib
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -23,6 +24,7 @@ from stopnet.model import own_modules, registry, storage
 from stopnet.model.model import Model
 from stopnet.model.registry import describe, make
 from stopnet.report.page import Section
+from stopnet.runtime.cache import class_code
 
 OWN_MODULES = """
 import torch
@@ -225,6 +227,30 @@ def test_results_are_not_reused_once_the_users_code_has_changed(projecting, caps
     assert "1 reused" not in capsys.readouterr().err
     assert second[0]["model_version"] != first[0]["model_version"]
     assert [row["place"] for row in second] != [row["place"] for row in first]
+
+
+@pytest.mark.parametrize(
+    ("module", "file", "line"),
+    [
+        ("own_lab.heads", "own_lab/heads.py", "from own_lab import gains"),
+        ("own_lab.heads", "own_lab/heads.py", "from .gains import GAIN"),
+        ("own_code", "own_code.py", "import own_lab.gains"),
+        ("__main__", "script.py", "from own_lab.gains import GAIN"),
+    ],
+)
+def test_code_is_followed_from_a_script_and_through_a_folder_without_an_init_file(module, file, line, monkeypatch):
+    Path("own_lab").mkdir()
+    Path("own_lab/gains.py").write_text("GAIN = 1")
+    Path(file).write_text(line)
+    monkeypatch.setitem(sys.modules, module, SimpleNamespace(__file__=file))
+    kind = type("Head", (torch.nn.Module,), {"__module__": module})
+    first = class_code(kind)
+    Path("own_lab/unused.py").write_text("GAIN = 3")
+    assert class_code(kind) == first
+    Path("own_lab/gains.py").write_text("GAIN = 2")
+    second = class_code(kind)
+    Path(file).write_text(f"{line}\nBIAS = 1")
+    assert len({first, second, class_code(kind)}) == 3
 
 
 def test_what_cannot_be_saved_says_why():

@@ -3,11 +3,9 @@
 import contextlib
 import functools
 import hashlib
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import packages_distributions, version
-from modulefinder import ModuleFinder
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -19,6 +17,7 @@ from torch import Tensor, nn
 from stopnet.runtime.errors import StopnetError
 from stopnet.runtime.files import atomic, checksum
 from stopnet.runtime.parallel import map_on_cores
+from stopnet.runtime.sources import source_files
 
 DEFAULT_GIGABYTES = 10
 _PLAIN = (bool, int, float, str, list, tuple, dict, type(None))
@@ -53,29 +52,11 @@ def is_users(kind: type) -> bool:
     return kind.__module__.partition(".")[0] not in ("torch", "stopnet")
 
 
-@functools.cache
-def _installed_packages() -> set[str]:
-    return {*packages_distributions(), "stopnet"}
-
-
-def _source_files(kind: type) -> list[Path]:
-    """Return the file of a user's class, and those of theirs that it imports from the same folder or package."""
-    path = Path(inspect.getfile(kind))
-    package = kind.__module__.partition(".")[0]
-    if package in _installed_packages():
-        return [path]
-    root = path.parents[kind.__module__.count(".") + (path.stem == "__init__")]
-    finder = ModuleFinder([str(root)], excludes=list(_installed_packages()))
-    finder.import_hook(kind.__module__)
-    files = [vars(module)["__file__"] for module in finder.modules.values()]
-    return sorted(map(Path, filter(None, files)))
-
-
 def class_code(kind: type) -> str:
     """Return a class's name, hashed with its source unless `code_version` covers it, as for torch's and stopnet's."""
     if is_users(kind):
-        with contextlib.suppress(TypeError, OSError, ImportError, SyntaxError):
-            return fingerprint(kind.__qualname__, [path.read_bytes().splitlines() for path in _source_files(kind)])
+        with contextlib.suppress(TypeError, OSError):
+            return fingerprint(kind.__qualname__, [path.read_bytes().splitlines() for path in source_files(kind)])
     return kind.__qualname__
 
 
