@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fnmatch import fnmatch
 from types import SimpleNamespace
 
 import numpy as np
@@ -93,10 +94,14 @@ def test_w2v_bert_matches_its_own_library_in_a_padded_batch(tiny_bert):
 
 
 def test_a_download_is_announced_with_its_size_before_it_starts(tiny_bert, monkeypatch, capsys):
+    """Only the weights that are used count. The download then breaks off with an error that is no `OSError`."""
+
     def download(name, allow_patterns, dry_run=False):
         if dry_run:
-            return [SimpleNamespace(file_size=2_322_063_736, will_download=True)]
-        raise OSError(f"Said by now: {''.join(capsys.readouterr())}")
+            files = ["model.safetensors", "model.fp32-00001-of-00002.safetensors"]
+            wanted = [file for file in files if any(fnmatch(file, pattern) for pattern in allow_patterns)]
+            return [SimpleNamespace(file_size=2_322_063_736, will_download=True) for _ in wanted]
+        raise Exception(f"Said by now: {''.join(capsys.readouterr())}")
 
     config = transformers.AutoConfig.from_pretrained(tiny_bert)
     monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *_, **__: config)

@@ -15,15 +15,17 @@ from stopnet.runtime.progress import say_once
 WHISPER = "whisper"
 BERT = "wav2vec2-bert"
 _WEIGHTS = "model.safetensors"
+_WEIGHTS_OR_SHARDS = [_WEIGHTS, "model-*.safetensors"]  # and no variant, such as model.fp32-*.safetensors
 
 
 @contextmanager
 def _explaining_failure(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, RuntimeError) as error:
+    except Exception as error:  # The hub's HTTP client and safetensors have errors that share no other base.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise StopnetError(
-            f"The encoder {name!r} could not be loaded: {str(error).splitlines()[0]}\nConnect to huggingface.co once, "
+            f"The encoder {name!r} could not be loaded: {cause}\nConnect to huggingface.co once, "
             "or download the model elsewhere and give its folder as features.name."
         ) from None
 
@@ -34,11 +36,11 @@ def _download(name: str) -> None:
 
     if Path(name).is_dir() or huggingface_hub.try_to_load_from_cache(name, _WEIGHTS):
         return
-    files = huggingface_hub.snapshot_download(name, allow_patterns="*.safetensors", dry_run=True)
+    files = huggingface_hub.snapshot_download(name, allow_patterns=_WEIGHTS_OR_SHARDS, dry_run=True)
     size = sum(file.file_size or 0 for file in files if file.will_download)
     if size:
         say_once(f"Downloading {name} from huggingface.co, once: {size / 1e6:,.0f} MB.")
-        huggingface_hub.snapshot_download(name, allow_patterns="*.safetensors")
+        huggingface_hub.snapshot_download(name, allow_patterns=_WEIGHTS_OR_SHARDS)
 
 
 def _is_supported(config: Any) -> bool:
