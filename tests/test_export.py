@@ -137,6 +137,8 @@ def test_a_recording_and_its_bursts_give_annotates_answers(tmp_path):
     assert network(samples, bursts[:0]).shape == (0, 3)
     outside = network(samples, torch.tensor([-1, 0, len(samples) + 1]))
     assert outside.isnan().all(1).tolist() == [True, False, True]
+    with pytest.raises(torch.jit.Error, match="Choose one channel"):
+        network(samples[None, :100], bursts)
 
 
 @pytest.mark.parametrize(

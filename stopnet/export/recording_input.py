@@ -36,6 +36,8 @@ class _OnRecording(nn.Module):
 
     def outputs(self, waveform: Tensor, first: Tensor, last: Tensor) -> Tensor:
         """Return `(stops, size)`. A stop with a landmark outside the recording gets NaN."""
+        if waveform.dim() != 1:
+            raise ValueError("The recording must have the shape (samples,). Choose one channel, or mix them.")
         count = waveform.shape[0]
         is_inside = (first.minimum(last) >= 0) & (first.maximum(last) <= count)
         # One stop more is added and dropped again, since an FFT refuses an empty batch.
