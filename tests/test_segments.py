@@ -10,7 +10,7 @@ import scipy.signal
 from conftest import refusal
 from parselmouth.praat import call
 from reviews import Tab
-from studies import UTTERANCE, save, snapshot, table
+from studies import SPEECH, UTTERANCE, save, snapshot, table
 from study_steps import RESULTS, run, two_speakers
 from word_lists import session, spoken_words, word_list, write
 
@@ -128,6 +128,18 @@ def test_a_phone_in_audio_that_is_cut_off_has_no_measures(annotator):
     rows = annotator(path, table="segments")
     assert [row["status"] for row in rows] == ["ok"] * 3 + ["doubtful"] * 3 and rows[-1]["doubt"] == "damaged audio"
     assert not any(row[name] is not None for row in rows[3:] for name in ("cog_hz", "voiced_share", "f1_mid_hz"))
+
+
+@pytest.mark.parametrize("rate", [16000, 48000])
+def test_a_muted_stretch_has_no_dip_spectrum_or_tracks(annotator, rate):
+    """A dip of 0 dB would be that of a fully lenited stop."""
+    samples = scipy.signal.resample_poly(SPEECH + 0.003, rate, 16000)
+    samples[rate // 2 : 3 * rate] = 0
+    path = save(Path("a.wav"), samples, rate)
+    measures = {"stops": ["closure_dip_db"], "segments": ["dip_db", "cog_hz"], "tracks": ["intensity_db", "cpp_db"]}
+    for name, columns in measures.items():
+        muted = [row for row in annotator(path, table=name) if 0.6 < row.get("start", row.get("time")) < 2.6]
+        assert {row[column] for row in muted for column in columns} == {None}
 
 
 def test_a_target_switches_the_table_on_and_changes_no_value(annotator, capsys):

@@ -47,6 +47,7 @@ def noise_spectra(clips: Tensor, lengths: Tensor, rate: int, band: tuple[int, in
     """
     positions = (torch.arange(clips.shape[1], device=clips.device) + 0.5) / lengths[:, None]
     is_inside = positions < 1
+    clips = clips - clips[:, :1]  # so that a muted stretch is exactly zero, and has no spectrum
     means = (clips * is_inside).sum(1, keepdim=True) / lengths[:, None]
     taper = (0.54 - 0.46 * (2 * torch.pi * positions).cos()) * is_inside
     size = 1 << clips.shape[1].bit_length()

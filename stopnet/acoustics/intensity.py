@@ -21,8 +21,17 @@ def decibels(power: Tensor) -> Tensor:
     return (10 * (power / _REFERENCE).log10()).masked_fill(power < _SILENCE, torch.nan)
 
 
+def _is_flat(waveforms: Tensor, hop: int) -> Tensor:
+    """Return whether each frame is constant, as a muted stretch is once its recording's mean has been removed."""
+    milliseconds = waveforms.unfold(1, MS, MS)
+    highest = milliseconds.amax(2).unfold(1, WINDOW, hop).amax(2)
+    lowest = milliseconds.amin(2).unfold(1, WINDOW, hop).amin(2)
+    return highest == lowest
+
+
 def intensity(waveforms: Tensor, hop: int) -> Tensor:
     """Return the intensity in dB `(batch, frames)` of `(batch, samples)`, in a window of `WINDOW` ms every `hop` ms."""
     powers = nn.functional.avg_pool1d(waveforms.square()[:, None], MS)[:, 0]
     weights = gaussian_window(WINDOW, waveforms)
-    return decibels((powers.unfold(1, WINDOW, hop) * (weights / weights.sum())).sum(2))
+    levels = decibels((powers.unfold(1, WINDOW, hop) * (weights / weights.sum())).sum(2))
+    return levels.masked_fill(_is_flat(waveforms, hop), torch.nan)
