@@ -182,6 +182,11 @@ def test_the_table_is_reused_and_says_what_it_lacks(annotator):
         annotator(ann, table="phones")
 
 
+def test_python_says_why_a_recording_has_no_phones(annotator, capsys):
+    assert annotator(SPEECH, sample_rate=16000, table="segments") == []
+    assert "neither phone labels nor aligned words (1):\n  array 1" in capsys.readouterr().err
+
+
 def test_phones_have_their_items_and_follow_the_users_words(annotator, monkeypatch):
     monkeypatch.setattr(aligned_words, "SURE_ITEM", 2)
     confirmed, corrected, untouched, heard = (label for label, _, _ in spoken_words()[:4])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stopnet.measuring.columns import Row
 from stopnet.measuring.vowel_tracks import VowelTracks
+from stopnet.runtime.progress import say_some
 from stopnet.study.store.folder import Study
 from stopnet.study.store.records import KnownRecording
 from stopnet.study.store.tracks import read_tracks
@@ -33,4 +34,7 @@ def requested_rows(
     table = StudyTable(recordings, metadata)
     if name == "tracks":
         return list(TrackTable(table, tracks_of)), table.join
+    if not study:  # A folder has warned of these already.
+        unlabelled = [file for file, each in kept.items() if not each.result.label_counts]
+        say_some("These have no rows of segments, since they have neither phone labels nor aligned words", unlabelled)
     return list(SegmentTable(table, lambda saved: saved.result.segments)), table.join
