@@ -202,3 +202,9 @@ def test_a_user_chooses_the_bursts_band_and_the_ceiling(annotator):
     assert annotator(audio, burst_band=(2000, 7000), formant_ceiling=6200) == chosen
     assert "--burst-band cannot be" in refusal("annotate", audio, "-o", RESULTS, "--burst-band", "3000,9000")
     assert "--formant-ceiling must" in refusal("annotate", audio, "-o", RESULTS, "--formant-ceiling", "55")
+
+
+def test_a_band_above_the_recordings_own_gives_no_moments(annotator):
+    audio = save(Path("a.wav"), scipy.signal.resample_poly(SPEECH, 441, 640), 11025)
+    assert any(row["burst_cog_hz"] for row in annotator(audio, burst_band="4000,7200"))
+    assert {row["burst_cog_hz"] for row in annotator(audio, burst_band="6000,7200")} == {None}

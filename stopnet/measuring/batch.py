@@ -162,6 +162,7 @@ class StopBatch:
 
     @cached
     def moments(self) -> Tensor:
-        """The `spectral_moments` of each burst, `(stops, 4)`."""
+        """The `spectral_moments` of each burst, `(stops, 4)`. A recording that has none of the band has none."""
         moments = spectral_moments(self.timeline, self.table.burst.to(self.models.device), self.burst_band)
-        return moments.cpu().masked_fill(self.table.burst.isnan()[:, None], torch.nan)
+        lacks_band = torch.tensor([token.source.audio.rate <= 2 * self.burst_band[0] for token in self.tokens])
+        return moments.cpu().masked_fill((self.table.burst.isnan() | lacks_band)[:, None], torch.nan)
