@@ -15,6 +15,7 @@ from study_steps import RESULTS, run
 from stopnet.acoustics import formants
 from stopnet.acoustics.tracks import Tracker, Tracks, track_spans
 from stopnet.audio.audio import Audio
+from stopnet.labels.textgrid import TextGrid, interval_tier
 from stopnet.measuring.ceilings import ceiling_for
 from stopnet.measuring.voice_columns import VOICE_COLUMNS
 from stopnet.phonetics.laryngeal import series_of
@@ -208,3 +209,13 @@ def test_a_band_above_the_recordings_own_gives_no_moments(annotator):
     audio = save(Path("a.wav"), scipy.signal.resample_poly(SPEECH, 441, 640), 11025)
     assert any(row["burst_cog_hz"] for row in annotator(audio, burst_band="4000,7200"))
     assert {row["burst_cog_hz"] for row in annotator(audio, burst_band="6000,7200")} == {None}
+
+
+def test_a_mark_in_another_alphabet_keeps_its_voicing(annotator):
+    end = len(SPEECH) / 16000
+    marks = [(1.72, 1.76, "ɖ"), (1.9, 1.94, "bʰ"), (2.43, 2.5, "ʈʰ")]
+    tiers = {"phones": [(0.2, 0.3, "AE1"), (0.3, 0.4, "NG")], "vot": marks}
+    grid = TextGrid(0.0, end, tuple(interval_tier(name, 0.0, end, entries) for name, entries in tiers.items()))
+    rows = annotator(save(Path("a.wav"), grid=grid), marks="vot")
+    series = [(row["labelled_voicing"], row["labelled_laryngeal"]) for row in rows]
+    assert series == [("voiced", "voiced"), ("voiced", "breathy"), ("voiceless", "aspirated")]

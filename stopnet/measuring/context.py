@@ -47,14 +47,17 @@ def word_position(stops: StopBatch) -> list[str]:
     return list(map(_word_position, stops.tokens, starts.tolist(), (table.end - stops.offsets).tolist()))
 
 
+def _is_voiced(token: Token) -> bool:
+    """Say whether a stop's label is voiced. A mark may name its stop in another alphabet than the study's."""
+    return token.stop.voiced or token.source.phones.is_voiced(token.stop.phone)
+
+
 def labelled_voicing(stops: StopBatch) -> list[str]:
-    labels = [(token.stop.phone, token.source.phones) for token in stops.tokens]
-    return [("voiced" if phones.is_voiced(label) else "voiceless") if label else "" for label, phones in labels]
+    return [("voiced" if _is_voiced(token) else "voiceless") if token.stop.phone else "" for token in stops.tokens]
 
 
 def labelled_laryngeal(stops: StopBatch) -> list[str]:
-    labels = [(token.stop.phone, token.source.phones) for token in stops.tokens]
-    return [series_of(label, phones.is_voiced(label)) if label else "" for label, phones in labels]
+    return [series_of(token.stop.phone, _is_voiced(token)) if token.stop.phone else "" for token in stops.tokens]
 
 
 def _is_quiet_before(audio: Signal, onsets: Tensor, bursts: Tensor) -> Tensor:
