@@ -167,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--model", action="append", default=[], help="in place of the bundled one of its kind")
-    parser.add_argument("--whisper", default="stops-whisper", help="the second place model")
+    parser.add_argument("--rivals", nargs="*", default=["stops-whisper", "stops-bert"], help="more place models")
     arguments = parser.parse_args()
     data = Path(os.environ["STOPNET_DATA"])
     annotator = stopnet.Annotator(arguments.model, device="cpu")
@@ -177,8 +177,8 @@ def main() -> None:
         return Source("textgrid", str(data / name), marks=marks).read()
 
     def systems() -> dict[str, Models]:
-        whisper = load_models([arguments.whisper], models.device).stops
-        return {"bundled": models, "whisper": replace(models, stops=whisper)}
+        rivals = {name: load_models([name], models.device).stops for name in arguments.rivals}
+        return {"bundled": models} | {name: replace(models, stops=rival) for name, rival in rivals.items()}
 
     work = {
         "czech": lambda: places(read("czech"), systems()),
