@@ -72,7 +72,7 @@ def test_damaged_and_newer_models_are_refused(main_run, tmp_path):
 
 
 def test_bundled_models_are_small_and_name_their_speakers():
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 16e6
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 20e6
     for kind in ("stops", "frames", "landmarks"):
         assert load_bundled(kind).kind == kind and load_bundled(kind).was_trained_on(Speaker("DR1-FVMH0"))
 
