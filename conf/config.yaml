@@ -9,7 +9,6 @@ defaults:
   - callbacks: default
   - logger: csv
   - datamodule: default
-  - bundle: default
   - experiment: timit_cv
   - override hydra/job_logging: disabled
 

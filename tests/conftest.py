@@ -1,11 +1,14 @@
 """Small corpora made from the bundled sample, and runs that several test files share."""
 
 import contextlib
+import copy
+import functools
 import gc
 import json
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import soundfile
@@ -16,12 +19,15 @@ import stopnet
 from stopnet.commands import main
 from stopnet.corpus.timit import SAMPLE, read_sample
 from stopnet.labels.textgrid import TextGrid, interval_tier, read_textgrid, write_textgrid
-from stopnet.model.storage import save_model
+from stopnet.model import storage
+from stopnet.model.storage import BUNDLED, save_model
 from stopnet.phonetics.phones import load_phones
 from stopnet.phonetics.stops import find_stops
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # larger pages spare those processes many page faults
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command that a test starts would compile stopnet again
 torch.set_num_threads(1)
 gc.set_threshold(100_000)  # with these libraries loaded, each full collection is slow
 ROOT = Path(__file__).parents[1]
@@ -38,6 +44,19 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["STOPNET_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bundled_models_read_once():
+    """Hundreds of tests open the bundled models, and copying one is quicker than reading and checking its file."""
+    read = storage._read
+    read_once = functools.cache(read)
+
+    def read_or_copy(path, damaged):
+        return copy.deepcopy(read_once(path, damaged)) if path.parent == BUNDLED else read(path, damaged)
+
+    with mock.patch.object(storage, "_read", read_or_copy):
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -58,8 +77,10 @@ def data():
     return Path(os.environ["STOPNET_DATA"])
 
 
-def train(directory, *overrides):
-    main(["train", *overrides, f"hydra.run.dir={directory}"])
+def train(directory, *overrides, render=False):
+    """Run an experiment, and return its metrics. Its figures are always built, but are slow to `render` as pictures."""
+    with contextlib.nullcontext() if render else mock.patch("stopnet.report.figures.png", return_value=b""):
+        main(["train", *overrides, f"hydra.run.dir={directory}"])
     return json.loads((directory / "metrics.json").read_text())
 
 
@@ -118,7 +139,7 @@ def timit_tree(tmp_path_factory):
 @pytest.fixture(scope="session")
 def main_run(tmp_path_factory):
     directory = tmp_path_factory.mktemp("main")
-    train(directory, "experiment=timit_cv")
+    train(directory, "experiment=timit_cv", render=True)
     return directory
 
 
@@ -127,7 +148,7 @@ def frame_run(tmp_path_factory, timit_tree):
     directory = tmp_path_factory.mktemp("frames")
     options = ["head.schedule.epochs=2", "frames.continuous=true", "frames.stop_closure=true", "frames.forgive=2"]
     rival = ["+head@rival=svm", "rival.frames=1000"]
-    train(directory, "experiment=af_mlp", "corpus=timit", f"corpus.root={timit_tree}", *options, *rival)
+    train(directory, "experiment=af_mlp", "corpus=timit", f"corpus.root={timit_tree}", *options, *rival, render=True)
     return directory
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 import soundfile
 import torch
 from conftest import train
@@ -14,6 +15,12 @@ TINY_BUNDLE = [
     *(f"bundle.{stage}.{name}={size}" for stage in ("pretraining", "tuning") for name, size in SIZES.items()),
     *("bundle.effort=0.01", "bundle.first_detector.crops=16", "bundle.teacher.crops=8"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def little_music(monkeypatch):
+    """A tiny detector needs only seconds of synthetic music, where the real one has minutes."""
+    monkeypatch.setattr("stopnet.training.recipes.detector._MUSIC_SECONDS", 12)
 
 
 def test_bundled_models_can_be_built_from_an_aligned_corpus_alone(tmp_path, aligned_corpus):

@@ -230,6 +230,7 @@ def test_sweeps(tmp_path, launcher):
     [
         ("experiment=nope", "experiment/nope"),
         ("nope=1", "nope"),
+        ("experiment=timit_cv kind=places", "Give experiment=places"),
         ("+head.nope=1", "head.nope"),
         ("seed=x", "seed"),
         ("head.dimensions=20", "head.dimensions"),
@@ -255,7 +256,7 @@ def test_bad_settings_get_a_short_message(tmp_path, arguments, cause):
 
 def test_a_run_into_a_used_folder_leaves_nothing_of_the_earlier_one(tmp_path, main_run):
     shutil.copytree(main_run, tmp_path, dirs_exist_ok=True)
-    train(tmp_path, "experiment=timit_analysis", "kind=stop_counts")
+    train(tmp_path, "experiment=timit_analysis", "kind=stop_counts", render=True)
     assert {path.name for path in tmp_path.iterdir() if path.is_file()} <= {
         "metrics.json",
         "report.html",
@@ -269,7 +270,7 @@ def test_the_analysis_of_surfaces(tmp_path, timit_tree, monkeypatch):
     monkeypatch.setattr(studies, "DEGREES", (2,))
     monkeypatch.setattr(studies, "LAYOUTS", {4: studies.LAYOUTS[4]})
     options = ["corpus=timit", f"corpus.root={timit_tree}", *QUICK]
-    metrics = train(tmp_path, "experiment=timit_analysis", *options, "head.dimensions=[2,8,20]")
+    metrics = train(tmp_path, "experiment=timit_analysis", *options, "head.dimensions=[2,8,20]", render=True)
     assert set(metrics["scores"]) == {
         "blocks_4",
         "degree_2_monomial",

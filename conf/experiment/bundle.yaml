@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - /bundle: default
   - override /protocol: speakers
 
 name: bundle

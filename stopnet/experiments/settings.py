@@ -12,7 +12,7 @@ from stopnet.experiments.bundle.recipe import BundleRecipe
 from stopnet.experiments.landmarks.locate import Locator
 from stopnet.phonetics.articulation import FeatureTable, default_feature_table, read_feature_table
 from stopnet.phonetics.phones import PhoneSet
-from stopnet.runtime.errors import require
+from stopnet.runtime.errors import StopnetError, require
 from stopnet.tokens.selection import Selection
 from stopnet.training.recipes.base import Recipe
 from stopnet.training.runtime import Runtime
@@ -69,8 +69,8 @@ class Settings:
     tokens: Selection
     landmarks: Locator
     frames: FrameOptions
-    bundle: BundleRecipe
     runtime: Runtime
+    bundle: BundleRecipe | None = None
     rival: Recipe | None = None
     rival_features: Callable[..., nn.Module] | None = None
     rival_interval: str | None = None
@@ -84,6 +84,12 @@ class Settings:
     def front_end(self) -> nn.Module:
         """In eval mode, on the runtime's device."""
         return self.features().to(self.runtime.device).eval()
+
+    def bundle_recipe(self) -> BundleRecipe:
+        """Return the recipe of the bundled models, which only the experiments that build them have."""
+        if self.bundle is None:
+            raise StopnetError(f"kind={self.kind} needs the recipe of the bundled models. Give experiment={self.kind}.")
+        return self.bundle
 
     def parted(self) -> tuple["Settings", "Settings | None"]:
         """Without a rival that has features of its own, and then the settings of that rival's own run."""

@@ -28,7 +28,7 @@ ALIGNER_TITLE = "The aligner, on clips of speakers that it never heard"
 
 def build_aligner(settings: Settings, parts: Sequence[Part], start: Model, output: Path) -> Scores:
     """Save it in the folder `output`."""
-    recipe = settings.bundle
+    recipe = settings.bundle_recipe()
     runtime = settings.runtime.within("aligner")
     ambience = recipe.read_noise()
     pretrained = recipe.pretrain_aligner(start, parts, ambience, runtime)
@@ -45,7 +45,7 @@ def build_aligner(settings: Settings, parts: Sequence[Part], start: Model, outpu
 
 def run(settings: Settings, close: Corpus) -> Outcome:
     """Build the aligner alone, from the bundled `pretrained`."""
-    recipe = settings.bundle
+    recipe = settings.bundle_recipe()
     require(recipe.output and recipe.data, "experiment=aligner needs bundle.data=DIR and bundle.output=DIR.")
     with keeping_decoded():
         parts = recipe.read_parts(close, settings.landmarks.folds, settings.runtime.seed)

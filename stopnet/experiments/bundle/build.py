@@ -64,7 +64,7 @@ def _calibrate(
 
 
 def _build(settings: Settings, close: Corpus) -> Outcome:
-    recipe = settings.bundle
+    recipe = settings.bundle_recipe()
     runtime = settings.runtime
     output = Path(recipe.output or "").expanduser()
     require(len(close.speakers) >= 3, f"Cross-validation needs at least 3 speakers, but found {len(close.speakers)}.")
@@ -114,6 +114,6 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
 
 
 def run(settings: Settings, corpus: Corpus) -> Outcome:
-    require(settings.bundle.output, "experiment=bundle needs bundle.output=DIR, the folder for its models.")
+    require(settings.bundle_recipe().output, "experiment=bundle needs bundle.output=DIR, the folder for its models.")
     with keeping_decoded():
         return _build(settings, corpus)

@@ -64,7 +64,7 @@ def corpus_tables(by_corpus: dict[str, Scores]) -> list[Section]:
 
 
 def _build(settings: Settings, close: Corpus) -> Outcome:
-    recipe = settings.bundle
+    recipe = settings.bundle_recipe()
     runtime = settings.runtime
     parts = recipe.read_parts(close, settings.landmarks.folds, runtime.seed)
     ambience = recipe.read_noise()
@@ -91,7 +91,7 @@ def _build(settings: Settings, close: Corpus) -> Outcome:
 
 def run(settings: Settings, close: Corpus) -> Outcome:
     """Build the place models alone, from the bundled `pretrained`. The bundled fold detectors score them."""
-    recipe = settings.bundle
+    recipe = settings.bundle_recipe()
     require(recipe.output and recipe.data, "experiment=places needs bundle.data=DIR and bundle.output=DIR.")
     with keeping_decoded():
         return _build(settings, close)

@@ -95,8 +95,9 @@ class GMMRecipe(JointRecipe):
         fixed: A setting for each set of features, in place of the search.
 
     Example:
-        >>> from stopnet.training.runtime import Runtime
-        >>> list(GMMRecipe(components=[1, 2]).fit(train, train[:0], Runtime()).heads)
+        >>> from stopnet.training.runtime import Runtime, Schedule
+        >>> recipe = GMMRecipe(components=[1, 2], schedule=Schedule(epochs=3))
+        >>> list(recipe.fit(train, train[:0], Runtime()).heads)
         ['dct', 'bvp', 'product', 'tuned']
     """
 
