@@ -26,7 +26,6 @@ from stopnet.phonetics.stops import find_stops
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in two processes
-os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # larger pages spare those processes many page faults
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command that a test starts would compile stopnet again
 torch.set_num_threads(1)
 gc.set_threshold(100_000)  # with these libraries loaded, each full collection is slow

@@ -72,7 +72,12 @@ def test_the_main_job_matches_the_cpu(gpu, tmp_path, timit_tree):
     [
         ("experiment=af_mlp head.schedule.epochs=1 +head@rival=svm rival.frames=1000", "voice", "svm", 0.5),
         ("experiment=timit_cv_learned head.schedule.epochs=1", "place", "learned", 8),
-        ("experiment=timit_landmarks +landmarks.training.schedule.epochs=1", "burst_10ms", "rules", 4),
+        (
+            "experiment=timit_landmarks landmarks.folds=2 +landmarks.training.schedule.epochs=1",
+            "burst_10ms",
+            "rules",
+            4,
+        ),
     ],
 )
 def test_other_jobs_match_the_cpu(gpu, tmp_path, monkeypatch, capsys, timit_tree, arguments, task, system, slack):

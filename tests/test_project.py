@@ -112,6 +112,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("plots")
 def test_the_docs_examples(page, main_run, tmp_path, monkeypatch):
     """Python runs, and so do quick commands. Those that train, or need the reader's data, are parsed and composed."""
     monkeypatch.chdir(tmp_path)
