@@ -1,6 +1,7 @@
 """A row is never ok on the wrong word: not with part of a transcript, fillers, a carrier, a prompt or a note."""
 
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ import soundfile
 from studies import SPEECH, UTTERANCE, UTTERANCES, save
 from word_lists import dictionary, session, spoken_words, word_list, write
 
+from stopnet.alignment import voices
 from stopnet.alignment.lexicon import Word
 from stopnet.alignment.trust import against_impostors
 from stopnet.alignment.vocabulary import load_vocabulary
 from stopnet.alignment.words import AlignedWord
+from stopnet.audio.audio import Audio
 from stopnet.labels.word_lists import VocabularyNames
 from stopnet.phonetics.utterance import Interval
 
@@ -97,6 +100,15 @@ def test_an_experimenters_prompts_are_doubtful(annotator, capsys, prompt_gain):
     assert "two voices" in capsys.readouterr().err
     trusted = [(row["word"], row["repetition"]) for row in rows if "another voice" not in row["doubt"]]
     assert trusted == [(word, 1) for word in WORDS if prompt_gain < 1], "a louder first voice could be either's"
+
+
+def test_a_long_sessions_vowels_are_measured_in_batches_with_the_same_result(monkeypatch):
+    audio = Audio.open(UTTERANCE.path)
+    whole = voices._features(UTTERANCE.phones, audio)
+    monkeypatch.setattr(voices, "_VOWELS_AT_ONCE", 4)
+    with mock.patch.object(voices.pitch, "f0", wraps=voices.pitch.f0) as f0:
+        np.testing.assert_allclose(voices._features(UTTERANCE.phones, audio), whole, atol=1e-3, equal_nan=False)
+    assert max(len(call.args[1]) for call in f0.call_args_list) == 2 * 4
 
 
 @pytest.mark.parametrize("note", [WORDS[3], f"{WORDS[7]} {WORDS[0]}"])

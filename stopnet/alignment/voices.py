@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from stopnet.acoustics import pitch
 from stopnet.alignment.words import AlignedWord
@@ -21,6 +22,7 @@ from stopnet.phonetics.utterance import Interval
 _SHARES = (0.15, 0.4)  # of a vowel, after which it is heard
 _WINDOW = 32  # ms
 _BANDS = 16
+_VOWELS_AT_ONCE = 500  # since tracking a vowel's pitch takes a quarter of a megabyte
 _PITCH, _LEVEL, _SPECTRUM = 0, 1, slice(2, None)  # the columns of a reading's features
 _SCALES = np.array([3, 3, *[10] * _BANDS])  # semitones and dB by which those count alike
 _FEWEST_ITEMS = 3  # that are read more than once
@@ -44,8 +46,8 @@ def _longest_vowel(reading: Sequence[AlignedWord], phones: PhoneSet) -> Interval
     return max(own, key=lambda phone: (phones[phone.label].kind == "vowel", phone.end - phone.start))
 
 
-def _features(vowels: Sequence[Interval], audio: Audio) -> np.ndarray:
-    """Return `(vowels, 2 + bands)`: the pitch in semitones, the level in dB, and the spectrum's shape in dB."""
+def _measure_vowels(vowels: Sequence[Interval], audio: Audio) -> Tensor:
+    """Return `(vowels, 2 + bands)`: the pitch in semitones or NaN, the level in dB, and the spectrum's shape in dB."""
     starts = [start + round(share * (end - start)) for start, end, _ in vowels for share in _SHARES]
     times = torch.tensor(starts, dtype=torch.float64)
     semitones = 12 * pitch.f0(audio, times).log2().view(len(vowels), -1).nanmean(1)
@@ -53,9 +55,17 @@ def _features(vowels: Sequence[Interval], audio: Audio) -> np.ndarray:
     power = torch.fft.rfft(clips * torch.hann_window(clips.shape[1])).abs().square()
     bands = (power @ mel_filters(clips.shape[1], _BANDS, 100, 7600)).view(len(vowels), -1, _BANDS) + 1e-12
     spectra = 10 * bands.log10().mean(1)
-    semitones = semitones.nan_to_num(float(semitones.nanmedian().nan_to_num()))
     columns = [semitones[:, None], 10 * bands.sum(2).amax(1, keepdim=True).log10(), spectra - spectra.mean(1, True)]
-    return torch.cat(columns, dim=1).numpy()
+    return torch.cat(columns, dim=1)
+
+
+def _features(vowels: Sequence[Interval], audio: Audio) -> np.ndarray:
+    """Return the measures of all the `vowels`. One without a pitch gets the median pitch."""
+    batches = (vowels[first : first + _VOWELS_AT_ONCE] for first in range(0, len(vowels), _VOWELS_AT_ONCE))
+    features = torch.cat([_measure_vowels(batch, audio) for batch in batches])
+    median_pitch = float(features[:, _PITCH].nanmedian().nan_to_num())
+    features[:, _PITCH].nan_to_num_(median_pitch)
+    return features.numpy()
 
 
 def _means_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
