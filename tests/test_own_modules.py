@@ -80,7 +80,9 @@ def own_run(tmp_path_factory):
 def nothing_allowed(monkeypatch, in_scratch_folder):
     monkeypatch.setattr(own_modules, "_allowed", set())
     monkeypatch.delenv(own_modules.VARIABLE, raising=False)
-    monkeypatch.delitem(sys.modules, "own_code", raising=False)
+    sys.modules.pop("own_code", None)
+    yield
+    sys.modules.pop("own_code", None)  # Other tests have modules of the same name.
 
 
 def test_it_is_trained_and_logged(own_run):
