@@ -43,8 +43,7 @@ class Interface:
 
     @property
     def _span(self) -> Span:
-        tokens = self.model.settings["tokens"]
-        return Span(tokens["interval"], tokens["level"])
+        return Span.heard_by(self.model)
 
     @property
     def inputs(self) -> list[str]:

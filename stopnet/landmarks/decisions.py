@@ -53,12 +53,19 @@ def _own_burst_probability(found: Evidence, constraints: Constraints, settings: 
     return found.burst_probability.index_fill(0, losers, 0).masked_fill(is_far, 0)
 
 
-def _overruns_next_burst(found: Evidence, released: Tensor, speakers: Tensor) -> Tensor:
-    """Which releases end after the same speaker's next burst, and so have taken that stop's release."""
+def _successive_bursts(released: Tensor, speakers: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the rows of the earlier and the later stop in each pair of one speaker's successive bursts."""
     rows = released.nonzero()[:, 0]
     earlier = rows[:-1]
     later = rows[1:]
-    overruns = (found.release_end[earlier] > found.burst[later]) & (speakers[earlier] == speakers[later])
+    is_one_speaker = speakers[earlier] == speakers[later]
+    return earlier[is_one_speaker], later[is_one_speaker]
+
+
+def _overruns_next_burst(found: Evidence, released: Tensor, speakers: Tensor) -> Tensor:
+    """Flag the releases that end after the same speaker's next burst, and so have taken that stop's release."""
+    earlier, later = _successive_bursts(released, speakers)
+    overruns = found.release_end[earlier] > found.burst[later]
     return torch.zeros_like(released).index_fill(0, earlier[overruns], True)
 
 
@@ -100,11 +107,9 @@ def after_previous_bursts(
     output: DetectorOutput, found: Evidence, constraints: Constraints, bursts: Bursts, settings: DecoderSettings
 ) -> Evidence:
     """Search again for each closure and voice bar that would start before the same speaker's previous burst."""
-    rows = bursts.released.nonzero()[:, 0]
-    earlier = rows[:-1]
-    later = rows[1:]
+    earlier, later = _successive_bursts(bursts.released, constraints.speaker)
     limits = bursts.time[earlier] + MS
-    follows = (constraints.speaker[earlier] == constraints.speaker[later]) & (limits < found.burst[later])
+    follows = limits < found.burst[later]
     starts_too_soon = follows & (found.closure_bound.fmin(found.bar_start)[later] < limits)
     if not starts_too_soon.any():
         return found

@@ -19,7 +19,7 @@ from stopnet.landmarks.decoder import DOUBTS, StopTable
 from stopnet.landmarks.rules import with_steady_states
 from stopnet.landmarks.table import LandmarkTable, as_times
 from stopnet.landmarks.timeline import Timeline
-from stopnet.measuring.models import Models, span_of
+from stopnet.measuring.models import Models
 from stopnet.measuring.tokens import Token, UtteranceAudio
 from stopnet.model.model import Model
 from stopnet.runtime.threads import cached
@@ -134,7 +134,7 @@ class StopBatch:
         landmarks = self._landmarks
         if model.settings.get("burst") == "reported":
             landmarks = replace(landmarks, burst=self.table.burst.where(~self.table.burst.isnan(), landmarks.burst))
-        return self._for_each_segment(landmarks, span_of(model), model.segment_front_end, classes, classify)
+        return self._for_each_segment(landmarks, Span.heard_by(model), model.segment_front_end, classes, classify)
 
     @cached
     def place_probabilities(self) -> Tensor:

@@ -21,6 +21,13 @@ def as_cells(column: Values, digits: int | None) -> list[Any]:
     return [round(value, digits) if value is not None and math.isfinite(value) else None for value in values]
 
 
+def likeliest(probabilities: Tensor, classes: Sequence[str]) -> list[str | None]:
+    """Return the likeliest class in each row of `probabilities` `(rows, classes)`, or None where they are NaN."""
+    highest, indices = probabilities.max(1)
+    pairs = zip(highest.isnan().tolist(), indices.tolist(), strict=True)
+    return [None if is_unknown else classes[index] for is_unknown, index in pairs]
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of the table. `compute` gives each stop's value, which is rounded to `digits` or else is text.

@@ -11,7 +11,7 @@ from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.labels.mark_labels import EXCLUDE, is_excluded
 from stopnet.measuring import context
 from stopnet.measuring.batch import StopBatch
-from stopnet.measuring.column import Column, Values
+from stopnet.measuring.column import Column, Values, likeliest
 from stopnet.measuring.tokens import Token
 from stopnet.measuring.voice_columns import VOICE_COLUMNS
 from stopnet.measuring.vowels import vowel_spans
@@ -83,14 +83,12 @@ def release(stops: StopBatch) -> Tensor:
 def place(stops: StopBatch) -> list[str | None]:
     """Return each stop's likeliest place, or its region if the label names a finer place than the model knows."""
     places = stops.models.places
-    best, indices = stops.place_probabilities.max(1)
     answers: list[str | None] = []
-    for token, unknown, index in zip(stops.tokens, best.isnan().tolist(), indices.tolist(), strict=True):
-        answer = places[index]
+    for token, answer in zip(stops.tokens, likeliest(stops.place_probabilities, places), strict=True):
         finer = token.stop.place in FINER_PLACES and token.stop.place not in places
-        if finer and [REGIONS.get(other) for other in places].count(REGIONS.get(answer, "")) == 1:
+        if answer and finer and [REGIONS.get(other) for other in places].count(REGIONS.get(answer, "")) == 1:
             answer = REGIONS[answer]
-        answers.append(None if unknown else answer)
+        answers.append(answer)
     return answers
 
 

@@ -34,12 +34,6 @@ _PADDING_STEP = 50 * MS  # so that segments of many lengths share a few shapes o
 _TASK_NETWORK = "front end of "  # with a task's name, what a worker calls its network
 
 
-def span_of(model: Model) -> Span:
-    """Return the audio that a stop model hears."""
-    tokens = model.settings["tokens"]
-    return Span(tokens["interval"], tokens["level"])
-
-
 def _double_heads(model: Model) -> dict[str, nn.Module]:
     heads = {model.default: model.heads[model.default], **model.extra_heads}
     return {name: copy.deepcopy(head).double() for name, head in heads.items()}
@@ -156,7 +150,7 @@ class Models:
 
     def _logits(self, model: Model, front_end: nn.Module, segments: Segments) -> dict[str, Tensor]:
         """Return the calibrated logits of a stop model's heads, whose reported digits do not depend on the batch."""
-        step = 1 if span_of(model).has_one_length else _PADDING_STEP
+        step = 1 if Span.heard_by(model).has_one_length else _PADDING_STEP
         features = extract_repeatably(front_end, segments, self.device, step).double()
         return {name: head(features) / model.temperatures[name][0] for name, head in self._heads[model].items()}
 

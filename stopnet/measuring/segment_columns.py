@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stopnet.acoustics.frication import LONGEST_WINDOW, SMOOTHING
 from stopnet.audio.units import MS, SAMPLE_RATE
-from stopnet.measuring.column import Values, as_cells
+from stopnet.measuring.column import Values, as_cells, likeliest
 from stopnet.measuring.columns import DAMAGED, Row
 from stopnet.measuring.context import position_in_word
 from stopnet.measuring.fricatives import BAND, SPECTRUM
@@ -83,9 +83,7 @@ def _ceiling(phone: Spoken) -> int | None:
 
 
 def _heard_class(batch: SegmentBatch) -> list[str | None]:
-    best, indices = batch.class_probabilities.max(1)
-    pairs = zip(best.isnan().tolist(), indices.tolist(), strict=True)
-    return [None if is_unknown else CLASSES[index] for is_unknown, index in pairs]
+    return likeliest(batch.class_probabilities, CLASSES)
 
 
 def _labelled_classes(phone: Spoken) -> list[str]:

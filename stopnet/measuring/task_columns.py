@@ -7,7 +7,7 @@ from torch import Tensor
 
 from stopnet.labels.word_lists import WordList
 from stopnet.measuring.batch import StopBatch
-from stopnet.measuring.column import Column
+from stopnet.measuring.column import Column, likeliest
 from stopnet.measuring.columns import SURE_PLACE, UNSURE, is_column, sureness
 from stopnet.measuring.models import Models
 from stopnet.measuring.tasks import task_classes
@@ -28,14 +28,12 @@ def _columns_of(task: str, classes: list[str]) -> list[Column]:
     def confidence(stops: StopBatch) -> Tensor:
         return stops.task_probabilities[task].amax(1)
 
-    def likeliest(stops: StopBatch) -> list[str | None]:
-        best, indices = stops.task_probabilities[task].max(1)
-        pairs = zip(best.isnan().tolist(), indices.tolist(), strict=True)
-        return [None if is_unknown else classes[index] for is_unknown, index in pairs]
+    def answer(stops: StopBatch) -> list[str | None]:
+        return likeliest(stops.task_probabilities[task], classes)
 
     unsure = f"ok, or {UNSURE} without a burst or a {task}{_CONFIDENCE} of {SURE_PLACE}."
     return [
-        Column(task, likeliest, None, f"Your model's likeliest class, from the audio alone: {', '.join(classes)}."),
+        Column(task, answer, None, f"Your model's likeliest class, from the audio alone: {', '.join(classes)}."),
         Column(task + _CONFIDENCE, confidence, 4, f"The calibrated probability of the class in {task}."),
         Column(f"{task}_status", lambda stops: sureness(confidence(stops), stops), None, unsure),
         *(_probability(task, index, name) for index, name in enumerate(classes)),

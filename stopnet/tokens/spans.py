@@ -14,6 +14,7 @@ from stopnet.features.protocols import SegmentFrontEnd
 from stopnet.features.segments import Segments
 from stopnet.landmarks.table import LandmarkTable
 from stopnet.model.intervals import parse_interval
+from stopnet.model.model import Model
 from stopnet.runtime.errors import require
 
 LONGEST = 1000 * MS
@@ -71,6 +72,12 @@ class Span:
         require(self.level in RULES, f"tokens.level must be one of {', '.join(RULES)}.")
         interval = parse_interval(self.interval)
         require(interval.before + interval.after <= LONGEST, "tokens.interval can last 1,000 ms at most.")
+
+    @classmethod
+    def heard_by(cls, model: Model) -> "Span":
+        """Return the span that a stop model was trained on."""
+        tokens = model.settings["tokens"]
+        return cls(tokens["interval"], tokens["level"])
 
     @property
     def in_words(self) -> str:

@@ -14,7 +14,7 @@ from stopnet.model.model import Model
 from stopnet.phonetics.notation import MAIN_PLACES, main_place
 from stopnet.phonetics.places import CORONAL_TASK, CORONALS
 from stopnet.phonetics.stops import Stop, is_vowel
-from stopnet.tokens.selection import Selection
+from stopnet.tokens.spans import Span
 from stopnet.training.detector.marking import MarkedCorpus
 from stopnet.training.mixture import Mixture
 
@@ -105,7 +105,7 @@ class PlaceTokens:
 
     def cut(self, model: Model, margin: int) -> Tensor:
         """`(tokens, samples)`: what `model` hears of each, with `margin` more samples on both sides."""
-        span = Selection(**model.settings["tokens"]).span
+        span = Span.heard_by(model)
         stops = [token.stop for token in self.tokens]
         bounds = span.bounds(LandmarkTable.from_rows(stop.landmarks for stop in stops), edges(stops))
         clips = []

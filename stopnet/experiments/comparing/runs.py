@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stopnet.audio.units import SAMPLE_RATE
+from stopnet.audio.units import in_samples
 from stopnet.evaluation.splits import number
 from stopnet.experiments.outcome import METRICS, PREDICTIONS
 from stopnet.experiments.stops.within_speakers import held_out_in
@@ -69,7 +69,7 @@ class Run:
     def samples(self, column: str) -> list[int]:
         """Return a column of times in samples. A spreadsheet may have given them decimal commas."""
         try:
-            return [round(float(seconds.replace(",", ".")) * SAMPLE_RATE) for seconds in self.about[column]]
+            return [in_samples(float(seconds.replace(",", "."))) for seconds in self.about[column]]
         except (ValueError, OverflowError):
             raise StopnetError(f"{self.folder / PREDICTIONS}: the column {column} must hold times.") from None
 

@@ -6,16 +6,17 @@ import torch
 from torch import Tensor, nn
 from torchaudio.compliance.kaldi import get_mel_banks
 
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.features.pretrained.framing import (
     HOP,
     ORDINARY_LEVEL,
-    SAMPLE_RATE,
     STRIDE,
     WINDOW,
     attention_bias,
     reflected,
     standardise_over_time,
+    through_layers,
 )
 
 _FFT_SIZE = 512
@@ -59,8 +60,4 @@ def bert_states(network: Any, waveforms: Tensor, lengths: Tensor, filters: Tenso
     states, _ = network.feature_projection(pairs)
     bias = attention_bias(states, counts)
     mask = frame_mask(counts, states.shape[1])
-    by_layer = [states]
-    for layer in network.encoder.layers:
-        output = layer(by_layer[-1], attention_mask=bias, conv_attention_mask=mask)
-        by_layer.append(output[0] if isinstance(output, tuple) else output)
-    return by_layer, counts
+    return through_layers(network.encoder.layers, states, attention_mask=bias, conv_attention_mask=mask), counts

@@ -1,11 +1,12 @@
-"""The frames that all the encoders share, and steps over time that ignore a batch's padding."""
+"""The frames and the steps that the encoders share. No step lets a batch's padding change a row."""
+
+from collections.abc import Iterable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stopnet.features.logmel import frame_mask
 
-SAMPLE_RATE = 16000  # Hz, at which every encoder was trained
 WINDOW = 400  # samples in a frame
 STRIDE = 320  # samples from one frame to the next
 HOP = STRIDE // 2  # samples from one frame of an encoder's input spectrogram to the next
@@ -31,3 +32,12 @@ def attention_bias(states: Tensor, counts: Tensor) -> Tensor:
     """Return `(batch, 1, frames, frames)` for states `(batch, frames, width)`: it hides the frames after `counts`."""
     is_padding = ~frame_mask(counts, states.shape[1])[:, None, None]
     return torch.zeros_like(states[:, None, :, :1]) - 1e9 * is_padding
+
+
+def through_layers(layers: Iterable[nn.Module], states: Tensor, **masks: Tensor) -> list[Tensor]:
+    """Return the `states` `(batch, frames, width)` before the first layer and after each, which gets the `masks`."""
+    by_layer = [states]
+    for layer in layers:
+        output = layer(by_layer[-1], **masks)
+        by_layer.append(output[0] if isinstance(output, tuple) else output)
+    return by_layer

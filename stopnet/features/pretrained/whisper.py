@@ -6,15 +6,16 @@ import torch
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
+from stopnet.audio.units import SAMPLE_RATE
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.features.pretrained.framing import (
     HOP,
     ORDINARY_LEVEL,
-    SAMPLE_RATE,
     STRIDE,
     WINDOW,
     attention_bias,
     reflected,
+    through_layers,
 )
 from stopnet.runtime.errors import require
 
@@ -48,8 +49,5 @@ def whisper_states(network: Any, waveforms: Tensor, lengths: Tensor, filters: Te
     require(states.shape[1] <= positions.shape[0], f"This Whisper hears {seconds:g} s at most. Cut the audio first.")
     counts = (mask.sum((1, 2)) + 1) // 2
     bias = attention_bias(states, counts)
-    by_layer = [states + positions[: states.shape[1]]]
-    for layer in network.layers:
-        output = layer(by_layer[-1], bias)
-        by_layer.append(output[0] if isinstance(output, tuple) else output)
-    return by_layer, counts
+    positioned = states + positions[: states.shape[1]]
+    return through_layers(network.layers, positioned, attention_mask=bias), counts

@@ -11,6 +11,7 @@ from stopnet.model.model import Model
 from stopnet.model.registry import Spec, describe
 from stopnet.networks.convolutional import PooledFrames
 from stopnet.tokens.selection import Selection
+from stopnet.tokens.spans import Span
 from stopnet.training.altered_clips import Alterations
 from stopnet.training.augment import Augmentation
 from stopnet.training.examples import MARGIN, Clips, Examples
@@ -55,13 +56,13 @@ def place_examples(features: Tensor, targets: Tensor, clips: Clips | None = None
 
 def _burst_sample(model: Model) -> int:
     """Where the burst lies in a clip that is cut for `model`."""
-    return model.window // 2 + Selection(**model.settings["tokens"]).span.before
+    return model.window // 2 + Span.heard_by(model).before
 
 
 def averaged(widest: Model, other: Model) -> Model:
     """One model whose logits are the mean of two networks'. The `other` hears a part of the clip of the `widest`."""
     start = _burst_sample(widest) - _burst_sample(other)
-    span = Selection(**other.settings["tokens"]).span
+    span = Span.heard_by(other)
     crop = {"type": "crop", "part": describe(other.front_end), "start": start, "length": span.length + other.window}
     network = {"type": "joined", "parts": [describe(widest.front_end), crop]}
     model = new_model("stops", network, widest.labels, widest.settings, widest.extra_labels)
