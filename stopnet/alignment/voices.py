@@ -60,7 +60,7 @@ def _measure_vowels(vowels: Sequence[Interval], audio: Audio) -> Tensor:
 
 
 def _features(vowels: Sequence[Interval], audio: Audio) -> np.ndarray:
-    """Return the measures of all the `vowels`. One without a pitch gets the median pitch."""
+    """Return the measures of all the `vowels`. A vowel without a pitch gets the median pitch."""
     batches = (vowels[first : first + _VOWELS_AT_ONCE] for first in range(0, len(vowels), _VOWELS_AT_ONCE))
     features = torch.cat([_measure_vowels(batch, audio) for batch in batches])
     median_pitch = float(features[:, _PITCH].nanmedian().nan_to_num())

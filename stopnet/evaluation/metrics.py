@@ -12,6 +12,7 @@ from torch import Tensor
 _RANDOM_SWAPS = 10_000
 _Z = 1.959963984540054  # standard deviations that hold 95%
 _MOST_ENUMERATED = 16  # groups for which a permutation test tries every swap
+_ONE_TAIL = 40  # One swap in so many, or 2.5%, lies beyond each end of a 95% interval.
 _PRIOR_ERRORS = 0.5  # as in Jeffreys's prior
 _ABSENT_GAP = 5e3  # a true class that scores this far below the best is one that training never saw
 _CALIBRATION_ROWS = 20_000
@@ -103,7 +104,7 @@ def paired_difference(first: Tensor, second: Tensor, groups: Tensor) -> dict[str
     sizes = _sums(torch.ones_like(first), groups)
     swaps = _swaps(len(sizes))
     within = (100 * (swaps @ differences) / (swaps @ sizes))[swaps.any(1)].sort().values
-    tail = len(swaps) // 40
+    tail = len(swaps) // _ONE_TAIL
     low, high = float(within[tail - 1]), float(within[-tail])
     return {
         "difference": 100 * float(differences.sum()) / len(first),

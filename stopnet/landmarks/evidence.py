@@ -58,9 +58,11 @@ def _gather_batch(output: DetectorOutput, constraints: Constraints, settings: De
     own_start = constraints.label_start.where(constraints.follows_speech, -torch.inf)
     has_gap = constraints.is_ejective & constraints.before_sonorant
     times = [starts, ends, own_start, recording_starts, constraints.previous_burst, constraints.closure_start]
-    given = torch.stack([*times, is_known.double(), has_gap.double()]).to(output.logits.device)
-    starts, ends, own_start, recording_starts, previous_bursts, marked_closures = (given[:-2] / MS).round()
-    is_known, has_gap = given[-2:] > 0
+    flags = [is_known.double(), has_gap.double()]
+    sent_times, sent_flags = torch.stack([*times, *flags]).to(output.logits.device).split([len(times), len(flags)])
+    starts, ends, own_start, recording_starts, previous_bursts, marked_closures = (sent_times / MS).round()
+    *_, unrounded_closures = sent_times
+    is_known, has_gap = sent_flags > 0
 
     releases = search.releases(output, starts.long(), ends.long(), is_known, has_gap, settings)
     bursts = releases.bursts
@@ -87,7 +89,7 @@ def _gather_batch(output: DetectorOutput, constraints: Constraints, settings: De
         "falls_silent": falls_silent(output.timeline, release_ends) & ~search.is_sustained(output, releases.ends),
         "at_search_limit": releases.at_limit,
         "closure_start": closures * MS,
-        "heard_closure": given[-3].where(is_marked, heard * MS),
+        "heard_closure": unrounded_closures.where(is_marked, heard * MS),
         "closure_bound": bounds * MS,
         "has_bar": bars.has_bar,
         "bar_start": bars.starts * MS,

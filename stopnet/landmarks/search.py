@@ -159,7 +159,7 @@ def closure_starts(
 ) -> tuple[Tensor, Tensor]:
     """The best start of each burst's closure, and its probability. The search's limit is no start, and gets none.
 
-    A closure is sought only after its one of `previous_bursts`, which are floats with NaN for none.
+    A closure is sought only after the previous stop's burst. `previous_bursts` are floats, with NaN for none.
     """
     times, logits = output.around(bursts - _SHORTEST_CLOSURE, settings.longest_closure, 0)
     closed_until_burst = logits[:, :, CLOSURE].clamp(-4, 4).flip(1).cumsum(1).flip(1)

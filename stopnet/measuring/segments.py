@@ -89,12 +89,13 @@ class SegmentBatch:
     @cached
     def spans(self) -> Tensor:
         """The start and the end of each phone on the timeline, `(phones, 2)`."""
-        return as_times(voice.on_timeline(time) for voice, segment in self.phones for time in segment[:2]).view(-1, 2)
+        edges = (voice.on_timeline(time) for voice, segment in self.phones for time in (segment.start, segment.end))
+        return as_times(edges).view(-1, 2)
 
     @cached
     def is_damaged(self) -> Tensor:
         """Whether each phone lies past the end of its audio, or within a window's reach of audio that is lost."""
-        is_past = _flags(sum(segment[:2]) > 2 * voice.source.audio.length for voice, segment in self.phones)
+        is_past = _flags(segment.middle > voice.source.audio.length for voice, segment in self.phones)
         reach = WINDOW * MS // 2
         return is_past | self.timeline.touches_untrusted(self.spans[:, 0] - reach, self.spans[:, 1] + reach)
 

@@ -23,6 +23,10 @@ class Segment(NamedTuple):
     following: Interval | None
     word: Interval | None
 
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
 
 def find_segments(utterance: Utterance, phones: PhoneSet) -> list[Segment]:
     """Return every phone but the silences. A closure and its release are one phone, as they are for `find_stops`."""

@@ -49,7 +49,7 @@ class Unshown(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """All that a recording's rows of any table are made from. A folder knows it by `number`, and has its `tracks`."""
+    """What is kept of a recording to build any table. A results folder instead holds its `tracks`, under `number`."""
 
     number: int
     result: Result

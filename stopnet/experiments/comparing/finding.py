@@ -29,7 +29,7 @@ def runs_in(folder: Path) -> list[Path]:
 
 
 def _split_system(path: Path) -> tuple[Path, str | None]:
-    """Part `RUN:SYSTEM`. One of a run's own files stands for its folder."""
+    """Split `RUN:SYSTEM` into its folder and its system. A run's own file, such as its metrics, means its folder."""
     folder, _, system = str(path).rpartition(":")
     if folder and not path.exists() and is_run(Path(folder)):
         return Path(folder), system

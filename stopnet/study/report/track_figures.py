@@ -1,5 +1,6 @@
 """The figures of `--tracks`, and their sections of the report: each group's contours, and the locus equations."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -64,7 +65,8 @@ def _locus_curve(locus: Locus, colour: int, speakers: Speakers) -> Curve:
     equation = f"y = {locus.slope:.2f} x {'−' if locus.intercept < 0 else '+'} {abs(locus.intercept):.0f}"
     label = f"{equation}, R² = {locus.r_squared:.2f}\n{_size(len(locus.middles), locus.speakers, speakers)}"
     dots = list(zip(locus.middles, locus.onsets, strict=True))
-    return Curve(label, colour % MOST_COLOURS, locus.place, line, [], dots[:: -(-len(dots) // _MOST_DOTS)])
+    step = math.ceil(len(dots) / _MOST_DOTS)
+    return Curve(label, colour % MOST_COLOURS, locus.place, line, [], dots[::step])
 
 
 def _locus_plot(loci: Sequence[Locus], speakers: Speakers) -> LinePlot:
@@ -125,4 +127,6 @@ def draft_track_figures(
         _contour_section(track, plot, comparison.columns, svgs) for track, plot in by_track.items() if plot.curves
     ]
     sections += [_locus_section(loci, speakers, svgs)] if loci else []
-    return [replace(each, warning=each.warning or notice) for each in sections[:1]] + sections[1:]
+    if sections and not sections[0].warning:
+        sections[0] = replace(sections[0], warning=notice)
+    return sections

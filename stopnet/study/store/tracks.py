@@ -32,5 +32,7 @@ def read_tracks(study: Study, known: KnownRecording, result: Result) -> VowelTra
     except (FileNotFoundError, SafetensorError):
         path.unlink(missing_ok=True)
         return {}
-    spans = [VowelSpan(result.speakers[owner].owner, start, end) for owner, start, end, _ in saved["spans"].tolist()]
-    return dict(zip(spans, np.split(saved["frames"], saved["spans"][:, 3].cumsum()), strict=False))
+    speakers, starts, ends, frame_counts = saved["spans"].T
+    owners = [result.speakers[number].owner for number in speakers]
+    spans = map(VowelSpan, owners, starts.tolist(), ends.tolist())
+    return dict(zip(spans, np.split(saved["frames"], frame_counts.cumsum()), strict=False))

@@ -33,7 +33,7 @@ class EncoderPlaceRecipe:
 
     Args:
         hidden: The units in the head's one hidden layer.
-        noise: What is added to the head's inputs in training, in standard deviations.
+        noise: The noise that is added to the head's inputs in training, in standard deviations.
 
     The other arguments are as for `PlaceRecipe`.
     """
