@@ -20,7 +20,7 @@ import stopnet
 from stopnet.audio.units import SAMPLE_RATE
 from stopnet.corpus.timit import SAMPLE, read_sample
 from stopnet.labels.textgrid import TextGrid, interval_tier, write_textgrid
-from stopnet.measuring.fricatives import BAND
+from stopnet.measuring.requested.fricatives import BAND
 from stopnet.phonetics.phones import load_phones
 from stopnet.phonetics.segments import find_segments
 from stopnet.report.page import Section, print_table

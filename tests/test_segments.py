@@ -19,7 +19,7 @@ from stopnet.alignment import words as aligned_words
 from stopnet.audio.decoding import Decoder
 from stopnet.commands import main
 from stopnet.labels.textgrid import TextGrid, interval_tier
-from stopnet.measuring import fricatives
+from stopnet.measuring.requested import fricatives
 from stopnet.study.tables.segment_summary import summarise_segments
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")

@@ -18,15 +18,15 @@ from stopnet.measuring.findings import Findings, SpeakerLabels
 from stopnet.measuring.inputs import Input
 from stopnet.measuring.loading import Loaded, aligned, load
 from stopnet.measuring.models import Models
-from stopnet.measuring.on_request import Measured, vowel_tracks, with_segments
 from stopnet.measuring.options import Options
+from stopnet.measuring.requested.pipeline import Measured, vowel_tracks, with_segments
+from stopnet.measuring.requested.vowel_tracks import VowelTracks
 from stopnet.measuring.rows import rows_by_source
 from stopnet.measuring.targets import is_target
 from stopnet.measuring.task_columns import check_list_columns, task_columns
 from stopnet.measuring.timing import time_stops
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.measuring.trials import find_trials, long_labels
-from stopnet.measuring.vowel_tracks import VowelTracks
 from stopnet.measuring.words import TimedWord, aligned_words, listed_words, word_columns
 from stopnet.phonetics.alphabets import unknown_labels
 

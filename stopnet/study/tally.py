@@ -11,7 +11,7 @@ from stopnet.corpus.formats import with_remedy
 from stopnet.corpus.pairing import Recording
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import Findings
-from stopnet.measuring.vowel_tracks import VowelTracks
+from stopnet.measuring.requested.vowel_tracks import VowelTracks
 from stopnet.phonetics.alphabets import describe_reading
 from stopnet.phonetics.phones import PhoneSet
 from stopnet.runtime.errors import StopnetError, describe_out_of_memory, is_out_of_memory

@@ -4,7 +4,7 @@ import torch
 
 from stopnet.audio.excerpts import Excerpts
 from stopnet.landmarks.timeline import Timeline, group_samples, group_share
-from stopnet.measuring.vowel_tracks import Placed, VowelTracks, span_of, track_vowels
+from stopnet.measuring.requested.vowel_tracks import Placed, VowelTracks, span_of, track_vowels
 from stopnet.runtime.devices import in_groups
 from stopnet.study.store.records import Corrected, Result
 

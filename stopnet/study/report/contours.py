@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stopnet.measuring.columns import Row
-from stopnet.measuring.vowel_tracks import FRAME_COLUMNS
+from stopnet.measuring.requested.vowel_tracks import FRAME_COLUMNS
 from stopnet.runtime.grouping import grouped
 from stopnet.study.report.estimates import Estimate
 

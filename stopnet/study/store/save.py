@@ -15,7 +15,7 @@ from stopnet.measuring.columns import has_doubtful_place
 from stopnet.measuring.frames import FrameColumns, frame_tiers
 from stopnet.measuring.models import Models
 from stopnet.measuring.pipeline import Measurement
-from stopnet.measuring.vowel_tracks import VowelTracks
+from stopnet.measuring.requested.vowel_tracks import VowelTracks
 from stopnet.phonetics.utterance import Interval
 from stopnet.runtime.files import write_bytes, write_numbers
 from stopnet.runtime.progress import track

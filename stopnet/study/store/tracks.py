@@ -5,7 +5,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from stopnet.acoustics.tracks import Tracks
-from stopnet.measuring.vowel_tracks import VowelSpan, VowelTracks
+from stopnet.measuring.requested.vowel_tracks import VowelSpan, VowelTracks
 from stopnet.runtime.files import write_bytes
 from stopnet.study.store.folder import HIDDEN, Study
 from stopnet.study.store.records import KnownRecording, Result

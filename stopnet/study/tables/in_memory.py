@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stopnet.measuring.columns import Row
-from stopnet.measuring.vowel_tracks import VowelTracks
+from stopnet.measuring.requested.vowel_tracks import VowelTracks
 from stopnet.runtime.progress import say_some
 from stopnet.study.store.folder import Study
 from stopnet.study.store.records import KnownRecording

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import SegmentRows
-from stopnet.measuring.segment_columns import SEGMENT_COLUMNS
+from stopnet.measuring.requested.segment_columns import SEGMENT_COLUMNS
 from stopnet.measuring.words import ClipRepetitions, word_of
 from stopnet.study.store.records import Corrected, Result
 from stopnet.study.tables.table import Saved, StudyTable

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stopnet.measuring.columns import Row, describe_column
-from stopnet.measuring.vowel_tracks import FRAME_COLUMNS, VowelTracks, frame_cells, span_of
+from stopnet.measuring.requested.vowel_tracks import FRAME_COLUMNS, VowelTracks, frame_cells, span_of
 from stopnet.measuring.words import DESCRIPTIONS
 from stopnet.runtime.files import csv_lines
 from stopnet.study.tables.table import Saved, StudyTable

@@ -11,8 +11,8 @@ from stopnet.audio.units import MS, SAMPLE_RATE
 from stopnet.measuring.column import Values, as_cells, likeliest
 from stopnet.measuring.columns import DAMAGED, Row
 from stopnet.measuring.context import position_in_word
-from stopnet.measuring.fricatives import BAND, SPECTRUM
-from stopnet.measuring.segments import SILENCE, SegmentBatch, Spoken
+from stopnet.measuring.requested.fricatives import BAND, SPECTRUM
+from stopnet.measuring.requested.segments import SILENCE, SegmentBatch, Spoken
 from stopnet.phonetics.ipa import CLASSES, broad_classes
 from stopnet.phonetics.stress import stress_after, without_stress
 from stopnet.phonetics.utterance import Interval

@@ -19,8 +19,8 @@ from stopnet.audio.units import MS
 from stopnet.features.chunks import scan_whole
 from stopnet.landmarks.table import as_times
 from stopnet.landmarks.timeline import Timeline
-from stopnet.measuring.fricatives import SHORTEST, SPECTRUM, fricative_spectra
 from stopnet.measuring.models import Models
+from stopnet.measuring.requested.fricatives import SHORTEST, SPECTRUM, fricative_spectra
 from stopnet.measuring.tokens import UtteranceAudio
 from stopnet.phonetics.ipa import CLASSES
 from stopnet.phonetics.notation import SONORANTS

@@ -10,11 +10,11 @@ from stopnet.measuring.batch import StopBatch
 from stopnet.measuring.columns import Row
 from stopnet.measuring.findings import Findings, SegmentRows
 from stopnet.measuring.loading import Loaded
-from stopnet.measuring.segment_columns import LABEL_COLUMNS, SEGMENT_COLUMNS, segment_rows
-from stopnet.measuring.segments import SegmentBatch, Spoken, Voice
+from stopnet.measuring.requested.segment_columns import LABEL_COLUMNS, SEGMENT_COLUMNS, segment_rows
+from stopnet.measuring.requested.segments import SegmentBatch, Spoken, Voice
+from stopnet.measuring.requested.vowel_tracks import Placed, VowelTracks, span_of, track_vowels
 from stopnet.measuring.targets import is_target, names_other_phones
 from stopnet.measuring.tokens import UtteranceAudio
-from stopnet.measuring.vowel_tracks import Placed, VowelTracks, span_of, track_vowels
 from stopnet.phonetics.segments import find_segments
 
 
