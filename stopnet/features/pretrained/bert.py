@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torchaudio.compliance.kaldi import get_mel_banks
 
-from stopnet.audio.units import SAMPLE_RATE
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.features.pretrained.framing import (
     HOP,
     ORDINARY_LEVEL,
+    SAMPLE_RATE,
     STRIDE,
     WINDOW,
     attention_bias,

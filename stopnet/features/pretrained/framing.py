@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from stopnet.features.logmel import frame_mask
 
+SAMPLE_RATE = 16000  # Hz, at which every encoder was trained
 WINDOW = 400  # samples in a frame
 STRIDE = 320  # samples from one frame to the next
 HOP = STRIDE // 2  # samples from one frame of an encoder's input spectrogram to the next

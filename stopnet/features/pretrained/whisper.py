@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from stopnet.audio.units import SAMPLE_RATE
 from stopnet.features.logmel import frame_counts, frame_mask
 from stopnet.features.pretrained.framing import (
     HOP,
     ORDINARY_LEVEL,
+    SAMPLE_RATE,
     STRIDE,
     WINDOW,
     attention_bias,
